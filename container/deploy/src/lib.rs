@@ -1,0 +1,1 @@
+//! Watches the apps folder and runs each app's generations.

@@ -1,0 +1,1 @@
+//! Listeners, limits, routing and static files.

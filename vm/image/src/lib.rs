@@ -1,0 +1,1 @@
+//! Finds the installed JDK and reads its class library.

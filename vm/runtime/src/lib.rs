@@ -1,0 +1,1 @@
+//! Loaders, linking, threads, monitors and the interpreter.
