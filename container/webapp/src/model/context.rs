@@ -1,0 +1,35 @@
+//! The settings that apps written for Tomcat keep in `META-INF/context.xml`.
+
+use serde::Serialize;
+
+use super::Parameters;
+
+/// Parameters, naming entries and session cookie settings are not here: they are merged into the descriptor.
+#[derive(Debug, Clone, Default, PartialEq, Serialize)]
+pub struct Context {
+    /// `<Loader delegate>`.
+    pub delegate: Option<bool>,
+    /// `sameSiteCookies` of the cookie processor, for every cookie of the app: `Strict`, `Lax` or `None`.
+    pub same_site_cookies: Option<String>,
+    /// `allowCasualMultipartParsing`: parts are parsed for servlets without a multipart configuration too.
+    pub casual_multipart: bool,
+    /// `crossContext`: `ServletContext.getContext` may return another app.
+    pub cross_context: bool,
+    /// They run in this order, before security constraints and filters.
+    pub valves: Vec<Valve>,
+}
+
+#[derive(Debug, Clone, PartialEq, Serialize)]
+pub struct Valve {
+    pub kind: ValveKind,
+    /// The element's attributes as Tomcat spells them, without `className`.
+    pub properties: Parameters,
+}
+
+/// The Tomcat valves that Serval has an equivalent of.
+#[derive(Debug, Clone, Copy, PartialEq, Eq, Serialize)]
+pub enum ValveKind {
+    RemoteAddr,
+    RemoteCidr,
+    RemoteIp,
+}
