@@ -1,1 +1,31 @@
-//! Listeners, limits, routing and static files.
+//! The HTTP side of the server: listeners, limits, routing to apps, request threads and static files. Knows no Java.
+#![forbid(unsafe_code)]
+
+mod body;
+mod compression;
+mod connection;
+mod exchange;
+pub mod files;
+mod forwarded;
+mod page;
+pub mod path;
+mod pool;
+mod reactor;
+mod request;
+mod router;
+mod server;
+mod settings;
+mod socket;
+mod tls;
+
+pub use body::Body;
+pub use connection::Connection;
+pub use exchange::Exchange;
+pub use page::{error_page, error_response};
+pub use pool::{Pool, ThreadBody};
+pub use request::{Origin, Request};
+pub use router::{App, Reply, Router};
+pub use server::Server;
+pub use settings::{Count, Limits, Network, Settings, Size, Span, Tls};
+
+pub type Response = http::Response<Body>;

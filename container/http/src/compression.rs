@@ -1,0 +1,112 @@
+//! Compresses text responses with gzip.
+
+use std::io::Write;
+use std::mem;
+use std::task::{Context, Poll};
+
+use bytes::Bytes;
+use flate2::Compression;
+use flate2::write::GzEncoder;
+use http::header::{
+    ACCEPT_ENCODING, ACCEPT_RANGES, CACHE_CONTROL, CONTENT_ENCODING, CONTENT_LENGTH, CONTENT_TYPE, ETAG, VARY,
+};
+use http::{HeaderMap, HeaderName, HeaderValue, StatusCode};
+use hyper::body::Frame;
+
+use crate::body::{NextFrame, Stream};
+use crate::{Body, Response};
+
+/// A shorter body fits one packet either way.
+const SMALLEST: u64 = 1024;
+
+/// Quick, because compression runs in the event loop.
+const LEVEL: Compression = Compression::new(3);
+
+pub fn accepts_gzip(headers: &HeaderMap) -> bool {
+    text(headers, ACCEPT_ENCODING).split(',').any(|item| {
+        let (coding, weight) = item.split_once(';').unwrap_or((item, ""));
+        let refused = weight.trim().strip_prefix("q=").is_some_and(|weight| weight.parse() == Ok(0.0));
+        coding.trim().eq_ignore_ascii_case("gzip") && !refused
+    })
+}
+
+pub fn compress(response: &mut Response, accepted: bool) {
+    if !is_worth_it(response) {
+        return;
+    }
+    let headers = response.headers_mut();
+    headers.append(VARY, HeaderValue::from_static("Accept-Encoding"));
+    if !accepted {
+        return;
+    }
+    headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
+    headers.remove(CONTENT_LENGTH);
+    headers.remove(ACCEPT_RANGES);
+    if text(headers, ETAG).starts_with('"') {
+        // The bytes are no longer those that a strong tag stands for.
+        let weak = HeaderValue::try_from(format!("W/{}", text(headers, ETAG)));
+        headers.extend(weak.map(|weak| (ETAG, weak)));
+    }
+    let plain = mem::take(response.body_mut());
+    let encoder = Some(GzEncoder::new(Vec::new(), LEVEL));
+    *response.body_mut() = Body::stream(Gzip { plain, encoder, unflushed: false, trailers: None });
+}
+
+fn is_worth_it(response: &Response) -> bool {
+    let headers = response.headers();
+    let media_type = text(headers, CONTENT_TYPE).split(';').next().unwrap_or_default().trim();
+    let is_text = (media_type.starts_with("text/") && media_type != "text/event-stream")
+        || ["json", "xml", "javascript", "wasm"].iter().any(|end| media_type.ends_with(end));
+    let declared = text(headers, CONTENT_LENGTH).parse().ok();
+    let length = response.body().whole().map(|whole| whole.len() as u64).or(declared);
+    is_text
+        && response.status() != StatusCode::PARTIAL_CONTENT
+        && length.is_none_or(|length| length >= SMALLEST)
+        && !headers.contains_key(CONTENT_ENCODING)
+        && !text(headers, CACHE_CONTROL).contains("no-transform")
+}
+
+fn text(headers: &HeaderMap, name: HeaderName) -> &str {
+    headers.get(name).and_then(|value| value.to_str().ok()).unwrap_or_default()
+}
+
+struct Gzip {
+    plain: Body,
+    /// `None` once the plain body has ended.
+    encoder: Option<GzEncoder<Vec<u8>>>,
+    unflushed: bool,
+    trailers: Option<Frame<Bytes>>,
+}
+
+impl Stream for Gzip {
+    fn poll_next(&mut self, context: &mut Context<'_>) -> NextFrame {
+        let data = |bytes: Vec<u8>| Poll::Ready(Some(Ok(Frame::data(bytes.into()))));
+        while let Some(encoder) = &mut self.encoder {
+            match self.plain.poll_next(context)? {
+                Poll::Ready(Some(frame)) => match frame.into_data() {
+                    Ok(plain) => {
+                        encoder.write_all(&plain)?;
+                        self.unflushed = true;
+                    }
+                    Err(trailers) => self.trailers = Some(trailers),
+                },
+                Poll::Ready(None) => {
+                    encoder.try_finish()?;
+                    let last = mem::take(encoder.get_mut());
+                    self.encoder = None;
+                    return data(last);
+                }
+                // What a handler has flushed must reach the client before the handler goes on.
+                Poll::Pending if mem::take(&mut self.unflushed) => {
+                    encoder.flush()?;
+                    return data(mem::take(encoder.get_mut()));
+                }
+                Poll::Pending => return Poll::Pending,
+            }
+            if encoder.get_ref().len() >= 16 << 10 {
+                return data(mem::take(encoder.get_mut()));
+            }
+        }
+        Poll::Ready(self.trailers.take().map(Ok))
+    }
+}

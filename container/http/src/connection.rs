@@ -1,0 +1,221 @@
+//! Serves one connection: the choice of protocol, timeouts, and the steps that every request goes through.
+
+use std::convert::Infallible;
+use std::future::{Future, poll_fn};
+use std::io;
+use std::net::SocketAddr;
+use std::pin::{Pin, pin};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::task::{Context, Poll, ready};
+use std::time::Duration;
+
+use hyper::body::Incoming;
+use hyper::server::conn::{http1, http2};
+use hyper::service::service_fn;
+use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use tokio::io::{AsyncRead, AsyncWrite};
+use tokio::net::TcpStream;
+use tokio::runtime::Handle;
+use tokio::sync::{OwnedSemaphorePermit, watch};
+use tokio::time::{Instant, timeout};
+use tokio_rustls::TlsAcceptor;
+
+use crate::server::Shared;
+use crate::socket::{Activity, Socket};
+use crate::tls::TlsSession;
+use crate::{Reply, Request, Response, Settings, compression};
+
+/// What the requests of one connection have in common.
+pub struct Connection {
+    pub id: u64,
+    pub peer: SocketAddr,
+    pub local: SocketAddr,
+    /// The two addresses as text, made once.
+    pub peer_address: String,
+    pub local_address: String,
+    pub tls: Option<TlsSession>,
+    pub(crate) runtime: Handle,
+    server: Arc<Shared>,
+    activity: Arc<Activity>,
+}
+
+impl Connection {
+    /// The port of the server's TLS listener, if it has one.
+    pub fn tls_port(&self) -> Option<u16> {
+        self.server.tls_port
+    }
+
+    pub(crate) fn settings(&self) -> &Settings {
+        &self.server.settings
+    }
+}
+
+/// Serves the connection until it ends, times out, or has finished its requests after `closing` changed.
+pub(crate) async fn serve(
+    stream: TcpStream,
+    permit: OwnedSemaphorePermit,
+    tls: Option<TlsAcceptor>,
+    server: Arc<Shared>,
+    mut closing: watch::Receiver<()>,
+) -> io::Result<()> {
+    static LAST_ID: AtomicU64 = AtomicU64::new(0);
+    stream.set_nodelay(true)?;
+    let canonical = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
+    let (peer, local) = (canonical(stream.peer_addr()?), canonical(stream.local_addr()?));
+    let patience = server.settings.limits.idle_timeout.0;
+    let mut connection = Connection {
+        id: LAST_ID.fetch_add(1, Relaxed) + 1,
+        peer,
+        local,
+        peer_address: peer.ip().to_string(),
+        local_address: local.ip().to_string(),
+        tls: None,
+        runtime: Handle::current(),
+        server,
+        activity: Arc::default(),
+    };
+    let mut socket = Socket::new(stream, permit, connection.activity.clone());
+    // A client that has just connected is about to send a request, even if the server is closing.
+    let closed = async {
+        let _ = closing.clone().changed().await;
+        tokio::time::sleep(Duration::from_millis(500)).await;
+    };
+    if let Some(acceptor) = tls {
+        let stream = tokio::select! {
+            stream = timeout(patience, Box::pin(acceptor.accept(socket))) => stream??,
+            () = closed => return Ok(()),
+        };
+        let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
+        connection.tls = Some(TlsSession::of(stream.get_ref().1));
+        Box::pin(speak(stream, is_http2, Arc::new(connection), &mut closing)).await;
+    } else {
+        let is_http2 = tokio::select! {
+            is_http2 = timeout(patience, socket.speaks_http2()) => is_http2??,
+            () = closed => return Ok(()),
+        };
+        speak(socket, is_http2, Arc::new(connection), &mut closing).await;
+    }
+    Ok(())
+}
+
+async fn speak<S>(stream: S, is_http2: bool, connection: Arc<Connection>, closing: &mut watch::Receiver<()>)
+where
+    S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
+{
+    let limits = connection.settings().limits;
+    // Header lengths cross to Java in three bytes.
+    let header_bytes = limits.header_size.0.clamp(1 << 10, 1 << 23) as usize;
+    let shared = connection.clone();
+    let service = service_fn(move |request| answer(request, &shared));
+    if is_http2 {
+        let mut builder = http2::Builder::new(TokioExecutor::new());
+        builder.timer(TokioTimer::new()).max_header_list_size(header_bytes as u32).max_concurrent_streams(128);
+        builder.keep_alive_interval(limits.idle_timeout.0).keep_alive_timeout(limits.write_timeout.0);
+        let mut protocol = Box::pin(builder.serve_connection(TokioIo::new(stream), service));
+        supervise(protocol.as_mut(), http2::Connection::graceful_shutdown, &connection, closing).await;
+    } else {
+        let mut builder = http1::Builder::new();
+        builder.half_close(true).title_case_headers(true).header_read_timeout(None);
+        builder.max_header_size(header_bytes).max_buf_size(header_bytes.max(128 << 10));
+        let protocol = pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
+        supervise(protocol, http1::UpgradeableConnection::graceful_shutdown, &connection, closing).await;
+    }
+}
+
+/// Runs `protocol` under the idle and write timeouts. They are checked a few times a period: requests set no timer.
+async fn supervise<P: Future>(
+    mut protocol: Pin<&mut P>,
+    wind_down: fn(Pin<&mut P>),
+    connection: &Connection,
+    closing: &mut watch::Receiver<()>,
+) {
+    let (limits, activity) = (&connection.settings().limits, &connection.activity);
+    let period = (limits.idle_timeout.min(limits.write_timeout).0 / 4).max(Duration::from_millis(10));
+    let (mut check, mut closing) = (pin!(tokio::time::sleep(period)), Some(Box::pin(closing.changed())));
+    let (mut seen, mut quiet, mut winding_down) = (0, Duration::ZERO, false);
+    poll_fn(|context| {
+        loop {
+            if protocol.as_mut().poll(context).is_ready() {
+                return Poll::Ready(());
+            }
+            if closing.take_if(|closing| closing.as_mut().poll(context).is_ready()).is_some() {
+                wind_down(protocol.as_mut());
+                continue;
+            }
+            ready!(check.as_mut().poll(context));
+            check.as_mut().reset(Instant::now() + period);
+            let progress = activity.progress.load(Relaxed);
+            let blocked = activity.write_blocked.load(Relaxed);
+            let waits_for_client = blocked || activity.requests_open.load(Relaxed) == 0;
+            quiet = if progress == seen && waits_for_client { quiet + period } else { Duration::ZERO };
+            seen = progress;
+            if quiet >= if blocked { limits.write_timeout.0 } else { limits.idle_timeout.0 } {
+                if blocked || std::mem::replace(&mut winding_down, true) {
+                    return Poll::Ready(());
+                }
+                wind_down(protocol.as_mut());
+            }
+        }
+    })
+    .await;
+}
+
+fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Answer {
+    let server = &connection.server;
+    let patience = server.settings.limits.start_timeout.0;
+    let gzip = server.settings.compression.then(|| compression::accepts_gzip(request.headers()));
+    let reply = match Request::check(request, connection.clone()) {
+        Err(refusal) => Reply::Now(*refusal),
+        Ok(request) if !request.has_body() => server.router.route(request, patience),
+        Ok(mut request) => {
+            let router = server.router.clone();
+            Reply::Later(Box::pin(async move {
+                match request.gather_body().await.map_or_else(Reply::Now, |()| router.route(request, patience)) {
+                    Reply::Now(response) => response,
+                    Reply::Later(response) => response.await,
+                }
+            }))
+        }
+    };
+    Answer { reply, gzip, busy: Some(Busy::new(&connection.activity)) }
+}
+
+struct Answer {
+    reply: Reply,
+    /// With compression on, whether the client accepts it.
+    gzip: Option<bool>,
+    busy: Option<Busy>,
+}
+
+impl Future for Answer {
+    type Output = Result<Response, Infallible>;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
+        let mut response = match &mut self.reply {
+            Reply::Now(response) => std::mem::take(response),
+            Reply::Later(response) => ready!(response.as_mut().poll(context)),
+        };
+        if let Some(accepted) = self.gzip {
+            compression::compress(&mut response, accepted);
+        }
+        response.body_mut().busy = self.busy.take();
+        Poll::Ready(Ok(response))
+    }
+}
+
+/// Counts a request as open on its connection.
+pub(crate) struct Busy(Arc<Activity>);
+
+impl Busy {
+    fn new(activity: &Arc<Activity>) -> Busy {
+        activity.requests_open.fetch_add(1, Relaxed);
+        Busy(activity.clone())
+    }
+}
+
+impl Drop for Busy {
+    fn drop(&mut self) {
+        self.0.requests_open.fetch_sub(1, Relaxed);
+    }
+}

@@ -1,0 +1,371 @@
+//! The meeting point of a connection's task and a handler on another thread: both bodies, with back-pressure.
+
+mod upgrade;
+
+use std::collections::VecDeque;
+use std::future::poll_fn;
+use std::io::{self, ErrorKind};
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, Wake, Waker, ready};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use http::{HeaderMap, StatusCode};
+use hyper::body::{Body as _, Frame};
+use hyper::upgrade::OnUpgrade;
+use parking_lot::{Mutex, MutexGuard};
+use tokio::sync::mpsc;
+
+use crate::body::{NextFrame, Stream};
+use crate::request::RequestBody;
+use crate::{Body, Connection, Reply, Request, Response, error_response, reactor};
+
+/// A handler may run this far ahead of the connection.
+const QUEUE_BYTES: usize = 64 << 10;
+
+/// This much of an unread request body is discarded to keep the connection usable.
+const SWALLOWED_BYTES: usize = 2 << 20;
+
+pub struct Exchange {
+    pub connection: Arc<Connection>,
+    state: Mutex<State>,
+}
+
+struct State {
+    input: RequestBody,
+    /// The input after a switch of protocols. An empty piece stands for a fault.
+    upgraded_input: Option<mpsc::Receiver<Bytes>>,
+    upgrade: Option<OnUpgrade>,
+    switch: Option<Box<upgrade::Switch>>,
+    input_failed: bool,
+
+    head: Option<Box<Response>>,
+    queue: VecDeque<Bytes>,
+    queued_bytes: usize,
+    trailers: Option<Box<HeaderMap>>,
+    output: Output,
+    /// The connection's task has let go: it has all of the response, or the client is gone.
+    detached: bool,
+    /// The handler has let go.
+    ended: bool,
+
+    task: Option<Waker>,
+    reader: Option<Waker>,
+    writer: Option<Waker>,
+    on_disconnect: Option<Waker>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Output {
+    Open,
+    Finished,
+    Aborted,
+}
+
+impl Exchange {
+    /// The reply resolves once the handler has given the exchange a response head.
+    pub fn open(mut request: Request) -> (Arc<Exchange>, Reply) {
+        let state = State {
+            input: request.body,
+            upgraded_input: None,
+            upgrade: request.head.extensions.remove(),
+            switch: None,
+            input_failed: false,
+            head: None,
+            queue: VecDeque::new(),
+            queued_bytes: 0,
+            trailers: None,
+            output: Output::Open,
+            detached: false,
+            ended: false,
+            task: None,
+            reader: None,
+            writer: None,
+            on_disconnect: None,
+        };
+        let exchange = Arc::new(Exchange { connection: request.connection, state: Mutex::new(state) });
+        let outlet = Outlet { exchange: exchange.clone(), flushed: false };
+        (exchange, Reply::Later(Box::pin(outlet.response())))
+    }
+
+    /// Waits for up to `most` bytes of the request body. Empty at its end.
+    pub fn read(&self, most: usize) -> io::Result<Bytes> {
+        let patience = self.connection.settings().limits.read_timeout.0;
+        wait(patience, "the client sent no data in time", |context| {
+            let mut state = self.state.lock();
+            ready!(state.poll_input(context))?;
+            let count = state.input.ready.len().min(most);
+            Poll::Ready(Ok(state.input.ready.split_to(count)))
+        })
+    }
+
+    /// How many bytes [`Exchange::read`] has without waiting; zero at the end of the body.
+    pub fn poll_readable(&self, context: &mut Context<'_>) -> Poll<io::Result<usize>> {
+        let mut state = self.state.lock();
+        state.poll_input(context).map_ok(|()| state.input.ready.len())
+    }
+
+    pub fn request_trailers(&self) -> Option<HeaderMap> {
+        self.state.lock().input.trailers.as_deref().cloned()
+    }
+
+    /// Sends a whole response.
+    pub fn respond(&self, response: Response) {
+        let mut state = self.state.lock();
+        if state.output == Output::Open {
+            (state.head, state.output) = (Some(Box::new(response)), Output::Finished);
+            wake_task(state);
+        }
+    }
+
+    /// Sends the head of a response whose body is then written in pieces.
+    pub fn begin(&self, head: Response) {
+        let mut state = self.state.lock();
+        state.head = Some(Box::new(head));
+        wake_task(state);
+    }
+
+    /// Queues a piece of the body, without waiting.
+    pub fn write(&self, data: Bytes) -> io::Result<()> {
+        let mut state = self.state.lock();
+        state.check_output()?;
+        if !data.is_empty() {
+            state.queued_bytes += data.len();
+            state.queue.push_back(data);
+            wake_task(state);
+        }
+        Ok(())
+    }
+
+    /// Ready when the queue has room.
+    pub fn poll_writable(&self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        let mut state = self.state.lock();
+        state.check_output()?;
+        if state.queued_bytes < QUEUE_BYTES {
+            return Poll::Ready(Ok(()));
+        }
+        state.writer = Some(context.waker().clone());
+        Poll::Pending
+    }
+
+    pub fn wait_writable(&self) -> io::Result<()> {
+        let patience = self.connection.settings().limits.write_timeout.0;
+        wait(patience, "the client took no data in time", |context| self.poll_writable(context))
+            .inspect_err(|_| self.abort())
+    }
+
+    pub fn finish(&self, trailers: Option<HeaderMap>) {
+        let mut state = self.state.lock();
+        state.trailers = trailers.map(Box::new);
+        close_output(state, Output::Finished);
+    }
+
+    /// Breaks an unfinished response off, so that the client cannot take it for complete.
+    pub fn abort(&self) {
+        close_output(self.state.lock(), Output::Aborted);
+    }
+
+    /// Wakes `waker` when the client is found to be gone before the response is finished.
+    pub fn on_disconnect(&self, waker: Waker) {
+        let mut state = self.state.lock();
+        if state.detached && state.output == Output::Open {
+            drop(state);
+            waker.wake();
+        } else {
+            state.on_disconnect = Some(waker);
+        }
+    }
+
+    /// The handler is done. An unfinished response is aborted, and a thread that still waits here gets an error.
+    pub fn end(&self) {
+        let mut state = self.state.lock();
+        state.ended = true;
+        let waiting = (state.reader.take(), state.writer.take(), state.on_disconnect.take());
+        state.upgraded_input = None;
+        let unread = state.input.rest.take().filter(|_| !state.input.awaits_continue);
+        close_output(state, Output::Aborted);
+        [waiting.0, waiting.1].into_iter().flatten().for_each(Waker::wake);
+        if let Some(mut unread) = unread {
+            let patience = self.connection.settings().limits.read_timeout.0;
+            let swallow = async move {
+                let mut swallowed = 0;
+                while let Some(Ok(frame)) = poll_fn(|context| Pin::new(&mut unread).poll_frame(context)).await {
+                    swallowed += frame.data_ref().map_or(0, Bytes::len);
+                    if swallowed > SWALLOWED_BYTES {
+                        break;
+                    }
+                }
+            };
+            self.connection.runtime.spawn(async move { tokio::time::timeout(patience, swallow).await });
+        }
+    }
+}
+
+impl State {
+    /// Ready when there is data in `input.ready`, or there will be no more.
+    fn poll_input(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        while self.input.ready.is_empty() {
+            if self.input_failed || self.ended {
+                let reason =
+                    if self.ended { "the request has ended" } else { "the request body is malformed or cut short" };
+                return Poll::Ready(Err(io::Error::new(ErrorKind::UnexpectedEof, reason)));
+            }
+            let frame = if let Some(rest) = &mut self.input.rest {
+                self.input.awaits_continue = false;
+                Pin::new(rest).poll_frame(context).map_err(drop)
+            } else if let Some(pieces) = &mut self.upgraded_input {
+                let frame = |piece: Bytes| if piece.is_empty() { Err(()) } else { Ok(Frame::data(piece)) };
+                pieces.poll_recv(context).map(|piece| piece.map(frame))
+            } else {
+                break;
+            };
+            match frame.map_ok(Frame::into_data) {
+                Poll::Pending => {
+                    self.reader = Some(context.waker().clone());
+                    return Poll::Pending;
+                }
+                Poll::Ready(Some(Ok(Ok(data)))) => self.input.ready = data,
+                Poll::Ready(Some(Ok(Err(other)))) => self.input.trailers = other.into_trailers().ok().map(Box::new),
+                Poll::Ready(Some(Err(()))) => self.input_failed = true,
+                Poll::Ready(None) if self.input.rest.is_some() => self.input.rest = None,
+                Poll::Ready(None) => self.upgraded_input = None,
+            }
+        }
+        self.reader = None;
+        Poll::Ready(Ok(()))
+    }
+
+    fn check_output(&self) -> io::Result<()> {
+        match self.output {
+            Output::Open if !self.detached => Ok(()),
+            Output::Open => {
+                Err(io::Error::new(ErrorKind::BrokenPipe, "Broken pipe: the client has closed the connection"))
+            }
+            _ => Err(io::Error::new(ErrorKind::BrokenPipe, "the response is closed")),
+        }
+    }
+}
+
+fn close_output(mut state: MutexGuard<State>, outcome: Output) {
+    if state.output == Output::Open {
+        state.output = outcome;
+        wake_task(state);
+    }
+}
+
+fn wake_task(mut state: MutexGuard<State>) {
+    let task = state.task.take();
+    drop(state);
+    task.into_iter().for_each(reactor::wake);
+}
+
+/// Blocks this thread until `poll` is ready.
+fn wait<T>(
+    patience: Duration,
+    complaint: &str,
+    mut poll: impl FnMut(&mut Context<'_>) -> Poll<io::Result<T>>,
+) -> io::Result<T> {
+    struct Unpark(Thread);
+
+    impl Wake for Unpark {
+        fn wake(self: Arc<Self>) {
+            self.0.unpark();
+        }
+    }
+
+    thread_local! {
+        static UNPARK: Waker = Arc::new(Unpark(thread::current())).into();
+    }
+
+    let mut deadline = None;
+    UNPARK.with(|waker| {
+        loop {
+            if let Poll::Ready(outcome) = poll(&mut Context::from_waker(waker)) {
+                return outcome;
+            }
+            let now = Instant::now();
+            let left = deadline.get_or_insert(now + patience).duration_since(now);
+            if left.is_zero() {
+                return Err(io::Error::new(ErrorKind::TimedOut, complaint));
+            }
+            reactor::give_back();
+            thread::park_timeout(left);
+        }
+    })
+}
+
+/// The connection's end of the response.
+struct Outlet {
+    exchange: Arc<Exchange>,
+    flushed: bool,
+}
+
+impl Outlet {
+    async fn response(self) -> Response {
+        let head = poll_fn(|context| {
+            let mut state = self.exchange.state.lock();
+            if state.head.is_some() || state.output != Output::Open {
+                return Poll::Ready(state.head.take());
+            }
+            state.task = Some(context.waker().clone());
+            Poll::Pending
+        });
+        let Some(head) = head.await else {
+            return error_response(StatusCode::SERVICE_UNAVAILABLE, "The app gave no answer.");
+        };
+        let mut response = *head;
+        let mut state = self.exchange.state.lock();
+        if let Some(switch) = state.switch.take() {
+            drop(state);
+            tokio::spawn(switch.relay(self));
+        } else if state.output != Output::Finished || state.trailers.is_some() || state.queue.len() > 2 {
+            drop(state);
+            *response.body_mut() = Body::stream(self);
+        } else if let Some(first) = state.queue.pop_front() {
+            // The handler flushed, but finished before anything was sent.
+            *response.body_mut() =
+                state.queue.pop_front().map_or(first.clone(), |last| [first, last].concat().into()).into();
+        }
+        response
+    }
+}
+
+impl Stream for Outlet {
+    fn poll_next(&mut self, context: &mut Context<'_>) -> NextFrame {
+        let mut state = self.exchange.state.lock();
+        if let Some(data) = state.queue.pop_front() {
+            state.queued_bytes -= data.len();
+            let has_room = state.queued_bytes <= QUEUE_BYTES / 2;
+            let writer = state.writer.take_if(|_| has_room);
+            drop(state);
+            writer.into_iter().for_each(Waker::wake);
+            return Poll::Ready(Some(Ok(Frame::data(data))));
+        }
+        match state.output {
+            Output::Open => state.task = Some(context.waker().clone()),
+            Output::Finished => {
+                return Poll::Ready(state.trailers.take().map(|trailers| Ok(Frame::trailers(*trailers))));
+            }
+            // An error makes the connection drop what it has buffered, so it first gets a turn to send that.
+            Output::Aborted if !mem::replace(&mut self.flushed, true) => context.waker().wake_by_ref(),
+            Output::Aborted => return Poll::Ready(Some(Err(ErrorKind::ConnectionAborted.into()))),
+        }
+        Poll::Pending
+    }
+}
+
+impl Drop for Outlet {
+    fn drop(&mut self) {
+        let mut state = self.exchange.state.lock();
+        state.detached = true;
+        if state.output == Output::Open {
+            state.queue.clear();
+            let waiting = [state.writer.take(), state.on_disconnect.take()];
+            drop(state);
+            waiting.into_iter().flatten().for_each(Waker::wake);
+        }
+    }
+}

@@ -1,0 +1,77 @@
+//! Static files: validators, ranges, media types, and sending them without a request thread.
+
+mod cache;
+mod selection;
+
+use std::collections::VecDeque;
+use std::fs::File;
+use std::future::Future;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::pin::Pin;
+use std::sync::Arc;
+use std::task::{Context, Poll, ready};
+
+use bytes::Bytes;
+use hyper::body::Frame;
+use tokio::task::JoinHandle;
+
+pub use cache::Cache;
+pub use selection::{Description, Piece};
+
+use crate::Body;
+use crate::body::{NextFrame, Stream};
+
+const CHUNK_BYTES: u64 = 256 << 10;
+
+/// The usual media type of files with this extension.
+pub fn media_type(extension: &str) -> Option<&'static str> {
+    // The table lists the older text/xml first, under which some clients ignore the document's declared encoding.
+    mime_guess::from_ext(extension).first_raw().map(|known| if known == "text/xml" { "application/xml" } else { known })
+}
+
+/// A body that reads `pieces` of `file` as the client takes them.
+pub fn body(file: File, pieces: Vec<Piece>) -> Body {
+    Body::stream(FileStream { file: Arc::new(file), pieces: pieces.into(), reading: None })
+}
+
+struct FileStream {
+    file: Arc<File>,
+    pieces: VecDeque<Piece>,
+    /// A disk may take long, so reads happen off the event loop.
+    reading: Option<JoinHandle<io::Result<Bytes>>>,
+}
+
+impl Stream for FileStream {
+    fn poll_next(&mut self, context: &mut Context<'_>) -> NextFrame {
+        loop {
+            if let Some(reading) = &mut self.reading {
+                let data = ready!(Pin::new(reading).poll(context))?;
+                self.reading = None;
+                return Poll::Ready(Some(data.map(Frame::data)));
+            }
+            match self.pieces.pop_front() {
+                None => return Poll::Ready(None),
+                Some(Piece::Text(text)) => return Poll::Ready(Some(Ok(Frame::data(text)))),
+                Some(Piece::Range(range)) => {
+                    let end = range.end.min(range.start + CHUNK_BYTES);
+                    if end < range.end {
+                        self.pieces.push_front(Piece::Range(end..range.end));
+                    }
+                    let file = self.file.clone();
+                    self.reading =
+                        Some(tokio::task::spawn_blocking(move || read(&file, range.start, end - range.start)));
+                }
+            }
+        }
+    }
+}
+
+fn read(mut file: &File, start: u64, length: u64) -> io::Result<Bytes> {
+    let mut data = Vec::with_capacity(length as usize);
+    file.seek(SeekFrom::Start(start))?;
+    if file.take(length).read_to_end(&mut data)? as u64 == length {
+        Ok(data.into())
+    } else {
+        Err(io::Error::new(io::ErrorKind::UnexpectedEof, "the file shrank while it was being sent"))
+    }
+}

@@ -1,0 +1,251 @@
+//! The request threads of one app.
+//!
+//! Threads are made on demand and end when idle. At most one is being woken at a time, and it wakes the next only if jobs
+//! are left: a burst of quick jobs is served by few threads, and blocked jobs still get one each.
+
+use std::collections::VecDeque;
+use std::hash::BuildHasher;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
+use std::thread::{self, Thread};
+use std::time::{Duration, Instant};
+
+use parking_lot::{Condvar, Mutex, MutexGuard};
+use rustc_hash::FxBuildHasher;
+
+use crate::reactor;
+
+const IDLE_LIFE: Duration = Duration::from_secs(30);
+
+/// Beyond this a thread switch is a small part of a job's cost, and the job may be waiting rather than working.
+const QUICK: Duration = Duration::from_micros(150);
+const STALLED: Duration = Duration::from_millis(1);
+
+/// A path's score falls by one for each quick job, and it counts as quick up to `TOLERATED`. So one slow job among many,
+/// which is usually a preempted one, changes nothing.
+const TOLERATED: u8 = 16;
+const UNPROVEN: u8 = 2 * TOLERATED;
+const AFTER_STALL: u8 = 100;
+
+/// What each thread runs. It gets the thread's name and its loop, and prepares the thread for jobs around that loop.
+pub type ThreadBody = Box<dyn Fn(&str, &mut dyn FnMut()) + Send + Sync>;
+
+#[derive(Clone)]
+pub struct Pool(Arc<Shared>);
+
+struct Shared {
+    name: String,
+    max_threads: usize,
+    stack_bytes: usize,
+    body: ThreadBody,
+    state: Mutex<State>,
+    thread_ended: Condvar,
+    /// How slow the recent requests were, by a hash of their path.
+    scores: [AtomicU8; 256],
+}
+
+#[derive(Default)]
+struct State {
+    queue: VecDeque<Job>,
+    /// The last to arrive is woken first, so that the others can expire.
+    idle: Vec<Thread>,
+    waking: bool,
+    threads: usize,
+    threads_made: u64,
+    closed: bool,
+}
+
+pub(crate) struct Job {
+    work: Box<dyn FnOnce() + Send>,
+    score: Option<u8>,
+}
+
+impl Pool {
+    pub fn new(name: String, max_threads: usize, stack_bytes: usize, body: ThreadBody) -> Pool {
+        let (state, thread_ended) = Default::default();
+        let scores = [const { AtomicU8::new(UNPROVEN) }; 256];
+        Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, scores }))
+    }
+
+    /// Runs the handler of a request for `path`: without a thread switch, if such requests have been quick.
+    pub fn serve(&self, path: &str, work: impl FnOnce() + Send + 'static) {
+        let index = FxBuildHasher.hash_one(path) as u8;
+        let job = Job { work: Box::new(work), score: Some(index) };
+        let quick = self.0.scores[usize::from(index)].load(Relaxed) <= TOLERATED;
+        if let Err(job) = if quick { reactor::offer(self, job) } else { Err(job) } {
+            self.enqueue(job);
+        }
+    }
+
+    /// Runs `work` on one of the threads. It is dropped instead if the pool is closed.
+    pub fn execute(&self, work: impl FnOnce() + Send + 'static) {
+        self.enqueue(Job { work: Box::new(work), score: None });
+    }
+
+    pub fn threads(&self) -> usize {
+        self.0.state.lock().threads
+    }
+
+    /// Drops the queued jobs and ends each thread once its job is done.
+    pub fn close(&self) {
+        let mut state = self.0.state.lock();
+        state.closed = true;
+        state.idle.iter().for_each(Thread::unpark);
+        let queue = std::mem::take(&mut state.queue);
+        drop(state);
+        drop(queue);
+    }
+
+    /// Whether all threads of a closed pool ended within `patience`.
+    pub fn join(&self, patience: Duration) -> bool {
+        let mut state = self.0.state.lock();
+        !self.0.thread_ended.wait_while_for(&mut state, |state| state.threads > 0, patience).timed_out()
+    }
+
+    pub(crate) fn is(&self, other: &Pool) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+
+    pub(crate) fn enqueue(&self, job: Job) {
+        let mut state = self.0.state.lock();
+        if !state.closed {
+            state.queue.push_back(job);
+            self.call_for_thread(state);
+        }
+    }
+
+    pub(crate) fn run(&self, job: Job) {
+        let began = Instant::now();
+        // The panic is reported by its hook, and what the job held answers the client as it is dropped.
+        let _ = catch_unwind(AssertUnwindSafe(job.work));
+        let Some(index) = job.score else { return };
+        let score = &self.0.scores[usize::from(index)];
+        let old = score.load(Relaxed);
+        let new = match began.elapsed() {
+            time if time < QUICK => old.saturating_sub(1),
+            time if time < STALLED => old.saturating_add(TOLERATED).min(AFTER_STALL),
+            _ => AFTER_STALL,
+        };
+        if new != old {
+            score.store(new, Relaxed);
+        }
+    }
+
+    /// Sees to it that a thread is on its way to the queue, if it holds jobs.
+    fn call_for_thread(&self, mut state: MutexGuard<State>) {
+        if state.waking || state.queue.is_empty() {
+            return;
+        }
+        if let Some(thread) = state.idle.pop() {
+            state.waking = true;
+            drop(state);
+            thread.unpark();
+        } else if state.threads < self.0.max_threads {
+            state.waking = true;
+            state.threads += 1;
+            state.threads_made += 1;
+            let name = format!("{}-{}", self.0.name, state.threads_made);
+            drop(state);
+            let pool = self.clone();
+            let builder = thread::Builder::new().name(name.clone()).stack_size(self.0.stack_bytes);
+            if let Err(error) = builder.spawn(move || pool.live(&name)) {
+                tracing::error!("cannot start a request thread for {}: {error}", self.0.name);
+                self.thread_gone(false);
+            }
+        }
+    }
+
+    fn live(&self, name: &str) {
+        let mut worked = false;
+        (self.0.body)(name, &mut || {
+            worked = true;
+            self.work();
+        });
+        self.thread_gone(worked);
+    }
+
+    fn thread_gone(&self, worked: bool) {
+        let mut state = self.0.state.lock();
+        state.threads -= 1;
+        self.0.thread_ended.notify_all();
+        if worked {
+            return self.call_for_thread(state);
+        }
+        state.waking = false;
+        if state.threads == 0 {
+            // Nobody would ever run them. Dropping them fails their requests.
+            let queue = std::mem::take(&mut state.queue);
+            drop(state);
+            drop(queue);
+        }
+    }
+
+    fn work(&self) {
+        let me = thread::current();
+        let mut state = self.0.state.lock();
+        state.waking = false;
+        while !state.closed {
+            if let Some(job) = state.queue.pop_front() {
+                self.call_for_thread(state);
+                self.run(job);
+                state = self.0.state.lock();
+                continue;
+            }
+            state.idle.push(me.clone());
+            let deadline = Instant::now() + IDLE_LIFE;
+            loop {
+                MutexGuard::unlocked(&mut state, || thread::park_timeout(deadline.duration_since(Instant::now())));
+                let Some(place) = state.idle.iter().rposition(|thread| thread.id() == me.id()) else { break };
+                if state.closed || Instant::now() >= deadline {
+                    state.idle.remove(place);
+                    return;
+                }
+            }
+            state.waking = false;
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::sync::{Barrier, mpsc};
+
+    use super::*;
+
+    fn pool(max_threads: usize) -> Pool {
+        Pool::new("test".into(), max_threads, 128 << 10, Box::new(|_, work| work()))
+    }
+
+    #[test]
+    fn blocked_jobs_each_get_a_thread() {
+        let (pool, everyone) = (pool(600), Arc::new(Barrier::new(513)));
+        for _ in 0..512 {
+            let everyone = everyone.clone();
+            pool.serve("/", move || _ = everyone.wait());
+        }
+        everyone.wait();
+        pool.close();
+        assert!(pool.join(Duration::from_secs(60)));
+    }
+
+    #[test]
+    fn jobs_beyond_the_limit_queue_and_outlive_a_panic() {
+        let (pool, (sender, receiver)) = (pool(1), mpsc::channel());
+        pool.execute(|| panic!("on purpose"));
+        for number in 0..100 {
+            let sender = sender.clone();
+            pool.execute(move || sender.send(number).unwrap());
+        }
+        assert!(receiver.iter().take(100).eq(0..100));
+        assert_eq!(pool.threads(), 1);
+    }
+
+    #[test]
+    fn jobs_are_dropped_when_no_thread_can_start() {
+        let pool = Pool::new("test".into(), 4, 128 << 10, Box::new(|_, _| {}));
+        let (sender, receiver) = mpsc::channel();
+        pool.execute(move || sender.send(()).unwrap());
+        assert!(receiver.recv().is_err());
+    }
+}

@@ -1,0 +1,147 @@
+//! A request whose head has been checked, on its way to an app.
+
+use std::future::poll_fn;
+use std::net::SocketAddr;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use bytes::{Bytes, BytesMut};
+use http::header::{CONTENT_TYPE, EXPECT, HOST};
+use http::request::Parts;
+use http::uri::Authority;
+use http::{HeaderMap, Method, StatusCode, Version};
+use hyper::body::{Body as _, Incoming};
+
+use crate::{Connection, Response, error_response, forwarded, path};
+
+/// Bodies up to this size are gathered before a thread is taken for them.
+const GATHERED_BYTES: u64 = 64 << 10;
+
+/// How long a handler that might want to stream its body is kept waiting for it.
+const GATHER_PATIENCE: Duration = Duration::from_millis(100);
+
+pub struct Request {
+    pub head: Parts,
+    pub connection: Arc<Connection>,
+    /// What a trusted proxy said of the client.
+    pub origin: Option<Box<Origin>>,
+    /// Canonical, with the context path.
+    pub(crate) path: String,
+    pub(crate) context_length: usize,
+    pub(crate) body: RequestBody,
+}
+
+/// The client's side of a request that came through a proxy.
+#[derive(Debug, Default, PartialEq)]
+pub struct Origin {
+    pub client: Option<SocketAddr>,
+    pub secure: Option<bool>,
+    pub authority: Option<String>,
+}
+
+pub(crate) struct RequestBody {
+    /// Received and not yet read.
+    pub ready: Bytes,
+    pub rest: Option<Incoming>,
+    pub trailers: Option<Box<HeaderMap>>,
+    /// The client sends nothing until `rest` is polled.
+    pub awaits_continue: bool,
+}
+
+impl Request {
+    pub(crate) fn check(
+        request: http::Request<Incoming>,
+        connection: Arc<Connection>,
+    ) -> Result<Request, Box<Response>> {
+        let refuse = |status, reason| Box::new(error_response(status, reason));
+        let (head, body) = request.into_parts();
+        if head.method == Method::TRACE || head.method == Method::CONNECT {
+            return Err(refuse(StatusCode::METHOD_NOT_ALLOWED, "This method is not allowed."));
+        }
+        if head.method == Method::OPTIONS && head.uri.path() == "*" {
+            return Err(Box::default());
+        }
+        if !has_valid_host(&head) {
+            return Err(refuse(StatusCode::BAD_REQUEST, "The request needs exactly one valid Host header."));
+        }
+        let path = path::canonicalize(head.uri.path()).map_err(|reason| refuse(StatusCode::BAD_REQUEST, reason))?;
+        let origin = forwarded::origin(&head.headers, connection.peer.ip(), &connection.settings().trusted_proxies);
+        let rest = (!body.is_end_stream()).then_some(body);
+        let awaits_continue = rest.is_some() && head.version == Version::HTTP_11 && head.headers.contains_key(EXPECT);
+        let body = RequestBody { ready: Bytes::new(), rest, trailers: None, awaits_continue };
+        Ok(Request { head, connection, origin, path, context_length: 0, body })
+    }
+
+    /// The canonical path below the context path. Empty if the request names the context path itself.
+    pub fn path(&self) -> &str {
+        &self.path[self.context_length..]
+    }
+
+    pub fn is_secure(&self) -> bool {
+        self.origin.as_ref().and_then(|origin| origin.secure).unwrap_or(self.connection.tls.is_some())
+    }
+
+    /// The host and port that the client asked for. Empty if it did not say.
+    pub fn authority(&self) -> &[u8] {
+        let forwarded = self.origin.as_ref().and_then(|origin| origin.authority.as_deref());
+        match forwarded.or(self.head.uri.authority().map(Authority::as_str)) {
+            Some(authority) => authority.as_bytes(),
+            None => self.head.headers.get(HOST).map_or(&[], |host| host.as_bytes()),
+        }
+    }
+
+    pub fn has_body(&self) -> bool {
+        self.body.rest.is_some() || !self.body.ready.is_empty()
+    }
+
+    /// Waits for a small body here, where waiting costs no thread.
+    pub(crate) async fn gather_body(&mut self) -> Result<(), Response> {
+        let body = &mut self.body;
+        let Some(rest) = body.rest.as_mut().filter(|_| !body.awaits_continue) else { return Ok(()) };
+        let Some(length) = rest.size_hint().exact().filter(|&length| length <= GATHERED_BYTES) else { return Ok(()) };
+        let is_form = |value: &http::HeaderValue| value.as_bytes().starts_with(b"application/x-www-form-urlencoded");
+        let is_form = self.head.headers.get(CONTENT_TYPE).is_some_and(is_form);
+        let patience = if is_form { self.connection.settings().limits.read_timeout.0 } else { GATHER_PATIENCE };
+        let mut gathered = BytesMut::with_capacity(length as usize);
+        let gather = async {
+            while let Some(frame) = poll_fn(|context| Pin::new(&mut *rest).poll_frame(context)).await {
+                match frame?.into_data() {
+                    Ok(data) => gathered.extend_from_slice(&data),
+                    Err(frame) => body.trailers = frame.into_trailers().ok().map(Box::new),
+                }
+            }
+            Ok::<(), hyper::Error>(())
+        };
+        match tokio::time::timeout(patience, gather).await {
+            Ok(Ok(())) => body.rest = None,
+            Ok(Err(_)) => return Err(error_response(StatusCode::BAD_REQUEST, "The body ended early.")),
+            Err(_) if is_form => return Err(error_response(StatusCode::REQUEST_TIMEOUT, "The body took too long.")),
+            Err(_) => {}
+        }
+        body.ready = gathered.freeze();
+        Ok(())
+    }
+}
+
+fn has_valid_host(head: &Parts) -> bool {
+    let mut hosts = head.headers.get_all(HOST).into_iter();
+    match (hosts.next(), hosts.next(), head.uri.authority()) {
+        (_, Some(_), _) => false,
+        (_, _, Some(authority)) => is_authority(authority.as_str().as_bytes()),
+        (Some(host), ..) => is_authority(host.as_bytes()),
+        (None, ..) => head.version == Version::HTTP_10,
+    }
+}
+
+/// Whether `text` is a host name or address, and perhaps a port.
+pub(crate) fn is_authority(text: &[u8]) -> bool {
+    let colon = text.iter().rposition(|&byte| byte == b':').filter(|_| !text.ends_with(b"]"));
+    let (host, port) = colon.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
+    let is_port = |port: &[u8]| port.len() <= 5 && port.iter().all(u8::is_ascii_digit);
+    let is_host = match host {
+        [b'[', address @ .., b']'] => address.iter().all(|byte| byte.is_ascii_hexdigit() || b":.".contains(byte)),
+        name => name.iter().all(|&byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_' | b'~')),
+    };
+    is_host && port.is_none_or(is_port)
+}

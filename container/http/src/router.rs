@@ -1,0 +1,103 @@
+//! Finds the app for a path, and makes requests wait for one that is starting.
+
+use std::future::Future;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::time::Duration;
+
+use http::StatusCode;
+use parking_lot::RwLock;
+use tokio::sync::Notify;
+
+use crate::{Request, Response, error_response};
+
+/// One version of an app.
+pub trait App: Send + Sync {
+    /// Takes a request, without blocking. Once [`Router::set`] or [`Router::remove`] has replaced the app, no call of
+    /// this method is under way or still to come.
+    fn serve(self: Arc<Self>, request: Request) -> Reply;
+}
+
+pub enum Reply {
+    Now(Response),
+    Later(Pin<Box<dyn Future<Output = Response> + Send>>),
+}
+
+/// The apps by context path: `""` for the root, else decoded and like `/a/b`.
+#[derive(Clone, Default)]
+pub struct Router(Arc<Table>);
+
+#[derive(Default)]
+struct Table {
+    /// Longest path first.
+    routes: RwLock<Vec<Route>>,
+    changed: Notify,
+}
+
+struct Route {
+    path: String,
+    /// `None` while requests are held.
+    app: Option<Arc<dyn App>>,
+}
+
+impl Router {
+    /// Makes requests for `path` wait until it is set or removed.
+    pub fn hold(&self, path: &str) {
+        self.replace(path, Some(Route { path: path.to_owned(), app: None }));
+    }
+
+    pub fn set(&self, path: &str, app: Arc<dyn App>) {
+        self.replace(path, Some(Route { path: path.to_owned(), app: Some(app) }));
+    }
+
+    pub fn remove(&self, path: &str) {
+        self.replace(path, None);
+    }
+
+    fn replace(&self, path: &str, route: Option<Route>) {
+        let mut routes = self.0.routes.write();
+        let old = routes.iter().position(|route| route.path == path).map(|index| routes.remove(index));
+        let place = routes.partition_point(|route| route.path.len() > path.len());
+        routes.splice(place..place, route);
+        drop(routes);
+        drop(old);
+        self.0.changed.notify_waiters();
+    }
+
+    pub(crate) fn route(&self, request: Request, patience: Duration) -> Reply {
+        let mut held = match self.try_route(request) {
+            Ok(reply) => return reply,
+            Err(held) => held,
+        };
+        let router = self.clone();
+        Reply::Later(Box::pin(async move {
+            let deadline = tokio::time::Instant::now() + patience;
+            loop {
+                let changed = router.0.changed.notified();
+                held = match router.try_route(*held) {
+                    Ok(Reply::Now(response)) => return response,
+                    Ok(Reply::Later(response)) => return response.await,
+                    Err(held) => held,
+                };
+                if tokio::time::timeout_at(deadline, changed).await.is_err() {
+                    return error_response(StatusCode::SERVICE_UNAVAILABLE, "The app is still starting.");
+                }
+            }
+        }))
+    }
+
+    fn try_route(&self, mut request: Request) -> Result<Reply, Box<Request>> {
+        let routes = self.0.routes.read();
+        let covers = |route: &&Route| {
+            request.path.strip_prefix(&route.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+        };
+        match routes.iter().find(covers) {
+            None => Ok(Reply::Now(error_response(StatusCode::NOT_FOUND, "No app is deployed at this path."))),
+            Some(Route { app: None, .. }) => Err(Box::new(request)),
+            Some(Route { app: Some(app), path }) => {
+                request.context_length = path.len();
+                Ok(app.clone().serve(request))
+            }
+        }
+    }
+}

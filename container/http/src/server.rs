@@ -1,0 +1,145 @@
+//! The listeners, and the event loops that their connections are spread over.
+
+use std::io;
+use std::net::SocketAddr;
+use std::num::NonZero;
+use std::path::Path;
+use std::sync::{Arc, mpsc};
+use std::time::Duration;
+
+use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::runtime::Handle;
+use tokio::sync::{Semaphore, watch};
+
+use crate::reactor::Reactor;
+use crate::tls::Certificates;
+use crate::{Router, Settings, connection};
+
+const BACKLOG: u32 = 4096;
+
+/// Serves on threads of its own, which end when it is dropped.
+pub struct Server {
+    address: SocketAddr,
+    tls_address: Option<SocketAddr>,
+    reactors: Vec<Arc<Reactor>>,
+    /// Each listener and connection holds a receiver.
+    closing: watch::Sender<()>,
+}
+
+pub(crate) struct Shared {
+    pub settings: Settings,
+    pub router: Router,
+    pub tls_port: Option<u16>,
+}
+
+impl Server {
+    /// Starts listening. The files that `settings` name are relative to `base`.
+    pub fn bind(settings: &Settings, base: &Path, router: Router) -> io::Result<Server> {
+        let certificates = settings.tls.as_ref().map(|tls| Certificates::load(tls, base)).transpose()?;
+        let cores = std::thread::available_parallelism().map_or(1, NonZero::get);
+        let mut server = Server {
+            address: SocketAddr::new(settings.address, settings.port),
+            tls_address: None,
+            reactors: (0..cores).map(Reactor::start).collect::<io::Result<_>>()?,
+            closing: watch::Sender::new(()),
+        };
+        let runtimes: Vec<Handle> = server.reactors.iter().map(|reactor| reactor.handle().clone()).collect();
+        let _entered = runtimes[0].enter();
+        let plain = listen(server.address)?;
+        let secure =
+            settings.tls.as_ref().map(|tls| listen(SocketAddr::new(settings.address, tls.port))).transpose()?;
+        server.address = plain.local_addr()?;
+        server.tls_address = secure.as_ref().map(TcpListener::local_addr).transpose()?;
+
+        let tls_port = server.tls_address.map(|address| address.port());
+        let shared = Arc::new(Shared { settings: settings.clone(), router, tls_port });
+        let places = Arc::new(Semaphore::new(settings.limits.connections.0 as usize));
+        for (listener, certificates) in [(plain, None)].into_iter().chain(secure.map(|secure| (secure, certificates))) {
+            let acceptor = Acceptor {
+                listener,
+                certificates,
+                shared: shared.clone(),
+                places: places.clone(),
+                runtimes: runtimes.clone(),
+                closing: server.closing.subscribe(),
+            };
+            tokio::spawn(acceptor.run());
+        }
+        Ok(server)
+    }
+
+    pub fn address(&self) -> SocketAddr {
+        self.address
+    }
+
+    pub fn tls_address(&self) -> Option<SocketAddr> {
+        self.tls_address
+    }
+
+    /// Stops accepting, and gives the requests in flight `grace` to finish.
+    pub fn shut_down(&self, grace: Duration) {
+        self.closing.send_replace(());
+        let (closing, (done, finished)) = (self.closing.clone(), mpsc::channel());
+        self.reactors[0].handle().spawn(async move {
+            closing.closed().await;
+            let _ = done.send(());
+        });
+        let _ = finished.recv_timeout(grace);
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        self.reactors.iter().for_each(|reactor| reactor.stop());
+    }
+}
+
+fn listen(address: SocketAddr) -> io::Result<TcpListener> {
+    let open = || {
+        let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
+        socket.set_reuseaddr(true)?;
+        socket.bind(address)?;
+        socket.listen(BACKLOG)
+    };
+    open().map_err(|error| io::Error::new(error.kind(), format!("cannot listen on {address}: {error}")))
+}
+
+struct Acceptor {
+    listener: TcpListener,
+    certificates: Option<Certificates>,
+    shared: Arc<Shared>,
+    places: Arc<Semaphore>,
+    runtimes: Vec<Handle>,
+    closing: watch::Receiver<()>,
+}
+
+impl Acceptor {
+    async fn run(mut self) {
+        let mut closing = self.closing.clone();
+        for turn in 0.. {
+            tokio::select! {
+                biased;
+                accepted = self.accept(turn) => if let Err(error) = accepted {
+                    // Usually the process is out of descriptors, which takes time to change.
+                    tracing::warn!("cannot accept a connection: {error}");
+                    tokio::time::sleep(Duration::from_millis(100)).await;
+                },
+                _ = closing.changed() => return,
+            }
+        }
+    }
+
+    async fn accept(&mut self, turn: usize) -> io::Result<()> {
+        let permit = self.places.clone().acquire_owned().await.map_err(io::Error::other)?;
+        let stream = self.listener.accept().await?.0.into_std()?;
+        let tls = self.certificates.as_mut().map(Certificates::acceptor);
+        let (shared, closing) = (self.shared.clone(), self.closing.clone());
+        self.runtimes[turn % self.runtimes.len()].spawn(async move {
+            let serve = async { connection::serve(TcpStream::from_std(stream)?, permit, tls, shared, closing).await };
+            if let Err(error) = serve.await {
+                tracing::debug!("a connection ended before its first request: {error}");
+            }
+        });
+        Ok(())
+    }
+}
