@@ -1,0 +1,130 @@
+//! Per-app accounting: how much of the live heap each group of arenas holds.
+//!
+//! A group owns its anchored objects, the instances of its shapes, and its listed roots. Marking starts from the
+//! shared roots and stops at all that a group owns; what it finds is shared. Each group is then charged for what only
+//! it leads to. An object that only several groups lead to is charged to one of them.
+
+use std::collections::HashMap;
+
+use crate::arena::{ArenaId, Arenas};
+use crate::bitmap::Bitmap;
+use crate::heap::Roots;
+use crate::layout::Ref;
+use crate::memory::load;
+use crate::shape::Object;
+
+/// What belongs to one app.
+#[derive(Clone, Debug, Default)]
+pub struct Group {
+    pub arenas: Vec<ArenaId>,
+    /// Objects of shared classes that are the group's all the same: its loaders, its threads, what their stacks hold.
+    pub roots: Vec<Ref>,
+}
+
+/// The live bytes of each group. What only soft, weak or phantom references lead to is not live.
+///
+/// # Safety
+/// The world is stopped, the heap is intact, and all roots are valid references.
+pub(crate) unsafe fn measure(
+    groups: &[Group],
+    arenas: &Arenas,
+    bitmap: &mut Bitmap,
+    roots: &mut dyn Roots,
+) -> Vec<u64> {
+    let mut census = Census {
+        arenas,
+        bitmap,
+        arena_owners: vec![SHARED; arenas.id_count()],
+        root_owners: HashMap::new(),
+        reached_arenas: vec![false; arenas.id_count()],
+        work: vec![Vec::new(); groups.len() + 1],
+    };
+    for (group, owner) in groups.iter().zip(SHARED + 1..) {
+        group.arenas.iter().for_each(|id| census.arena_owners[id.index()] = owner);
+        census.root_owners.extend(group.roots.iter().map(|&root| (root, owner)));
+    }
+    let mut bytes = vec![0; groups.len() + 1];
+    // SAFETY: the caller's promise.
+    unsafe {
+        arenas.permanent().for_each(|id| census.reach_arena(id, SHARED));
+        roots.strong(&mut |root| census.reach(*root, SHARED));
+        bytes[SHARED] += census.drain(SHARED);
+        for (group, owner) in groups.iter().zip(SHARED + 1..) {
+            group.arenas.iter().for_each(|&id| census.reach_arena(id, owner));
+            group.roots.iter().for_each(|&root| census.reach(root, owner));
+        }
+        while let Some(owner) = census.work.iter().position(|work| !work.is_empty()) {
+            bytes[owner] += census.drain(owner);
+        }
+    }
+    bitmap.reset();
+    bytes.split_off(SHARED + 1)
+}
+
+/// The owner of what is no group's. The groups are numbered after it.
+const SHARED: usize = 0;
+
+struct Census<'a> {
+    arenas: &'a Arenas<'a>,
+    bitmap: &'a mut Bitmap,
+    arena_owners: Vec<usize>,
+    root_owners: HashMap<Ref, usize>,
+    reached_arenas: Vec<bool>,
+    /// For each owner, what is charged to it and not yet scanned.
+    work: Vec<Vec<Work>>,
+}
+
+#[derive(Clone, Copy)]
+enum Work {
+    Object(Ref),
+    Arena(ArenaId),
+}
+
+impl Census<'_> {
+    unsafe fn reach(&mut self, object: Ref, finder: usize) {
+        if object.is_null() {
+            return;
+        }
+        if object.is_anchored() {
+            self.reach_arena(self.arenas.space.owner(object.address()), finder);
+        } else if self.bitmap.mark(object.address()) {
+            // SAFETY: callers pass references from roots and live objects.
+            let arena = self.arenas.space.owner(unsafe { Object::at(object.address()) }.shape_address());
+            let owner = self.root_owners.get(&object).copied().unwrap_or_else(|| self.owner_of(arena, finder));
+            self.work[owner].push(Work::Object(object));
+            self.reach_arena(arena, owner);
+        }
+    }
+
+    fn reach_arena(&mut self, id: ArenaId, finder: usize) {
+        if !std::mem::replace(&mut self.reached_arenas[id.index()], true) {
+            let owner = self.owner_of(id, finder);
+            self.work[owner].push(Work::Arena(id));
+        }
+    }
+
+    fn owner_of(&self, id: ArenaId, finder: usize) -> usize {
+        Some(self.arena_owners[id.index()]).filter(|&owner| owner != SHARED).unwrap_or(finder)
+    }
+
+    unsafe fn drain(&mut self, owner: usize) -> u64 {
+        let mut bytes = 0;
+        while let Some(work) = self.work[owner].pop() {
+            // SAFETY: the work lists hold only live objects and arenas.
+            unsafe {
+                match work {
+                    Work::Arena(id) => self.arenas.slots_of(id, |slot| self.reach(load(slot), owner)),
+                    Work::Object(reference) => {
+                        let object = Object::at(reference.address());
+                        bytes += object.bytes() as u64;
+                        object.strong_slots(|slot| self.reach(load(slot), owner));
+                        if let Some(referent) = object.referent().filter(|referent| referent.is_strong(i64::MAX)) {
+                            self.reach(load(referent.slot), owner);
+                        }
+                    }
+                }
+            }
+        }
+        bytes
+    }
+}
