@@ -2,13 +2,14 @@
 
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 
 use crate::arena::{Arena, ArenaId, ArenaSpace, Arenas};
 use crate::compact::Compactor;
-use crate::large::Block;
+use crate::large::{self, Block};
 use crate::layout::{LARGE_OBJECT_BYTES, MAX_HEAP_BYTES, MB, OBJECT_ALIGNMENT, Ref};
 use crate::machine::default_max_bytes;
 use crate::mark::Marks;
@@ -23,6 +24,8 @@ pub struct Heap {
     /// Locked before the arenas.
     state: Mutex<State>,
     arenas: Arc<ArenaSpace>,
+    /// A copy of the lowest address of a large object, for use without the lock.
+    large_floor: AtomicUsize,
 }
 
 #[derive(Clone, Debug)]
@@ -69,7 +72,7 @@ pub trait Roots {
     fn strong(&mut self, visit: &mut dyn FnMut(&mut Ref));
 
     /// Roots that are set to null once not even a finalizer can reach their object. When `minor` is set, those that
-    /// have been through a collection and are not young may be skipped.
+    /// are not young may be skipped.
     fn weak(&mut self, minor: bool, visit: &mut dyn FnMut(&mut Ref));
 }
 
@@ -152,9 +155,10 @@ impl Heap {
         let mut policy = Policy::new(&config);
         let mut spaces = Spaces::new(config.max_bytes, policy.max_eden_bytes)?;
         policy.set_allowances(&mut spaces, 0);
+        let large_floor = AtomicUsize::new(spaces.large.floor);
         let (minor, full) = Default::default();
         let state = State { spaces, policy, marks: Marks::new()?, compactor: Compactor::new()?, minor, full };
-        Ok(Heap { state: Mutex::new(state), arenas })
+        Ok(Heap { state: Mutex::new(state), arenas, large_floor })
     }
 
     pub fn new_arena(&self, permanent: bool) -> Arena {
@@ -167,10 +171,12 @@ impl Heap {
         self.arenas.owner(address)
     }
 
-    /// Whether the next minor collection moves the object, if it survives.
+    /// Whether the next minor collection may move or free the object, which is null or live.
     #[inline]
     pub fn is_young(&self, object: Ref) -> bool {
+        // SAFETY: an object between the floor and the nursery is large.
         object.is_young()
+            || object.address() >= self.large_floor.load(Relaxed) && unsafe { large::is_unreached(object) }
     }
 
     /// Zeroed memory for an object, or `None` if a collection must come first. The caller writes the header before
@@ -185,6 +191,7 @@ impl Heap {
         let mut state = self.state.lock();
         if bytes >= LARGE_OBJECT_BYTES {
             let (pages, warm) = state.spaces.allocate_large(bytes, may_hold_references)?;
+            self.large_floor.store(state.spaces.large.floor, Relaxed);
             drop(state);
             // SAFETY: the block is new.
             return Some(unsafe { Block::prepare(pages, warm) });
@@ -227,8 +234,11 @@ impl Heap {
     /// No other thread touches objects or declared slots, every buffer is retired, every object has its header, every
     /// store of a reference had its barrier, and `roots` has every other reference that will be used again.
     pub unsafe fn collect(&self, request: Request, roots: &mut dyn Roots) -> Collected {
+        let mut state = self.state.lock();
         // SAFETY: the caller's promise.
-        unsafe { self.state.lock().collect(&mut self.arenas.freeze(), request, roots) }
+        let collected = unsafe { state.collect(&mut self.arenas.freeze(), request, roots) };
+        self.large_floor.store(state.spaces.large.floor, Relaxed);
+        collected
     }
 
     /// The live bytes that each group alone holds. Nothing is moved or freed.

@@ -63,7 +63,7 @@ impl Block {
 #[inline]
 pub unsafe fn is_unreached(object: Ref) -> bool {
     // SAFETY: every large object has the prefix.
-    unsafe { load(object.address() - PREFIX_BYTES) }
+    unsafe { load::<u8>(object.address() - PREFIX_BYTES) != 0 }
 }
 
 /// # Safety

@@ -159,8 +159,8 @@ impl Policy {
         let mut eden_bytes = self.eden_bytes.min(self.free_bytes.saturating_sub(large) / 2);
         spaces.young.set_capacity(eden_bytes);
         if self.stress {
-            // Each collection checks the whole heap, so they are spaced in proportion to it.
-            let spacing = (spaces.used_bytes() / 64).max(8 * KB);
+            // Each collection checks the whole heap, so they thin out as it grows and as the program goes on.
+            let spacing = (spaces.used_bytes() / 256).max((spaces.allocated_bytes / 512).clamp(2 * KB, 256 * KB));
             eden_bytes = eden_bytes.min(self.dice.usize(spacing / 8..spacing * 2));
         }
         let small = small.next_multiple_of(OBJECT_ALIGNMENT);
