@@ -1,1 +1,87 @@
-//! Watches the apps folder and runs each app's generations.
+//! Keeps the running apps in step with the `webapps` folder.
+//!
+//! Each deployed version of an app is a generation. A new one starts beside the old, routing flips at once, and the
+//! old one finishes its requests before it stops. Whatever goes wrong with a new one, the old one keeps serving.
+//!
+//! ```text
+//! change > settled > read > starting > serving > draining > stopped > unloaded
+//!                      |        |                              ^
+//!                   refused     +---- failed or superseded ----+
+//! ```
+//!
+//! One thread watches (`supervisor`); each attempt and each retirement has a thread of its own, so that an app that
+//! hangs delays no other. They share one lock, which is never held while an app's code runs. This crate knows neither
+//! HTTP nor the VM: both are behind [`Host`].
+
+mod attempt;
+mod commands;
+mod host;
+mod retire;
+mod settings;
+mod snapshot;
+mod source;
+mod state;
+mod supervisor;
+mod watches;
+
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use serval_webapp::Reader;
+
+pub use commands::{CommandError, Upload};
+pub use host::{Failure, Generation, Host, Plan, Traffic};
+pub use settings::{AppSettings, Settings};
+pub use state::{AppState, AppStatus, LoaderOwner};
+
+use state::Shared;
+
+#[derive(Clone)]
+pub struct Deployer(Arc<Shared>);
+
+impl Deployer {
+    /// Begins to deploy the apps in `webapps`. When this returns, the host holds the requests for each of them.
+    pub fn start(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>) -> io::Result<Deployer> {
+        let (wake, woken) = std::sync::mpsc::sync_channel(1);
+        let shared = Arc::new(Shared::new(webapps, reader, settings, host, wake));
+        commands::remove_abandoned_uploads(webapps);
+        for (name, sources) in source::list(webapps)? {
+            shared.begin(&mut shared.state.lock(), &name, sources);
+        }
+        shared.spawn("deploy-watch", move |shared| supervisor::run(shared, &woken));
+        Ok(Deployer(shared))
+    }
+
+    /// Sorted by name.
+    pub fn apps(&self) -> Vec<AppStatus> {
+        self.0.state.lock().apps.iter().map(|(name, app)| app.status(name)).collect()
+    }
+
+    /// The generation that a class loader was made for.
+    pub fn owner_of(&self, loader_id: u64) -> Option<LoaderOwner> {
+        self.0.state.lock().owners.get(&loader_id).cloned()
+    }
+
+    /// True once no app is starting for the first time, and until the server begins to stop.
+    pub fn is_ready(&self) -> bool {
+        let state = self.0.state.lock();
+        !state.frozen && state.apps.values().all(|app| app.has_settled)
+    }
+
+    /// Stops deploying, and gives up the starts that are under way. Serving generations go on.
+    pub fn freeze(&self) {
+        let mut state = self.0.state.lock();
+        state.frozen = true;
+        for name in state.apps.keys().cloned().collect::<Vec<_>>() {
+            self.0.abandon_attempt(&mut state, &name);
+            self.0.conclude(&mut state, &name, Err("the server is stopping".to_owned()));
+        }
+    }
+
+    /// Stops every generation, saving the sessions of those that serve. Requests should have been drained.
+    pub fn stop(&self) {
+        self.freeze();
+        self.0.stop_all();
+    }
+}

@@ -1,5 +1,104 @@
 //! Turns a WAR, a jar or a folder into one validated [`WebApp`]. Needs no VM and loads no class.
+//!
+//! [`Reader::read`] copies the app's code into a private folder (`files`), indexes its classes (`index`), reads and
+//! merges its descriptors (`descriptor`), and checks the result (`validate`). It goes on after a fault where it can, so
+//! that one pass finds every [`Problem`].
 
+mod annotations;
+mod assemble;
+mod class_summary;
+mod context_xml;
+mod descriptor;
+mod files;
+mod index;
 mod model;
+mod overrides;
+mod placeholders;
+mod problem;
+mod validate;
+mod xml;
 
+use std::io;
+use std::path::{Path, PathBuf};
+
+pub use files::{ArchiveLimits, Files, Format, Stamp};
+pub use index::Duplicate;
 pub use model::*;
+pub use overrides::Overrides;
+pub use placeholders::Properties;
+pub use problem::{Problem, Severity};
+
+use files::{Library, Store};
+use problem::Problems;
+
+/// Reads apps for one server. Jars that it has seen before, in any app or earlier run, are not read again.
+pub struct Reader {
+    store: Store,
+    apps_folder: PathBuf,
+    /// The contents of `lib/`.
+    common: Vec<Library>,
+    /// Classes that the container supplies under Tomcat's names.
+    container_classes: &'static [&'static str],
+}
+
+/// What became of reading an app.
+#[derive(Default)]
+pub struct Outcome {
+    /// Absent if any problem is fatal.
+    pub app: Option<(WebApp, Files)>,
+    /// The gravest first.
+    pub problems: Vec<Problem>,
+    /// Classes that several of the app's jars hold, if the request asked for them.
+    pub duplicates: Vec<Duplicate>,
+}
+
+/// An app to read.
+pub struct Request<'a> {
+    pub path: &'a Path,
+    pub format: Format,
+    pub properties: Properties<'a>,
+    pub overrides: &'a Overrides,
+    pub find_duplicates: bool,
+}
+
+impl Reader {
+    /// Takes over `apps/` and `jars/` below `work`, and indexes the shared libraries in `lib`.
+    pub fn new(
+        work: &Path,
+        lib: &Path,
+        limits: ArchiveLimits,
+        container_classes: &'static [&'static str],
+    ) -> io::Result<Reader> {
+        let apps_folder = work.join("apps");
+        if apps_folder.exists() {
+            std::fs::remove_dir_all(&apps_folder)?;
+        }
+        std::fs::create_dir_all(&apps_folder)?;
+        let store = Store::open(work.join("jars"), limits)?;
+        let common = files::common_libraries(&store, lib).map_err(|problem| io::Error::other(problem.to_string()))?;
+        Ok(Reader { store, apps_folder, common, container_classes })
+    }
+
+    pub fn read(&self, request: &Request) -> Outcome {
+        let problems = Problems::default();
+        let mut outcome = Outcome::default();
+        match files::unpack(&self.store, &self.apps_folder, request.path, request.format) {
+            Ok(unpacked) => {
+                let index = index::Index::new(&unpacked.libraries, &self.common);
+                let app = assemble::assemble(self, request, &unpacked, &index, &problems);
+                if request.find_duplicates {
+                    outcome.duplicates = index::duplicates(&unpacked.libraries);
+                }
+                outcome.app = (!problems.any_fatal()).then(|| (app, unpacked.into_files()));
+            }
+            Err(problem) => problems.add(problem),
+        }
+        outcome.problems = problems.into_sorted();
+        outcome
+    }
+
+    /// Deletes the cached jars that no [`Files`] uses.
+    pub fn sweep(&self) -> io::Result<()> {
+        self.store.sweep()
+    }
+}

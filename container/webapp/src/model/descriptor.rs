@@ -115,6 +115,16 @@ pub enum Dispatcher {
     Error,
 }
 
+impl Dispatcher {
+    pub(crate) const NAMES: [(&str, Dispatcher); 5] = [
+        ("FORWARD", Dispatcher::Forward),
+        ("INCLUDE", Dispatcher::Include),
+        ("REQUEST", Dispatcher::Request),
+        ("ASYNC", Dispatcher::Async),
+        ("ERROR", Dispatcher::Error),
+    ];
+}
+
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct SessionConfig {
     pub timeout_minutes: Option<i32>,

@@ -12,7 +12,7 @@ mod security;
 use std::collections::BTreeMap;
 use std::path::PathBuf;
 
-use serde::Serialize;
+use serde::{Deserialize, Serialize};
 
 pub use context::*;
 pub use descriptor::*;
@@ -46,7 +46,7 @@ pub struct WebApp {
 }
 
 /// The package of the Servlet API that an app was compiled against.
-#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize)]
+#[derive(Debug, Clone, Copy, Default, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Namespace {
     #[default]

@@ -50,3 +50,7 @@ pub struct Resource {
     /// Every other attribute as Tomcat spells it: `factory`, `driverClassName`, `url`, `maxTotal` and so on.
     pub properties: Parameters,
 }
+
+impl Resource {
+    pub const DATA_SOURCE: &str = "javax.sql.DataSource";
+}

@@ -1,0 +1,244 @@
+//! One try at bringing an app's newest source into service.
+
+use std::sync::Arc;
+use std::time::Instant;
+
+use parking_lot::{MappedMutexGuard, MutexGuard};
+use serval_webapp::{Request, Severity};
+
+use crate::host::{Failure, Plan};
+use crate::settings::AppSettings;
+use crate::snapshot::Snapshot;
+use crate::source::{Source, context_path};
+use crate::state::{Attempt, Deployment, LoaderOwner, Shared, State, Version};
+
+/// What a start fails with when another generation holds a port, a file lock, an MBean name or a native library.
+const SIGNS_OF_CONFLICT: [&str; 5] = [
+    "java.net.BindException",
+    "OverlappingFileLockException",
+    "InstanceAlreadyExistsException",
+    "already loaded in another classloader",
+    "Database may be already in use",
+];
+
+/// How many of an app's problems its error lists.
+const PROBLEMS_SHOWN: usize = 5;
+
+impl Shared {
+    /// Starts an attempt, which supersedes any that is under way. `sources` has the best first and is not empty.
+    pub(crate) fn begin(self: &Arc<Self>, state: &mut State, name: &str, sources: Vec<Source>) {
+        self.abandon_attempt(state, name);
+        state.last_attempt += 1;
+        let (id, snapshot) = (state.last_attempt, Snapshot::of(&sources[0]));
+        let app = state.apps.entry(name.to_owned()).or_default();
+        if app.serving.is_none() {
+            self.host.hold(&context_path(name));
+        }
+        (app.sources, app.tried) = (sources.clone(), Some(snapshot));
+        app.attempt = Some(Attempt { id, starting: None });
+        let name = name.to_owned();
+        self.spawn("deploy", move |shared| {
+            let settings = shared.settings.apps.get(&name).cloned().unwrap_or_default();
+            let _span = tracing::error_span!("deploy", app = name).entered();
+            // A superseded attempt has nothing left to do.
+            let _ = Job { shared, name: &name, id, settings, began: Instant::now() }.run(&sources, snapshot);
+        });
+    }
+
+    /// Makes the attempt under way end without effect. Its waiters stay.
+    pub(crate) fn abandon_attempt(self: &Arc<Self>, state: &mut State, name: &str) {
+        let attempt = state.apps.get_mut(name).and_then(|app| app.attempt.take());
+        if let Some(starting) = attempt.and_then(|attempt| attempt.starting) {
+            self.discard(state, starting);
+        }
+    }
+
+    /// Ends the app's attempt: releases the requests that were held for it, and answers its waiters.
+    pub(crate) fn conclude(&self, state: &mut State, name: &str, outcome: Result<(), String>) {
+        let Some(app) = state.apps.get_mut(name) else { return };
+        (app.attempt, app.displaced, app.has_settled) = (None, None, true);
+        if app.serving.is_none() {
+            self.host.unroute(&context_path(name));
+        }
+        for waiter in app.waiters.drain(..) {
+            // A waiter that has left needs no answer.
+            let _ = waiter.send(outcome.clone());
+        }
+    }
+}
+
+struct Job<'a> {
+    shared: &'a Arc<Shared>,
+    name: &'a str,
+    id: u64,
+    settings: AppSettings,
+    began: Instant,
+}
+
+/// The attempt is no longer the app's current one.
+struct Superseded;
+
+impl Job<'_> {
+    fn run(&self, sources: &[Source], snapshot: Snapshot) -> Result<(), Superseded> {
+        let failure = match self.read(&sources[0], snapshot) {
+            // The copy may mix two versions. The supervisor sees the change too, and begins anew.
+            _ if Snapshot::of(&sources[0]) != snapshot => return self.await_change(),
+            Ok(version) => match self.replace(version)? {
+                Ok(started) => return self.commit(started, None),
+                Err(failure) => failure,
+            },
+            Err(failure) => failure,
+        };
+        let error = format!("{} was not deployed: {}", sources[0].file_name, failure.message);
+        let (is_served, displaced, is_repeat) = {
+            let app = &self.state()?.apps[self.name];
+            (app.serving.is_some(), app.displaced.clone(), app.error.as_ref() == Some(&error))
+        };
+        if !is_repeat {
+            tracing::error!("{}", format!("{error}\n{}", failure.stack_trace).trim_end());
+        }
+        if !is_served {
+            let older = sources.iter().filter(|source| source.is_other_version_than(&sources[0]));
+            let older = older.filter_map(|source| self.read(source, Snapshot::of(source)).ok());
+            for version in displaced.into_iter().chain(older) {
+                self.make_room()?;
+                match self.launch(&version)? {
+                    Ok(started) => return self.commit(started, Some(error)),
+                    Err(failure) => {
+                        tracing::error!("{} did not start either: {}", version.source.file_name, failure.message)
+                    }
+                }
+            }
+        }
+        let mut state = self.state()?;
+        state.apps.entry(self.name.to_owned()).or_default().error = Some(error.clone());
+        self.shared.conclude(&mut state, self.name, Err(error));
+        Ok(())
+    }
+
+    /// The deployer's state, as long as this attempt is the current one.
+    fn state(&self) -> Result<MappedMutexGuard<'_, State>, Superseded> {
+        let state = self.shared.state.lock();
+        MutexGuard::try_map(state, |state| self.is_current(state).then_some(state)).map_err(|_| Superseded)
+    }
+
+    fn is_current(&self, state: &State) -> bool {
+        state.apps.get(self.name).and_then(|app| app.attempt.as_ref()).is_some_and(|attempt| attempt.id == self.id)
+    }
+
+    fn await_change(&self) -> Result<(), Superseded> {
+        self.state()?.apps.entry(self.name.to_owned()).or_default().tried = None;
+        // A full channel means that a scan is due already.
+        let _ = self.shared.wake.try_send(());
+        Ok(())
+    }
+
+    fn read(&self, source: &Source, snapshot: Snapshot) -> Result<Arc<Version>, Failure> {
+        let outcome = self.shared.reader.read(&Request {
+            path: &source.path,
+            format: source.format,
+            properties: &|name| self.shared.host.property(name),
+            overrides: &self.settings.overrides,
+            find_duplicates: false,
+        });
+        let Some((app, files)) = outcome.app else {
+            let fatal = outcome.problems.iter().filter(|problem| problem.severity == Severity::Fatal);
+            let mut lines: Vec<String> = fatal.map(ToString::to_string).collect();
+            if lines.len() > PROBLEMS_SHOWN {
+                let more = lines.drain(PROBLEMS_SHOWN..).count();
+                lines.push(format!("and {more} more, which `serval check` lists"));
+            }
+            return Err(Failure { message: lines.join("; "), stack_trace: String::new() });
+        };
+        let warnings: Vec<String> = outcome.problems.iter().map(ToString::to_string).collect();
+        warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
+        Ok(Arc::new(Version { source: source.clone(), snapshot, app: Arc::new(app), files, warnings }))
+    }
+
+    /// Starts the version beside the old generation, or after it if the two cannot run together.
+    fn replace(&self, version: Arc<Version>) -> Result<Result<Arc<Deployment>, Failure>, Superseded> {
+        if !self.settings.stop_first {
+            let has_predecessor = {
+                let state = self.state()?;
+                state.apps[self.name].serving.is_some() || state.is_retiring(self.name)
+            };
+            match self.launch(&version)? {
+                Err(failure) if has_predecessor && is_conflict(&failure) => {
+                    tracing::warn!("cannot start beside the old generation, so that stops first: {}", failure.message);
+                }
+                outcome => return Ok(outcome),
+            }
+        }
+        self.make_room()?;
+        self.launch(&version)
+    }
+
+    /// Holds new requests, and waits until no generation of the app is left.
+    fn make_room(&self) -> Result<(), Superseded> {
+        let mut state = self.shared.state.lock();
+        if self.is_current(&state)
+            && let Some(app) = state.apps.get_mut(self.name)
+            && let Some(old) = app.serving.take()
+        {
+            self.shared.host.hold(&context_path(self.name));
+            app.displaced = Some(old.version.clone());
+            self.shared.retire(&mut state, old, self.shared.settings.grace, true);
+        }
+        self.shared.stopped.wait_while(&mut state, |state| self.is_current(state) && state.is_retiring(self.name));
+        if self.is_current(&state) { Ok(()) } else { Err(Superseded) }
+    }
+
+    /// Makes a generation and runs its start-up code.
+    fn launch(&self, version: &Arc<Version>) -> Result<Result<Arc<Deployment>, Failure>, Superseded> {
+        let number = *self.state()?.numbers.entry(self.name.to_owned()).and_modify(|last| *last += 1).or_insert(1);
+        let delegate = self.settings.delegate.or(version.app.context.delegate).unwrap_or(false);
+        let generation = match self.shared.host.create(Plan {
+            name: self.name.to_owned(),
+            number,
+            context_path: context_path(self.name),
+            app: version.app.clone(),
+            delegate,
+            temp_folder: version.files.temp_folder(),
+        }) {
+            Ok(generation) => generation,
+            Err(failure) => return Ok(Err(failure)),
+        };
+        let deployment = Arc::new(Deployment { number, generation, version: version.clone() });
+        let previous = {
+            let mut state = self.shared.state.lock();
+            let owner = LoaderOwner { app: self.name.to_owned(), generation: number, delegate, retired: false };
+            state.owners.insert(deployment.generation.loader_id(), owner);
+            if !self.is_current(&state) {
+                self.shared.discard(&mut state, deployment);
+                return Err(Superseded);
+            }
+            let app = state.apps.entry(self.name.to_owned()).or_default();
+            app.attempt = Some(Attempt { id: self.id, starting: Some(deployment.clone()) });
+            app.serving.as_ref().map(|old| old.generation.clone())
+        };
+        let Err(failure) = deployment.generation.start(previous.as_deref()) else { return Ok(Ok(deployment)) };
+        let mut state = self.state()?;
+        state.apps.entry(self.name.to_owned()).or_default().attempt = Some(Attempt { id: self.id, starting: None });
+        self.shared.discard(&mut state, deployment);
+        Ok(Err(failure))
+    }
+
+    /// Flips the routing. With an `error`, `new` stands in for the source that failed.
+    fn commit(&self, new: Arc<Deployment>, error: Option<String>) -> Result<(), Superseded> {
+        let mut state = self.state()?;
+        new.generation.route();
+        let (file, number, time) = (&new.version.source.file_name, new.number, self.began.elapsed().as_millis());
+        tracing::info!("{file} serves {}/ as generation {number}, after {time} ms", context_path(self.name));
+        let app = state.apps.entry(self.name.to_owned()).or_default();
+        app.error = error.clone();
+        if let Some(old) = app.serving.replace(new) {
+            self.shared.retire(&mut state, old, self.shared.settings.grace, false);
+        }
+        self.shared.conclude(&mut state, self.name, error.map_or(Ok(()), Err));
+        Ok(())
+    }
+}
+
+fn is_conflict(failure: &Failure) -> bool {
+    SIGNS_OF_CONFLICT.iter().any(|sign| failure.message.contains(sign) || failure.stack_trace.contains(sign))
+}

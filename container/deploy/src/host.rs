@@ -1,0 +1,60 @@
+//! What the deployer needs from the server around it.
+
+use std::any::Any;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use serval_webapp::WebApp;
+
+/// Routing and the VM. The routing methods are called under the deployer's lock, and must not block.
+pub trait Host: Send + Sync {
+    /// Makes requests for the context path wait until it is routed or unrouted.
+    fn hold(&self, context_path: &str);
+    fn unroute(&self, context_path: &str);
+    /// The value of a `${name}` placeholder.
+    fn property(&self, name: &str) -> Option<String>;
+    /// Makes a generation's class loader. Runs none of the app's code.
+    fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure>;
+    /// Frees what stopped generations leave behind, and gives the ids of the class loaders that remain.
+    fn collect(&self) -> Vec<u64>;
+}
+
+pub struct Plan {
+    pub name: String,
+    pub number: u64,
+    /// Empty for the root app.
+    pub context_path: String,
+    pub app: Arc<WebApp>,
+    pub delegate: bool,
+    pub temp_folder: PathBuf,
+}
+
+pub trait Generation: Any + Send + Sync {
+    fn loader_id(&self) -> u64;
+    /// Runs the app's start-up code, which may never return. Sessions carry over from `previous`.
+    fn start(&self, previous: Option<&dyn Generation>) -> Result<(), Failure>;
+    /// Sends the context path's requests here from now on. Must not block.
+    fn route(&self);
+    /// Waits for the requests in flight. False if the time ran out.
+    fn drain(&self, grace: Duration) -> bool;
+    /// Called once, whether or not the start succeeded. Ends a start that is under way.
+    fn stop(&self, save_sessions: bool);
+    fn traffic(&self) -> Traffic;
+}
+
+/// Why a generation did not start.
+#[derive(Debug, Clone)]
+pub struct Failure {
+    /// One line, with every cause.
+    pub message: String,
+    pub stack_trace: String,
+}
+
+#[derive(Debug, Clone, Copy, Default)]
+pub struct Traffic {
+    pub requests: u64,
+    pub in_flight: u64,
+    pub threads: u64,
+    pub sessions: u64,
+}

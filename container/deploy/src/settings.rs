@@ -1,0 +1,42 @@
+//! How the deployer behaves.
+
+use std::collections::BTreeMap;
+use std::time::Duration;
+
+use serval_webapp::Overrides;
+
+#[derive(Debug, Clone)]
+pub struct Settings {
+    /// Whether an edit to a single class in a folder redeploys it.
+    pub dev: bool,
+    /// How long requests in flight get after a redeploy.
+    pub grace: Duration,
+    pub undeploy_grace: Duration,
+    /// How long a folder must stay unchanged before it is deployed, and an app absent before it is undeployed.
+    pub settle: Duration,
+    /// How often `webapps` is scanned even if no file event arrives.
+    pub poll: Duration,
+    pub apps: BTreeMap<String, AppSettings>,
+}
+
+impl Default for Settings {
+    fn default() -> Self {
+        Settings {
+            dev: false,
+            grace: Duration::from_secs(60),
+            undeploy_grace: Duration::from_secs(5),
+            settle: Duration::from_millis(300),
+            poll: Duration::from_secs(2),
+            apps: BTreeMap::new(),
+        }
+    }
+}
+
+#[derive(Debug, Clone, Default)]
+pub struct AppSettings {
+    /// Parent-first class loading. If absent, the app's `context.xml` decides.
+    pub delegate: Option<bool>,
+    /// Always stop the old generation before the new one starts.
+    pub stop_first: bool,
+    pub overrides: Overrides,
+}

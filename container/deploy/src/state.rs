@@ -1,0 +1,153 @@
+//! What the deployer's threads share.
+
+use std::collections::{BTreeMap, HashMap};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::sync::mpsc::{Sender, SyncSender};
+use std::thread;
+
+use parking_lot::{Condvar, Mutex};
+use serval_webapp::{Files, Reader, WebApp};
+
+use crate::host::{Generation, Host, Traffic};
+use crate::retire::Collections;
+use crate::settings::Settings;
+use crate::snapshot::Snapshot;
+use crate::source::{Source, context_path};
+
+pub(crate) struct Shared {
+    pub webapps: PathBuf,
+    pub reader: Reader,
+    pub settings: Settings,
+    pub host: Arc<dyn Host>,
+    pub state: Mutex<State>,
+    /// Signalled when a generation has stopped.
+    pub stopped: Condvar,
+    /// Asks the supervisor for a scan.
+    pub wake: SyncSender<()>,
+}
+
+#[derive(Default)]
+pub(crate) struct State {
+    pub apps: BTreeMap<String, App>,
+    /// Generations that are draining or stopping.
+    pub retiring: Vec<Arc<Deployment>>,
+    /// By loader id, until the loader is freed.
+    pub owners: HashMap<u64, LoaderOwner>,
+    /// The last generation number of each name. It outlasts an undeploy, so that no number is used twice.
+    pub numbers: HashMap<String, u64>,
+    pub last_attempt: u64,
+    pub collections: Collections,
+    pub frozen: bool,
+}
+
+#[derive(Default)]
+pub(crate) struct App {
+    /// The best first.
+    pub sources: Vec<Source>,
+    /// The best source as it was when it was last tried.
+    pub tried: Option<Snapshot>,
+    pub attempt: Option<Attempt>,
+    pub serving: Option<Arc<Deployment>>,
+    /// What served until it was stopped to make room. It comes back if its successor fails.
+    pub displaced: Option<Arc<Version>>,
+    /// Why the last attempt failed.
+    pub error: Option<String>,
+    /// Those who wait for the outcome of the attempt, or of one that supersedes it.
+    pub waiters: Vec<Sender<Result<(), String>>>,
+    /// Whether any attempt has come to an end.
+    pub has_settled: bool,
+}
+
+pub(crate) struct Attempt {
+    pub id: u64,
+    pub starting: Option<Arc<Deployment>>,
+}
+
+/// A source, read.
+pub(crate) struct Version {
+    pub source: Source,
+    pub snapshot: Snapshot,
+    pub app: Arc<WebApp>,
+    pub files: Files,
+    pub warnings: Vec<String>,
+}
+
+/// A generation with the files that it runs from.
+pub(crate) struct Deployment {
+    pub number: u64,
+    pub generation: Arc<dyn Generation>,
+    pub version: Arc<Version>,
+}
+
+#[derive(Debug, Clone)]
+pub struct AppStatus {
+    pub name: String,
+    /// Empty for the root app.
+    pub context_path: String,
+    pub state: AppState,
+    /// The number of the generation that serves.
+    pub generation: Option<u64>,
+    /// The entry of `webapps` that serves, or else the one that should.
+    pub source: String,
+    /// Why the newest source does not serve.
+    pub error: Option<String>,
+    pub warnings: Vec<String>,
+    pub traffic: Traffic,
+}
+
+#[derive(Debug, Clone, Copy, PartialEq, Eq)]
+pub enum AppState {
+    Starting,
+    Running,
+    Failed,
+    Stopped,
+}
+
+#[derive(Debug, Clone)]
+pub struct LoaderOwner {
+    pub app: String,
+    pub generation: u64,
+    pub delegate: bool,
+    /// The generation gets no new requests.
+    pub retired: bool,
+}
+
+impl Shared {
+    pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: SyncSender<()>) -> Self {
+        let (state, stopped) = Default::default();
+        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, wake }
+    }
+
+    pub fn spawn(self: &Arc<Self>, thread_name: &str, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
+        let shared = self.clone();
+        if let Err(error) = thread::Builder::new().name(thread_name.to_owned()).spawn(move || work(&shared)) {
+            tracing::error!("cannot start the thread {thread_name}: {error}");
+        }
+    }
+}
+
+impl App {
+    pub fn status(&self, name: &str) -> AppStatus {
+        let serving = self.serving.as_deref();
+        let source = serving.map(|it| &it.version.source).or(self.sources.first());
+        let idle =
+            self.sources.iter().filter(|other| serving.is_some() && Some(*other) != source && self.error.is_none());
+        let idle = idle.map(|other| format!("{} is not served, since it has the same name", other.file_name));
+        AppStatus {
+            name: name.to_owned(),
+            context_path: context_path(name),
+            state: match (serving, &self.attempt, &self.error) {
+                (Some(_), ..) => AppState::Running,
+                (None, Some(_), _) => AppState::Starting,
+                (None, None, Some(_)) => AppState::Failed,
+                (None, None, None) => AppState::Stopped,
+            },
+            generation: serving.map(|it| it.number),
+            source: source.map(|it| it.file_name.clone()).unwrap_or_default(),
+            error: self.error.clone(),
+            warnings: serving.iter().flat_map(|it| it.version.warnings.clone()).chain(idle).collect(),
+            traffic: serving.map(|it| it.generation.traffic()).unwrap_or_default(),
+        }
+    }
+}

@@ -1,0 +1,136 @@
+//! Scans `webapps` and acts on what has changed and come to rest.
+//!
+//! File events only say when to look. What to do follows from comparing snapshots, so lost events, and mounts that
+//! send none, merely delay a change until the next poll.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+use std::sync::mpsc::Receiver;
+use std::time::{Duration, Instant};
+
+use serval_webapp::Format;
+
+use crate::snapshot::{self, Snapshot};
+use crate::source::{self, Source};
+use crate::state::{App, Shared, State};
+use crate::watches::Watches;
+
+/// An archive needs only a short rest, since a partial one is recognized and refused.
+const ARCHIVE_SETTLE: Duration = Duration::from_millis(30);
+
+/// Bounds the rate of scans while a file is being written.
+const SCAN_PAUSE: Duration = Duration::from_millis(10);
+
+/// A change that has not been acted on.
+struct Pending {
+    /// `None` if the app is gone.
+    snapshot: Option<Snapshot>,
+    settles: Instant,
+}
+
+pub(crate) fn run(shared: &Arc<Shared>, woken: &Receiver<()>) {
+    let mut watches = Watches::new(shared.wake.clone());
+    let mut pending = HashMap::new();
+    let mut was_readable = true;
+    while !shared.state.lock().frozen {
+        match source::list(&shared.webapps) {
+            Ok(apps) => {
+                // What changed before a new watch was in place is found by this very scan, or by the next.
+                if watches.update(&shared.webapps, apps.values().map(|sources| &sources[0]), shared.settings.dev) {
+                    let _ = shared.wake.try_send(());
+                }
+                pending = scan(shared, apps, pending);
+                was_readable = true;
+            }
+            Err(error) if std::mem::take(&mut was_readable) => {
+                tracing::warn!("cannot read {}, so its apps stay as they are: {error}", shared.webapps.display());
+                pending.clear();
+            }
+            Err(_) => {}
+        }
+        shared.collect_if_due();
+        std::thread::sleep(SCAN_PAUSE);
+        let deadlines = pending.values().map(|it: &Pending| it.settles).chain(shared.state.lock().collections.due);
+        let pause =
+            deadlines.map(|due| due.saturating_duration_since(Instant::now())).fold(shared.settings.poll, Ord::min);
+        // An event and a timeout both call for a scan.
+        let _ = woken.recv_timeout(pause);
+    }
+}
+
+/// Gives the changes that are still pending.
+fn scan(
+    shared: &Arc<Shared>,
+    mut listed: BTreeMap<String, Vec<Source>>,
+    earlier: HashMap<String, Pending>,
+) -> HashMap<String, Pending> {
+    let names: BTreeSet<String> = listed.keys().chain(shared.state.lock().apps.keys()).cloned().collect();
+    let mut pending = HashMap::new();
+    for name in names {
+        let sources = listed.remove(&name).unwrap_or_default();
+        let known = shared.state.lock().apps.get_mut(&name).map(|app| {
+            if !sources.is_empty() {
+                app.sources.clone_from(&sources);
+            }
+            Known::of(app)
+        });
+        let best = sources.first();
+        if best.zip(known).is_some_and(|(best, known)| !known.differs_from(best, shared.settings.dev)) {
+            continue;
+        }
+        let snapshot = best.map(Snapshot::of);
+        let is_archive = best.is_some_and(|source| source.format != Format::Folder);
+        let settles = match earlier.get(&name) {
+            Some(change) if change.snapshot == snapshot => change.settles,
+            _ => Instant::now() + if is_archive { ARCHIVE_SETTLE } else { shared.settings.settle },
+        };
+        let mut state = shared.state.lock();
+        // An admin command may have acted since the listing was made.
+        if settles > Instant::now() || state.frozen || state.apps.get(&name).map(Known::of) != known {
+            pending.insert(name, Pending { snapshot, settles });
+        } else if let Some(snapshot) = snapshot {
+            redeploy(shared, &mut state, &name, sources, snapshot);
+        } else if known.is_some() {
+            shared.undeploy(&mut state, &name);
+        }
+    }
+    pending
+}
+
+fn redeploy(shared: &Arc<Shared>, state: &mut State, name: &str, sources: Vec<Source>, snapshot: Snapshot) {
+    let serving = state.apps.get(name).and_then(|app| app.serving.as_ref()).map(|it| &it.version);
+    // A swapped link is a whole other folder, which may well lack something.
+    let is_same_folder = |root: &std::path::PathBuf| sources[0].path.canonicalize().is_ok_and(|path| path == *root);
+    let same_folder = serving.filter(|version| version.app.document_roots.first().is_some_and(is_same_folder));
+    let Some(loss) = same_folder.and_then(|version| snapshot.lost_since(&version.snapshot)) else {
+        return shared.begin(state, name, sources);
+    };
+    let error = format!("{loss}, so the old generation keeps serving; if that is intended, run `serval reload {name}`");
+    tracing::warn!(app = name, "{error}");
+    shared.abandon_attempt(state, name);
+    let app = state.apps.entry(name.to_owned()).or_default();
+    (app.tried, app.error) = (Some(snapshot), Some(error.clone()));
+    shared.conclude(state, name, Err(error));
+}
+
+/// What a scan compares a source with.
+#[derive(Clone, Copy, PartialEq)]
+struct Known {
+    tried: Option<Snapshot>,
+    has_failed: bool,
+}
+
+impl Known {
+    fn of(app: &App) -> Known {
+        Known { tried: app.tried, has_failed: app.error.is_some() }
+    }
+
+    /// After a failure single classes count even outside development: they may be what was missing.
+    fn differs_from(self, source: &Source, dev: bool) -> bool {
+        match self.tried {
+            Some(tried) if dev || self.has_failed => Snapshot::of(source) != tried,
+            Some(tried) => snapshot::outline(source) != tried.outline,
+            None => true,
+        }
+    }
+}

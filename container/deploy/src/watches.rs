@@ -1,0 +1,52 @@
+//! File events, as hints that a scan is worth while.
+
+use std::collections::HashMap;
+use std::path::{Path, PathBuf};
+use std::sync::mpsc::SyncSender;
+
+use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use serval_webapp::Format;
+
+use crate::snapshot::{Identity, identity};
+use crate::source::Source;
+
+pub(crate) struct Watches {
+    /// Absent if the system has no watches to spare.
+    watcher: Option<RecommendedWatcher>,
+    /// A watch follows its inode, so it is renewed when another folder takes the path.
+    watched: HashMap<PathBuf, Identity>,
+}
+
+impl Watches {
+    pub fn new(wake: SyncSender<()>) -> Watches {
+        // Without the mask, the scan's own reads would cause events. A full channel means that a scan is due already.
+        let config = Config::default().with_event_kinds(EventKindMask::CORE);
+        let watcher = RecommendedWatcher::new(move |_| _ = wake.try_send(()), config)
+            .inspect_err(|error| tracing::warn!("no file events, so changes are found only by polling: {error}"));
+        Watches { watcher: watcher.ok(), watched: HashMap::new() }
+    }
+
+    /// Watches `webapps` and the parts of each folder app that can call for a redeploy. True if any watch is new.
+    pub fn update<'a>(&mut self, webapps: &Path, sources: impl Iterator<Item = &'a Source>, dev: bool) -> bool {
+        let Some(watcher) = &mut self.watcher else { return false };
+        let parts = ["", "META-INF", "WEB-INF", "WEB-INF/lib"].into_iter().chain(dev.then_some("WEB-INF/classes"));
+        let folders = sources.filter(|source| source.format == Format::Folder);
+        let paths = folders.flat_map(|source| parts.clone().map(|part| source.path.join(part)));
+        let wanted: HashMap<PathBuf, Identity> =
+            paths.chain([webapps.to_owned()]).filter_map(|path| identity(&path).map(|it| (path, it))).collect();
+        for (path, _) in self.watched.iter().filter(|(path, identity)| wanted.get(*path) != Some(identity)) {
+            // The watch of a deleted folder is gone already.
+            let _ = watcher.unwatch(path);
+        }
+        let mut any_new = false;
+        for (path, _) in wanted.iter().filter(|(path, identity)| self.watched.get(*path) != Some(identity)) {
+            let deep = path.ends_with("WEB-INF/classes");
+            match watcher.watch(path, if deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive }) {
+                Ok(()) => any_new = true,
+                Err(error) => tracing::debug!("{} is only polled: {error}", path.display()),
+            }
+        }
+        self.watched = wanted;
+        any_new
+    }
+}

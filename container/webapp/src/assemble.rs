@@ -1,0 +1,184 @@
+//! Puts an app's descriptors, annotations and initializers together (Servlet 6.1, section 8.2).
+
+use std::collections::HashSet;
+
+use crate::descriptor::{self, Layer, Part, merge};
+use crate::files::{FRAGMENT, Library, Unpacked, WEB_XML, is_jsp};
+use crate::index::{Hierarchy, Index};
+use crate::model::*;
+use crate::problem::{Place, Problems};
+use crate::{Reader, Request, annotations, context_xml, validate};
+
+pub(crate) fn assemble<'a>(
+    reader: &'a Reader,
+    request: &Request,
+    unpacked: &'a Unpacked,
+    index: &Index<'a>,
+    problems: &Problems,
+) -> WebApp {
+    let web_xml = unpacked.web_xml.as_ref();
+    let main = web_xml.and_then(|bytes| descriptor::read(WEB_XML, bytes, "web-app", request.properties, problems));
+    let main = main.unwrap_or_else(|| Part::empty(WEB_XML));
+    let own = &unpacked.libraries[0];
+    let (fragments, is_ordered) = ordered_fragments(&main, &unpacked.libraries, request, problems);
+    let jars: Vec<&Library> = fragments.iter().map(|(jar, _)| *jar).collect();
+    // What an absolute ordering leaves out is not scanned at all.
+    let scanned: Vec<&Library> = [own].into_iter().filter(|own| !own.is_jar).chain(jars.iter().copied()).collect();
+    let namespace = namespace(&main, &scanned, own, index);
+
+    let mut merged = main;
+    if !merged.descriptor.metadata_complete {
+        let annotated = |part: Part, library| match part.descriptor.metadata_complete {
+            true => part,
+            false => merge(part, annotations::read(library, index, namespace, problems), Layer::Annotations, problems),
+        };
+        if !own.is_jar {
+            merged = annotated(merged, own);
+        }
+        let mut parts: Vec<Part> = Vec::new();
+        for (jar, part) in fragments {
+            // A jar app's own fragment settles conflicts, as web.xml does in a WAR.
+            match std::ptr::eq(jar, own) {
+                true => merged = annotated(part, jar),
+                false => parts.push(annotated(part, jar)),
+            }
+        }
+        merged = merge(merged, parts, Layer::Fragments, problems);
+        merged.descriptor.metadata_complete &= !own.is_jar;
+    }
+    let read_context = |bytes: &Vec<u8>| {
+        context_xml::read(bytes, &mut merged.descriptor, request.overrides, request.properties, problems)
+    };
+    let context = unpacked.context_xml.as_ref().and_then(read_context).unwrap_or_default();
+    request.overrides.apply(&mut merged.descriptor, request.properties);
+
+    let (initializers, websocket_classes) = discover(&reader.common, &scanned, index, namespace);
+    validate::classes(&unpacked.libraries, problems);
+    validate::mappings(&mut merged, problems);
+    validate::components(&merged, index, reader.container_classes, problems);
+
+    let excluded = unpacked.libraries.iter().filter(|library| !jars.iter().any(|jar| std::ptr::eq(*jar, *library)));
+    let jar_roots = jars.iter().copied().chain(excluded).filter_map(|library| library.resources.clone());
+    let tag_libraries =
+        unpacked.libraries.iter().chain(&reader.common).flat_map(|library| {
+            library.contents.tag_libraries.iter().map(|entry| (library.path.clone(), entry.clone()))
+        });
+    WebApp {
+        document_roots: unpacked.root.iter().cloned().chain(jar_roots).collect(),
+        class_path: unpacked.libraries.iter().map(|library| library.path.clone()).collect(),
+        namespace,
+        has_jsp: has_jsp(unpacked, &merged.descriptor),
+        descriptor: merged.descriptor,
+        context,
+        ordered_libs: is_ordered.then(|| jars.iter().map(|jar| jar.file_name().to_owned()).collect()),
+        initializers,
+        websocket_classes,
+        tag_libraries: tag_libraries.collect(),
+    }
+}
+
+/// The jars that take part, in order, each with its fragment; and whether any descriptor asked for an order.
+fn ordered_fragments<'a>(
+    main: &Part,
+    libraries: &'a [Library],
+    request: &Request,
+    problems: &Problems,
+) -> (Vec<(&'a Library, Part)>, bool) {
+    let read = |jar: &'a Library| {
+        let (file, faults) = (jar.label_of(FRAGMENT), Problems::default());
+        let bytes = jar.contents.fragment.as_ref();
+        let part = bytes.and_then(|bytes| descriptor::read(&file, bytes, "web-fragment", request.properties, &faults));
+        let part = part.unwrap_or_else(|| {
+            let mut part = Part::empty(&jar.label);
+            part.descriptor.distributable = true;
+            part
+        });
+        Some((jar, part, faults))
+    };
+    let mut fragments: Vec<_> = libraries.iter().filter(|library| library.is_jar).map(read).collect();
+    let orderings: Vec<_> = fragments.iter().flatten().map(|(_, part, _)| &part.ordering).collect();
+    let is_ordered = main.absolute_ordering.is_some() || orderings.iter().any(|ordering| ordering.is_constrained());
+    let order = descriptor::order(main.absolute_ordering.as_deref(), &orderings).unwrap_or_else(|(at, message)| {
+        fragments[at].iter().for_each(|(_, part, _)| problems.add(Place::file(&part.file).fatal(&message)));
+        (0..fragments.len()).collect()
+    });
+    let keep = |(jar, part, faults)| {
+        // The faults of a fragment that is not merged do not matter.
+        if !main.descriptor.metadata_complete {
+            problems.absorb(faults);
+        }
+        (jar, part)
+    };
+    (order.into_iter().filter_map(|at| fragments[at].take()).map(keep).collect(), is_ordered)
+}
+
+/// Many libraries support both packages, so the evidence is weighed from the most telling to the least.
+fn namespace<'a>(main: &Part, scanned: &[&'a Library], own: &Library, index: &Index<'a>) -> Namespace {
+    let descriptor = &main.descriptor;
+    let servlets = descriptor.servlets.iter().filter_map(|servlet| servlet.class.as_ref());
+    let filters = descriptor.filters.iter().filter_map(|filter| filter.class.as_ref());
+    let declared: Vec<_> =
+        servlets.chain(filters).chain(&descriptor.listeners).filter_map(|it| index.get(it)).collect();
+    let declares = |package: &str| {
+        declared.iter().any(|(class, _)| index.has_supertype(&class.name, |name| name.starts_with(package)))
+    };
+    let any = |test: fn(&Library) -> bool| scanned.iter().any(|library| test(library));
+    let annotates = |namespace| {
+        let classes = scanned.iter().flat_map(|library| &library.contents.classes);
+        classes.flat_map(|class| &class.web_annotations).any(|annotation| annotation.namespace == namespace)
+    };
+    let evidence = [
+        (declares("jakarta.servlet."), declares("javax.servlet.")),
+        (own.contents.uses_jakarta, own.contents.uses_javax),
+        (any(|it| !it.contents.jakarta_initializers.is_empty()), any(|it| !it.contents.javax_initializers.is_empty())),
+        (annotates(Namespace::Jakarta), annotates(Namespace::Javax)),
+        (any(|it| it.contents.uses_jakarta), any(|it| it.contents.uses_javax) && descriptor.version.major < 5),
+    ];
+    match evidence.into_iter().find(|(jakarta, javax)| jakarta != javax) {
+        Some((_, true)) => Namespace::Javax,
+        _ => Namespace::Jakarta,
+    }
+}
+
+/// The initializers with the classes that they handle, and the classes for the WebSocket container.
+fn discover<'a>(
+    common: &'a [Library],
+    scanned: &[&'a Library],
+    index: &Index<'a>,
+    namespace: Namespace,
+) -> (Vec<Initializer>, Vec<String>) {
+    let hierarchy = index.hierarchy();
+    let shared = common.iter().flat_map(|library| library.contents.initializers(Namespace::Jakarta));
+    let names = shared.chain(scanned.iter().flat_map(|library| library.contents.initializers(namespace)));
+    let mut seen = HashSet::new();
+    let initializers = names.filter(|name| seen.insert(*name)).map(|name| {
+        let annotations = index.get(name).into_iter().flat_map(|(class, _)| &class.web_annotations);
+        let types = annotations.filter(|it| it.simple_name == "HandlesTypes").map(|it| it.all("value")).next();
+        let handled_classes = types.map(|types| matching(types, scanned, index, &hierarchy)).unwrap_or_default();
+        Initializer { class: name.clone(), handled_classes }
+    });
+    let package = if namespace == Namespace::Javax { "javax" } else { "jakarta" };
+    let websocket_types = ["server.ServerEndpoint", "server.ServerApplicationConfig", "Endpoint"]
+        .map(|name| format!("{package}.websocket.{name}"));
+    (initializers.collect(), matching(&websocket_types, scanned, index, &hierarchy))
+}
+
+/// The scanned classes that extend, implement or are annotated with one of `types`.
+fn matching<'a>(types: &[String], scanned: &[&'a Library], index: &Index<'a>, hierarchy: &Hierarchy) -> Vec<String> {
+    let descendants = hierarchy.descendants(types);
+    let classes = scanned.iter().flat_map(|library| library.contents.classes.iter());
+    let classes = classes.filter(|class| {
+        (descendants.contains(class.name.as_str()) || class.annotations.iter().any(|it| types.contains(it)))
+            && index.get(&class.name).is_some_and(|(visible, _)| std::ptr::eq(visible, *class))
+    });
+    classes.map(|class| class.name.clone()).collect()
+}
+
+fn has_jsp(unpacked: &Unpacked, descriptor: &Descriptor) -> bool {
+    let files = unpacked.root.iter().flat_map(walkdir::WalkDir::new).flatten();
+    descriptor.servlets.iter().any(|servlet| servlet.jsp_file.is_some())
+        || descriptor.servlet_mappings.iter().any(|mapping| mapping.servlet == "jsp")
+        || !descriptor.jsp.property_groups.is_empty()
+        || unpacked.libraries.iter().any(|library| library.contents.has_jsp)
+        || files.into_iter().any(|file| is_jsp(&file.file_name().to_string_lossy()))
+}

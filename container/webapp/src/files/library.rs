@@ -1,0 +1,145 @@
+//! One entry of a class path, a jar or a folder, and what a scan of it found.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use serde::{Deserialize, Serialize};
+
+use super::archive::Archive;
+use super::store::Pin;
+use super::{Budget, files_below, is_clutter, read_parsed};
+use crate::class_summary::ClassSummary;
+use crate::model::Namespace;
+use crate::problem::{Place, Problem};
+
+pub(crate) const FRAGMENT: &str = "META-INF/web-fragment.xml";
+const RESOURCES: &str = "META-INF/resources/";
+
+pub(crate) struct Library {
+    /// Its name within the app, such as `WEB-INF/lib/a.jar`.
+    pub label: String,
+    pub path: PathBuf,
+    pub is_jar: bool,
+    /// The folder with its `META-INF/resources`, if it has any.
+    pub resources: Option<PathBuf>,
+    pub contents: Contents,
+    pub pin: Option<Pin>,
+}
+
+#[derive(Default, Serialize, Deserialize)]
+pub(crate) struct Contents {
+    /// Sorted by name.
+    pub classes: Vec<ClassSummary>,
+    /// Class files that do not parse: the entry's name, and the cause.
+    pub damaged: Vec<(String, String)>,
+    pub fragment: Option<Vec<u8>>,
+    pub jakarta_initializers: Vec<String>,
+    pub javax_initializers: Vec<String>,
+    pub tag_libraries: Vec<String>,
+    pub has_resources: bool,
+    pub has_jsp: bool,
+    /// Whether any class refers to that package of the Servlet API.
+    pub uses_jakarta: bool,
+    pub uses_javax: bool,
+    /// What the scan counted against the app's limit.
+    pub inflated_bytes: u64,
+}
+
+impl Library {
+    pub fn scan_folder(label: &str, path: &Path) -> Result<Library, Problem> {
+        let mut contents = Contents::default();
+        for name in files_below(path).map_err(|error| Place::file(label).fatal(error))? {
+            if is_parsed(&name) {
+                let bytes = read_parsed(&path.join(&name));
+                contents.add(&name, bytes.map_err(|error| Place::file(format!("{label}/{name}")).fatal(error))?);
+            }
+        }
+        let (label, path) = (label.to_owned(), path.to_owned());
+        Ok(Library { label, path, is_jar: false, resources: None, contents: contents.sorted(), pin: None })
+    }
+
+    /// Names an entry of this library for a message.
+    pub fn label_of(&self, entry: &str) -> String {
+        format!("{}{}/{entry}", self.label, if self.is_jar { "!" } else { "" })
+    }
+
+    pub fn place_of_class(&self, class: &str) -> Place {
+        Place::file(self.label_of(&format!("{}.class", class.replace('.', "/"))))
+    }
+
+    pub fn file_name(&self) -> &str {
+        self.label.rsplit('/').next().unwrap_or_default()
+    }
+}
+
+impl Contents {
+    /// Indexes the jar, and unpacks its static files into `resources`.
+    pub fn scan_jar(jar: &Archive, resources: &Path, budget: &Budget) -> Result<Contents, Problem> {
+        let wanted = || jar.entries.iter().filter(|entry| is_parsed(&entry.name) || entry.name.starts_with(RESOURCES));
+        let mut contents = Contents { inflated_bytes: budget.spend(wanted())?, ..Contents::default() };
+        for entry in wanted() {
+            if let Some(name) = entry.name.strip_prefix(RESOURCES) {
+                if !contents.has_resources {
+                    fs::create_dir_all(resources).map_err(|error| jar.place_of(entry).fatal(error))?;
+                    contents.has_resources = true;
+                }
+                jar.extract(entry, resources, name)?;
+                contents.has_jsp |= is_jsp(name);
+            } else {
+                contents.add(&entry.name, jar.read(entry)?);
+            }
+        }
+        let names = jar.entries.iter().map(|entry| &entry.name).filter(|name| !is_clutter(name));
+        contents.tag_libraries =
+            names.filter(|it| it.starts_with("META-INF/") && it.ends_with(".tld")).cloned().collect();
+        Ok(contents.sorted())
+    }
+
+    pub fn initializers(&self, namespace: Namespace) -> &[String] {
+        match namespace {
+            Namespace::Jakarta => &self.jakarta_initializers,
+            Namespace::Javax => &self.javax_initializers,
+        }
+    }
+
+    fn add(&mut self, name: &str, bytes: Vec<u8>) {
+        match name {
+            FRAGMENT => self.fragment = Some(bytes),
+            JAKARTA_INITIALIZERS => self.jakarta_initializers = service_providers(&bytes),
+            JAVAX_INITIALIZERS => self.javax_initializers = service_providers(&bytes),
+            _ => match ClassSummary::read(bytes) {
+                // A class that is not where its name says cannot be loaded.
+                Ok((class, _)) if class.name.replace('.', "/") + ".class" != name => {}
+                Ok((class, uses)) => {
+                    self.uses_jakarta |= uses.contains(&Namespace::Jakarta);
+                    self.uses_javax |= uses.contains(&Namespace::Javax);
+                    self.classes.push(class);
+                }
+                Err(cause) => self.damaged.push((name.to_owned(), cause)),
+            },
+        }
+    }
+
+    fn sorted(mut self) -> Contents {
+        self.classes.sort_by(|a, b| a.name.cmp(&b.name));
+        self
+    }
+}
+
+const JAKARTA_INITIALIZERS: &str = "META-INF/services/jakarta.servlet.ServletContainerInitializer";
+const JAVAX_INITIALIZERS: &str = "META-INF/services/javax.servlet.ServletContainerInitializer";
+
+fn is_parsed(name: &str) -> bool {
+    let is_class = name.ends_with(".class") && !name.starts_with("META-INF/") && !name.ends_with("module-info.class");
+    (is_class && !is_clutter(name)) || [FRAGMENT, JAKARTA_INITIALIZERS, JAVAX_INITIALIZERS].contains(&name)
+}
+
+pub(crate) fn is_jsp(name: &str) -> bool {
+    [".jsp", ".jspx", ".tag", ".tagx"].iter().any(|extension| name.ends_with(extension))
+}
+
+fn service_providers(bytes: &[u8]) -> Vec<String> {
+    let text = String::from_utf8_lossy(bytes);
+    let lines = text.trim_start_matches('\u{feff}').split(['\r', '\n']);
+    lines.filter_map(|line| line.split('#').next()).map(str::trim).filter(|it| !it.is_empty()).map(Into::into).collect()
+}

@@ -1,0 +1,114 @@
+//! Questions about an app's classes, answered from their summaries.
+
+use std::collections::{BTreeMap, HashMap, HashSet};
+
+use crate::class_summary::ClassSummary;
+use crate::files::Library;
+
+/// The supertypes within the Servlet API, which no app brings itself, without the package's first name.
+const API_SUPERTYPES: [(&str, &str); 7] = [
+    ("servlet.http.HttpServlet", "servlet.GenericServlet"),
+    ("servlet.GenericServlet", "servlet.Servlet"),
+    ("servlet.GenericServlet", "servlet.ServletConfig"),
+    ("servlet.http.HttpFilter", "servlet.GenericFilter"),
+    ("servlet.GenericFilter", "servlet.Filter"),
+    ("servlet.GenericFilter", "servlet.FilterConfig"),
+    ("servlet.jsp.HttpJspPage", "servlet.Servlet"),
+];
+
+/// The classes that an app can load from its own class path and from `lib/`.
+pub(crate) struct Index<'a> {
+    classes: HashMap<&'a str, (&'a ClassSummary, &'a Library)>,
+}
+
+/// Classes that one jar or folder hides in another.
+#[derive(Debug, Clone, PartialEq)]
+pub struct Duplicate {
+    pub winner: String,
+    pub shadowed: String,
+    pub classes: Vec<String>,
+}
+
+impl<'a> Index<'a> {
+    pub fn new(own: &'a [Library], common: &'a [Library]) -> Self {
+        let all =
+            own.iter().chain(common).flat_map(|library| library.contents.classes.iter().map(move |it| (it, library)));
+        // Backwards, so that the first on the class path stays.
+        Index { classes: all.rev().map(|found| (found.0.name.as_str(), found)).collect() }
+    }
+
+    pub fn get(&self, name: &str) -> Option<(&'a ClassSummary, &'a Library)> {
+        self.classes.get(name).copied()
+    }
+
+    /// The classes of `library` that no earlier one hides.
+    pub fn visible_in(&self, library: &'a Library) -> impl Iterator<Item = &'a ClassSummary> {
+        let is_visible =
+            |class: &&ClassSummary| self.get(&class.name).is_some_and(|found| std::ptr::eq(found.0, *class));
+        library.contents.classes.iter().filter(is_visible)
+    }
+
+    /// Whether any supertype of the class, however distant, passes `test`.
+    pub fn has_supertype(&self, name: &'a str, test: impl Fn(&str) -> bool) -> bool {
+        let (mut waiting, mut seen) = (vec![name], HashSet::new());
+        while let Some(next) = waiting.pop() {
+            for supertype in self.get(next).iter().flat_map(|(class, _)| &class.supertypes) {
+                if test(supertype) {
+                    return true;
+                } else if seen.insert(supertype) {
+                    waiting.push(supertype);
+                }
+            }
+        }
+        false
+    }
+
+    pub fn hierarchy(&self) -> Hierarchy<'a> {
+        let mut subtypes: HashMap<&str, Vec<&str>> = HashMap::new();
+        for (&name, (class, _)) in &self.classes {
+            class.supertypes.iter().for_each(|supertype| subtypes.entry(supertype).or_default().push(name));
+        }
+        Hierarchy { subtypes }
+    }
+}
+
+/// The direct subtypes of each type.
+pub(crate) struct Hierarchy<'a> {
+    subtypes: HashMap<&'a str, Vec<&'a str>>,
+}
+
+impl<'a> Hierarchy<'a> {
+    /// The classes that extend or implement one of `types`, however distantly.
+    pub fn descendants(&self, types: &[String]) -> HashSet<&'a str> {
+        let (mut waiting, mut found) = (types.to_vec(), HashSet::new());
+        while let Some(next) = waiting.pop() {
+            for &subtype in self.subtypes.get(next.as_str()).into_iter().flatten() {
+                if found.insert(subtype) {
+                    waiting.push(subtype.to_owned());
+                }
+            }
+            if let Some((first @ ("jakarta" | "javax"), rest)) = next.split_once('.') {
+                let within_api = API_SUPERTYPES.iter().filter(|(_, supertype)| *supertype == rest);
+                waiting.extend(within_api.map(|(subtype, _)| format!("{first}.{subtype}")));
+            }
+        }
+        found
+    }
+}
+
+pub(crate) fn duplicates(libraries: &[Library]) -> Vec<Duplicate> {
+    let mut winners: HashMap<&str, usize> = HashMap::new();
+    let mut hidden: BTreeMap<(usize, usize), Vec<String>> = BTreeMap::new();
+    for (position, library) in libraries.iter().enumerate() {
+        for class in &library.contents.classes {
+            let winner = *winners.entry(&class.name).or_insert(position);
+            if winner != position {
+                hidden.entry((winner, position)).or_default().push(class.name.clone());
+            }
+        }
+    }
+    let label = |position: usize| libraries[position].label.clone();
+    let duplicate =
+        |((winner, shadowed), classes)| Duplicate { winner: label(winner), shadowed: label(shadowed), classes };
+    hidden.into_iter().map(duplicate).collect()
+}

@@ -1,0 +1,107 @@
+//! The checks that need the whole app: its merged descriptor and all of its classes.
+
+use std::collections::{HashMap, HashSet};
+
+use serval_classfile::LATEST_VERSION;
+
+use crate::class_summary::ClassSummary;
+use crate::descriptor::{Part, Subject};
+use crate::files::Library;
+use crate::index::Index;
+use crate::problem::{Place, Problems, Severity};
+
+/// Packages that the JDK or the container supplies, and that the index therefore lacks.
+const SUPPLIED_PACKAGES: [&str; 4] = ["java.", "jakarta.servlet.", "javax.servlet.", "org.apache.jasper."];
+
+/// Servlets that exist without a declaration.
+const BUILT_IN_SERVLETS: [&str; 2] = ["default", "jsp"];
+
+/// Reports class files that are damaged or too new. Libraries often carry a few that are never loaded.
+pub(crate) fn classes(libraries: &[Library], problems: &Problems) {
+    for (position, library) in libraries.iter().enumerate() {
+        let contents = &library.contents;
+        for (entry, cause) in &contents.damaged {
+            let severity = if position == 0 { Severity::Fatal } else { Severity::Warning };
+            problems
+                .add(Place::file(library.label_of(entry)).problem(severity, format!("damaged class file: {cause}")));
+        }
+        let too_new: Vec<_> = contents.classes.iter().filter(|class| class.version > LATEST_VERSION).collect();
+        if let Some(first) = too_new.first() {
+            let severity = match position {
+                0 => Severity::Fatal,
+                _ if too_new.len() * 2 >= contents.classes.len() => Severity::Fault,
+                _ => Severity::Warning,
+            };
+            let others = if too_new.len() > 1 { format!(" ({} such classes)", too_new.len()) } else { String::new() };
+            problems.add(library.place_of_class(&first.name).problem(severity, too_new_message(first) + &others));
+        }
+    }
+}
+
+fn too_new_message(class: &ClassSummary) -> String {
+    let (version, newest) = (class.version, LATEST_VERSION - 44);
+    format!(
+        "compiled for Java {} (class version {version}), but Serval runs Java {newest}; compile with --release {newest}",
+        version - 44
+    )
+}
+
+/// Checks that mappings name what exists and do not clash. Drops repeated ones, and those of disabled servlets.
+pub(crate) fn mappings(part: &mut Part, problems: &Problems) {
+    let mut mappings = std::mem::take(&mut part.descriptor.servlet_mappings);
+    let descriptor = &part.descriptor;
+    let servlets: HashMap<&str, _> = descriptor.servlets.iter().map(|it| (it.name.as_str(), it.enabled)).collect();
+    let mut owners: HashMap<String, String> = HashMap::new();
+    mappings.retain(|mapping| {
+        let (pattern, servlet) = (&mapping.url_pattern, &mapping.servlet);
+        let refuse = |message| problems.add(part.place_of(Subject::ServletMapping, pattern).fatal(message));
+        match servlets.get(servlet.as_str()) {
+            Some(Some(false)) => return false,
+            None if !BUILT_IN_SERVLETS.contains(&servlet.as_str()) => {
+                refuse(format!("\"{pattern}\" is mapped to the servlet {servlet}, which is not declared"));
+            }
+            _ => {}
+        }
+        let earlier = owners.insert(pattern.clone(), servlet.clone());
+        if let Some(other) = earlier.as_ref().filter(|other| *other != servlet) {
+            refuse(format!("\"{pattern}\" is mapped to two servlets, {other} and {servlet}"));
+        }
+        earlier.is_none()
+    });
+    let filters: HashSet<&String> = descriptor.filters.iter().map(|filter| &filter.name).collect();
+    for mapping in descriptor.filter_mappings.iter().filter(|mapping| !filters.contains(&mapping.filter)) {
+        let message = format!("<filter-mapping> names the filter {}, which is not declared", mapping.filter);
+        problems.add(part.place_of(Subject::FilterMapping, &mapping.filter).fatal(message));
+    }
+    part.descriptor.servlet_mappings = mappings;
+}
+
+/// Checks that the class of each servlet, filter and listener can be loaded.
+pub(crate) fn components(part: &Part, index: &Index, container_classes: &[&str], problems: &Problems) {
+    let check = |subject: Subject, key: &str, class: &str, severity: Severity| {
+        let kind = format!("{subject:?}").to_lowercase();
+        let message = match index.get(class) {
+            Some((found, _)) if found.version > LATEST_VERSION => {
+                format!("the {kind} class {class} is {}", too_new_message(found))
+            }
+            Some(_) => return,
+            None if container_classes.contains(&class) => return,
+            None if SUPPLIED_PACKAGES.iter().any(|package| class.starts_with(package)) => return,
+            None if class.starts_with("org.apache.catalina.") => {
+                format!("the {kind} class {class} is a part of Tomcat that Serval has no equivalent of")
+            }
+            None => format!("the {kind} class {class} is neither in the app nor in lib/"),
+        };
+        problems.add(part.place_of(subject, key).problem(severity, message));
+    };
+    let descriptor = &part.descriptor;
+    for servlet in descriptor.servlets.iter().filter(|servlet| servlet.enabled != Some(false)) {
+        let loads_at_start = servlet.load_on_startup.is_some_and(|order| order >= 0);
+        let severity = if loads_at_start { Severity::Fatal } else { Severity::Fault };
+        servlet.class.iter().for_each(|class| check(Subject::Servlet, &servlet.name, class, severity));
+    }
+    for filter in &descriptor.filters {
+        filter.class.iter().for_each(|class| check(Subject::Filter, &filter.name, class, Severity::Fatal));
+    }
+    descriptor.listeners.iter().for_each(|class| check(Subject::Listener, class, class, Severity::Fatal));
+}
