@@ -5,13 +5,17 @@ pub mod annotation;
 mod bytes;
 mod class;
 pub mod descriptor;
+mod effect;
 pub mod flags;
 mod instruction;
+mod locals;
 mod name;
+mod null_message;
 pub mod opcode;
 mod parser;
 mod pool;
 mod reader;
+mod verify;
 
 pub use annotation::{Annotation, ElementValue, annotation_types, read_annotations};
 pub use bytes::Bytes;
@@ -20,6 +24,9 @@ pub use class::{
 };
 pub use descriptor::Kind;
 pub use instruction::{Instruction, Switch, decode, instructions, try_decode};
+pub use locals::reference_locals;
 pub use name::Name;
+pub use null_message::null_message;
 pub use parser::{FormatError, LATEST_VERSION, Trust, parse, parse_shared};
 pub use pool::{Constant, ConstantPool, MemberRef, PoolIndex, reference_kind};
+pub use verify::{Hierarchy, VerifyFailure, verify};

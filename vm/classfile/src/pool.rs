@@ -1,7 +1,7 @@
 //! The constant pool. It keeps one offset for each entry and decodes the entry when asked.
 
 use crate::reader::{Reader, Truncated};
-use crate::{Bytes, Name};
+use crate::{Bytes, Kind, Name};
 
 /// The accessors for one kind of entry panic on an index of another kind. Every index that the parser or the verifier
 /// has passed is of the kind that its place calls for.
@@ -157,6 +157,26 @@ impl ConstantPool {
     pub fn name_and_descriptor(&self, index: PoolIndex) -> (&[u8], &[u8]) {
         let (_, name, descriptor) = self.member_text(index);
         (name, descriptor)
+    }
+
+    /// The descriptor of the value that `ldc` and its kin push; `None` if the entry cannot be loaded.
+    pub fn loaded_type(&self, index: PoolIndex) -> Option<&[u8]> {
+        Some(match self.tag(index) {
+            tag::INTEGER => b"I",
+            tag::FLOAT => b"F",
+            tag::LONG => b"J",
+            tag::DOUBLE => b"D",
+            tag::STRING => b"Ljava/lang/String;",
+            tag::CLASS => b"Ljava/lang/Class;",
+            tag::METHOD_HANDLE => b"Ljava/lang/invoke/MethodHandle;",
+            tag::METHOD_TYPE => b"Ljava/lang/invoke/MethodType;",
+            tag::DYNAMIC => self.name_and_descriptor(index).1,
+            _ => return None,
+        })
+    }
+
+    pub(crate) fn loaded_kind(&self, index: PoolIndex) -> Option<Kind> {
+        self.loaded_type(index).map(Kind::of)
     }
 
     /// The whole class file that this pool is part of.

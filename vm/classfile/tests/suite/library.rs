@@ -1,0 +1,109 @@
+//! A class hierarchy for tests: some given classes, then the installed JDK's.
+
+use std::collections::HashMap;
+use std::path::Path;
+use std::process::Command;
+use std::sync::{Arc, LazyLock};
+
+use serval_classfile::{ClassFile, Hierarchy, Name, Trust, VerifyFailure, parse, parse_shared, verify};
+use serval_image::{Image, Jdk};
+
+pub static JDK: LazyLock<Jdk> = LazyLock::new(|| Jdk::locate(None).unwrap_or_else(|error| panic!("{error}")));
+pub static IMAGE: LazyLock<Image> = LazyLock::new(|| Image::open(JDK.image_path()).unwrap());
+
+#[derive(Default)]
+pub struct Library {
+    classes: HashMap<Name, Arc<ClassFile>>,
+    /// Every name that the verifier has asked for.
+    pub requests: Vec<String>,
+    verified: String,
+}
+
+impl Library {
+    pub fn add(&mut self, class: ClassFile) -> Arc<ClassFile> {
+        let class = Arc::new(class);
+        self.classes.insert(class.name.clone(), class.clone());
+        class
+    }
+
+    /// The error of a failed load is the missing class's name.
+    pub fn verify(&mut self, class: &ClassFile) -> Result<(), VerifyFailure<String>> {
+        self.verified = class.name.to_string();
+        verify(class, self)
+    }
+
+    /// `accepted`, or the Java error's simple name and its message.
+    pub fn verdict(&mut self, bytes: &[u8]) -> String {
+        let class = match parse(bytes, Trust::Untrusted) {
+            Ok(class) => Arc::new(class),
+            Err(error) => return format!("{}: {error}", error.java_class().trim_start_matches("java/lang/")),
+        };
+        let name = class.name.clone();
+        let displaced = self.classes.insert(name.clone(), class.clone());
+        let result = self.verify(&class);
+        self.classes.remove(&name);
+        self.classes.extend(displaced.map(|class| (name, class)));
+        match result {
+            Ok(()) => "accepted".into(),
+            Err(VerifyFailure::Rejected(message)) => format!("VerifyError: {message}"),
+            Err(VerifyFailure::Malformed(message)) => format!("ClassFormatError: {message}"),
+            Err(VerifyFailure::Loading(name)) => format!("NoClassDefFoundError: {name}"),
+        }
+    }
+
+    pub fn load(&mut self, name: &Name) -> Result<Arc<ClassFile>, String> {
+        if let Some(class) = self.classes.get(name) {
+            return Ok(class.clone());
+        }
+        let name = name.to_string();
+        let bytes = IMAGE.module_of(package(&name)).and_then(|module| IMAGE.find(module, format!("{name}.class")));
+        Ok(self.add(parse_shared(bytes.ok_or(name)?, Trust::Trusted).unwrap()))
+    }
+}
+
+impl Hierarchy for Library {
+    type Error = String;
+
+    fn lookup(&mut self, name: &Name) -> Result<Arc<ClassFile>, String> {
+        self.requests.push(name.to_string());
+        self.load(name)
+    }
+
+    fn superclasses(&mut self, name: &Name) -> Result<Vec<Arc<ClassFile>>, String> {
+        let mut class = self.lookup(name)?;
+        let mut superclasses: Vec<Arc<ClassFile>> = Vec::new();
+        while let Some(parent) = &class.super_name {
+            if superclasses.iter().any(|seen| seen.name == *parent) {
+                return Err(format!("{name} (circular)"));
+            }
+            class = self.load(parent)?;
+            superclasses.push(class.clone());
+        }
+        Ok(superclasses)
+    }
+
+    fn same_runtime_package(&mut self, superclass: &Name) -> bool {
+        package(&superclass.to_string()) == package(&self.verified)
+    }
+}
+
+fn package(name: &str) -> &str {
+    name.rsplit_once('/').map_or("", |(package, _)| package)
+}
+
+/// Runs one of the JDK's programs, and gives its output.
+pub fn run(tool: &str, arguments: &[&str], folder: &Path) -> String {
+    let output = Command::new(JDK.home().join("bin").join(tool)).args(arguments).current_dir(folder).output().unwrap();
+    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
+    String::from_utf8(output.stdout).unwrap()
+}
+
+/// Compiles a source of the `java` folder into `folder`, and gives the class files in the order of their names.
+pub fn compile(source: &str, options: &[&str], folder: &Path) -> Vec<Vec<u8>> {
+    let source = format!("{}/tests/suite/java/{source}", env!("CARGO_MANIFEST_DIR"));
+    let fixed = ["-J-XX:TieredStopAtLevel=1", "-Xlint:all,-options", "-Werror", "-encoding", "UTF-8", "-d", ".", &source];
+    run("javac", &[options, &fixed].concat(), folder);
+    let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    paths.sort();
+    paths.iter().map(|path| std::fs::read(path).unwrap()).collect()
+}
