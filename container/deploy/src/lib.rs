@@ -69,6 +69,13 @@ impl Deployer {
         !state.frozen && state.apps.values().all(|app| app.has_settled)
     }
 
+    /// Gives retired generations that have no request left a moment to stop, so that a collection can free them.
+    pub fn await_stops(&self) {
+        let is_stopping =
+            |state: &mut state::State| state.retiring.iter().any(|it| it.generation.traffic().in_flight == 0);
+        self.0.stopped.wait_while_for(&mut self.0.state.lock(), is_stopping, std::time::Duration::from_secs(5));
+    }
+
     /// Stops deploying, and gives up the starts that are under way. Serving generations go on.
     pub fn freeze(&self) {
         let mut state = self.0.state.lock();

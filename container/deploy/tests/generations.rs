@@ -1,0 +1,250 @@
+//! The life cycle of generations, on a host without a VM whose apps do what their `version` parameter says.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
+use std::time::{Duration, Instant};
+
+use parking_lot::Mutex;
+use serval_deploy::*;
+use serval_webapp::{ArchiveLimits, Reader};
+use tempfile::TempDir;
+
+#[derive(Default)]
+struct Record {
+    /// The version that each context path leads to, or "held".
+    routes: Mutex<BTreeMap<String, String>>,
+    events: Mutex<Vec<String>>,
+    /// What versions that start with "exclusive" hold while they run.
+    port_is_taken: AtomicBool,
+    loaders: AtomicU64,
+}
+
+struct FakeHost(Arc<Record>);
+
+struct FakeGeneration {
+    record: Arc<Record>,
+    id: u64,
+    path: String,
+    version: String,
+    has_port: AtomicBool,
+    stopped: AtomicBool,
+}
+
+impl Host for FakeHost {
+    fn hold(&self, path: &str) {
+        self.0.routes.lock().insert(path.to_owned(), "held".to_owned());
+    }
+
+    fn unroute(&self, path: &str) {
+        self.0.routes.lock().remove(path);
+        self.0.events.lock().push(format!("unroute {path}"));
+    }
+
+    fn property(&self, _: &str) -> Option<String> {
+        None
+    }
+
+    fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure> {
+        Ok(Arc::new(FakeGeneration {
+            record: self.0.clone(),
+            id: self.0.loaders.fetch_add(1, Ordering::SeqCst),
+            path: plan.context_path,
+            version: plan.app.descriptor.context_parameters.get("version").cloned().unwrap_or_default(),
+            has_port: AtomicBool::new(false),
+            stopped: AtomicBool::new(false),
+        }))
+    }
+
+    fn collect(&self) -> Vec<u64> {
+        Vec::new()
+    }
+}
+
+impl Generation for FakeGeneration {
+    fn loader_id(&self) -> u64 {
+        self.id
+    }
+
+    fn start(&self, _: Option<&dyn Generation>) -> Result<(), Failure> {
+        let fail = |message: &str| Err(Failure { message: message.to_owned(), stack_trace: String::new() });
+        self.record.events.lock().push(format!("start {}", self.version));
+        if self.version.starts_with("exclusive") {
+            if self.record.port_is_taken.swap(true, Ordering::SeqCst) {
+                return fail("java.net.BindException");
+            }
+            self.has_port.store(true, Ordering::SeqCst);
+        }
+        if self.version == "hangs" {
+            until("a hanging start is stopped", || self.stopped.load(Ordering::SeqCst));
+        }
+        if self.version.ends_with("throws") { fail("no database") } else { Ok(()) }
+    }
+
+    fn route(&self) {
+        self.record.routes.lock().insert(self.path.clone(), self.version.clone());
+        self.record.events.lock().push(format!("route {}", self.version));
+    }
+
+    fn drain(&self, _: Duration) -> bool {
+        true
+    }
+
+    fn stop(&self, _: bool) {
+        assert!(!self.stopped.swap(true, Ordering::SeqCst), "stopped twice");
+        self.record.port_is_taken.fetch_and(!self.has_port.load(Ordering::SeqCst), Ordering::SeqCst);
+        self.record.events.lock().push(format!("stop {}", self.version));
+    }
+
+    fn traffic(&self) -> Traffic {
+        Traffic::default()
+    }
+}
+
+struct Bench {
+    base: TempDir,
+    record: Arc<Record>,
+    deployer: Deployer,
+}
+
+impl Bench {
+    fn start(apps: &[(&str, &str)]) -> Bench {
+        let (base, record) = (tempfile::tempdir().unwrap(), Arc::<Record>::default());
+        let within = |name: &str| base.path().join(name);
+        apps.iter().for_each(|(name, version)| write(within("webapps").join(name), version));
+        let reader = Reader::new(&within("work"), &within("lib"), ArchiveLimits::default(), &[]).unwrap();
+        // With so rare a poll, these tests pass only if file events arrive.
+        let settings =
+            Settings { settle: Duration::from_millis(30), poll: Duration::from_secs(600), ..Settings::default() };
+        let deployer =
+            Deployer::start(&within("webapps"), reader, settings, Arc::new(FakeHost(record.clone()))).unwrap();
+        Bench { base, record, deployer }
+    }
+
+    fn path(&self, name: &str) -> PathBuf {
+        self.base.path().join("webapps").join(name)
+    }
+
+    fn await_route(&self, path: &str, version: Option<&str>) {
+        until(&format!("{path} leads to {version:?}"), || {
+            self.record.routes.lock().get(path).map(String::as_str) == version
+        });
+    }
+
+    fn await_error(&self, text: &str) -> AppStatus {
+        until(text, || self.deployer.apps().iter().any(|app| app.error.as_ref().is_some_and(|it| it.contains(text))));
+        self.deployer.apps().remove(0)
+    }
+
+    fn await_events(&self, expected: &str) {
+        until(expected, || self.record.events.lock().join(", ").ends_with(expected));
+    }
+}
+
+impl Drop for Bench {
+    fn drop(&mut self) {
+        self.deployer.stop();
+    }
+}
+
+fn write(app: PathBuf, version: &str) {
+    let parameter = format!("<param-name>version</param-name><param-value>{version}</param-value>");
+    fs::create_dir_all(app.join("WEB-INF")).unwrap();
+    fs::write(app.join("WEB-INF/draft"), format!("<web-app><context-param>{parameter}</context-param></web-app>"))
+        .unwrap();
+    fs::rename(app.join("WEB-INF/draft"), app.join("WEB-INF/web.xml")).unwrap();
+}
+
+fn until(what: &str, holds: impl Fn() -> bool) {
+    let deadline = Instant::now() + Duration::from_secs(60);
+    while !holds() {
+        assert!(Instant::now() < deadline, "never: {what}");
+        std::thread::sleep(Duration::from_millis(5));
+    }
+}
+
+#[test]
+fn the_new_generation_serves_before_the_old_one_stops_and_is_forgotten() {
+    let bench = Bench::start(&[("a", "1")]);
+    bench.await_route("/a", Some("1"));
+    write(bench.path("a"), "2");
+    bench.await_events("start 1, route 1, start 2, route 2, stop 1");
+    until("the old loader is forgotten", || bench.deployer.owner_of(0).is_none());
+    assert_eq!(bench.deployer.owner_of(1).map(|owner| (owner.generation, owner.retired)), Some((2, false)));
+    fs::rename(bench.path("a"), bench.base.path().join("gone")).unwrap();
+    bench.await_events("unroute /a, stop 2");
+}
+
+#[test]
+fn a_failure_leaves_the_old_generation_serving() {
+    let bench = Bench::start(&[("a", "1")]);
+    bench.await_route("/a", Some("1"));
+    for (version, error) in [("throws", "no database"), ("<", "WEB-INF/web.xml, line 1: malformed XML")] {
+        write(bench.path("a"), version);
+        let status = bench.await_error(error);
+        assert_eq!((status.state, status.generation), (AppState::Running, Some(1)));
+        assert!(matches!(bench.deployer.reload("a"), Err(CommandError::Failed(cause)) if cause.contains(error)));
+    }
+    write(bench.path("a"), "2");
+    bench.await_route("/a", Some("2"));
+    assert_eq!(bench.deployer.apps()[0].error, None);
+    assert!(!bench.record.events.lock().contains(&"unroute /a".to_owned()));
+}
+
+#[test]
+fn a_hanging_start_delays_no_other_app_and_is_superseded() {
+    let bench = Bench::start(&[("a", "hangs"), ("b#c", "1")]);
+    bench.await_route("/b/c", Some("1"));
+    bench.await_route("/a", Some("held"));
+    assert!(!bench.deployer.is_ready());
+    write(bench.path("a"), "2");
+    bench.await_route("/a", Some("2"));
+    assert!(bench.deployer.is_ready());
+}
+
+#[test]
+fn an_exclusive_resource_is_handed_over_and_handed_back() {
+    let bench = Bench::start(&[("a", "exclusive 1")]);
+    bench.await_route("/a", Some("exclusive 1"));
+    write(bench.path("a"), "exclusive 2");
+    bench.await_route("/a", Some("exclusive 2"));
+    write(bench.path("a"), "exclusive throws");
+    assert_eq!(bench.await_error("no database").state, AppState::Running);
+    bench.await_events("stop exclusive throws, start exclusive 2, route exclusive 2");
+    assert!(!bench.record.events.lock().contains(&"unroute /a".to_owned()));
+}
+
+#[test]
+fn the_latest_version_that_starts_serves() {
+    let bench = Bench::start(&[("ROOT##8", "8"), ("ROOT##9", "9"), ("ROOT##10", "throws")]);
+    assert_eq!(bench.await_error("ROOT##10 was not deployed").source, "ROOT##9");
+    write(bench.path("ROOT##10"), "10");
+    bench.await_route("", Some("10"));
+    bench.deployer.remove("ROOT##10").unwrap();
+    assert_eq!(bench.deployer.apps()[0].source, "ROOT##9");
+    bench.deployer.remove("ROOT").unwrap();
+    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_half_deleted_folder_is_not_deployed_without_its_descriptor() {
+    let bench = Bench::start(&[("a", "1")]);
+    bench.await_route("/a", Some("1"));
+    fs::remove_file(bench.path("a/WEB-INF/web.xml")).unwrap();
+    assert_eq!(bench.await_error("WEB-INF/web.xml is gone").generation, Some(1));
+    assert_eq!(bench.deployer.reload("a").unwrap().generation, Some(2));
+}
+
+#[test]
+fn simultaneous_reloads_all_succeed() {
+    let bench = Bench::start(&[("a", "1")]);
+    std::thread::scope(|scope| {
+        for _ in 0..8 {
+            scope.spawn(|| {
+                (0..10).for_each(|_| assert_eq!(bench.deployer.reload("a").unwrap().state, AppState::Running))
+            });
+        }
+    });
+}
