@@ -1,0 +1,103 @@
+//! Linking (JVMS 5.4): verification, the vtable, and the loader constraints that overriding imposes.
+
+use std::sync::Arc;
+use std::sync::atomic::Ordering;
+
+use serval_classfile::{ClassFile, Hierarchy, VerifyFailure, verify};
+
+use super::{State, constraints, dispatch};
+use crate::{Class, Method, Name, Result, Thread, Thrown, exception, vm};
+
+impl Class {
+    #[inline]
+    pub fn link(&'static self, thread: &Thread) -> Result<()> {
+        if self.is_linked() { Ok(()) } else { self.link_now(thread) }
+    }
+
+    /// Takes no lock, since verifying runs class loaders: racing threads do the same work and reach the same result.
+    #[cold]
+    fn link_now(&'static self, thread: &Thread) -> Result<()> {
+        let _loaded = self.mirror();
+        thread.check_stack()?;
+        self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
+        if !self.is_trusted && !self.is_magic_accessor && vm().config.verify {
+            verify(self.class_file(), &mut Loading { thread, class: self }).map_err(|failure| match failure {
+                VerifyFailure::Rejected(reason) => thread.throw(exception::VERIFY, reason),
+                VerifyFailure::Malformed(reason) => thread.throw(exception::CLASS_FORMAT, reason),
+                VerifyFailure::Loading(thrown) => thrown,
+            })?;
+        }
+        if !self.is_trusted {
+            self.constrain_overrides(thread)?;
+        }
+        dispatch::build_vtable(self);
+        self.advance(State::Loaded, State::Linked);
+        Ok(())
+    }
+
+    pub(super) fn advance(&self, from: State, to: State) -> bool {
+        self.state.compare_exchange(from as u8, to as u8, Ordering::AcqRel, Ordering::Acquire).is_ok()
+    }
+
+    fn constrain_overrides(&'static self, thread: &Thread) -> Result<()> {
+        let agree = |method: &Method, overridden: &Method| {
+            let action = || format!("selecting '{method}' for '{overridden}'");
+            constraints::impose(thread, method.class, overridden.class, &method.descriptor, action)
+        };
+        let is_foreign = |class: &&Class| !std::ptr::eq(class.loader, self.loader);
+        for method in self.methods().iter().filter(|method| method.is_overridable()) {
+            let mut inherited = self.ancestry().filter(is_foreign).filter_map(|ancestor| ancestor.method_like(method));
+            inherited.try_for_each(|other| if method.can_override(other) { agree(method, other) } else { Ok(()) })?;
+        }
+        if self.is_interface() {
+            return Ok(());
+        }
+        // A descriptor that names only `java.*` classes needs no constraint, and the JDK's interfaces name little else.
+        let interfaces = self.all_interfaces.iter().filter(|interface| !interface.name.starts_with(b"java/"));
+        let loaders_differ = self
+            .ancestry()
+            .chain(self.all_interfaces.iter().copied())
+            .any(|class| is_foreign(&class) && !class.name.starts_with(b"java/"));
+        if !loaders_differ {
+            return Ok(());
+        }
+        let mut methods = interfaces.flat_map(|interface| interface.methods()).filter(|method| method.is_overridable());
+        methods
+            .try_for_each(|method| self.select_for_interface(method).map_or(Ok(()), |selected| agree(selected, method)))
+    }
+}
+
+/// Answers the verifier's questions by loading classes.
+struct Loading<'a> {
+    thread: &'a Thread,
+    class: &'static Class,
+}
+
+impl Loading<'_> {
+    fn class(&self, name: &Name) -> Result<&'static Class> {
+        if self.class.class_file().name == *name {
+            Ok(self.class)
+        } else {
+            self.class.loader.resolve(self.thread, name)
+        }
+    }
+}
+
+impl Hierarchy for Loading<'_> {
+    type Error = Thrown;
+
+    fn lookup(&mut self, name: &Name) -> Result<Arc<ClassFile>> {
+        self.class(name)?
+            .file
+            .clone()
+            .ok_or_else(|| self.thread.throw(exception::VERIFY, format!("{name} is not a class")))
+    }
+
+    fn superclasses(&mut self, name: &Name) -> Result<Vec<Arc<ClassFile>>> {
+        Ok(self.class(name)?.ancestry().skip(1).filter_map(|ancestor| ancestor.file.clone()).collect())
+    }
+
+    fn same_runtime_package(&mut self, superclass: &Name) -> bool {
+        self.class.ancestry().any(|ancestor| ancestor.name == *superclass && ancestor.shares_package(self.class))
+    }
+}

@@ -1,0 +1,130 @@
+//! Running the collector: when, on which roots, and what follows from it.
+
+pub mod references;
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::Instant;
+
+use serval_heap::{CollectionKind, Request, Roots};
+
+use crate::object::{global, intern};
+use crate::{Ref, Thread, vm};
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Collection {
+    /// The heap makes it a full one when it must.
+    Minor,
+    /// Also unloads classes.
+    Full,
+    ClearingSoftReferences,
+}
+
+/// Collects now. `cause` appears in the `-verbose:gc` log.
+pub fn collect(thread: &Thread, collection: Collection, cause: &str) {
+    references::prepare();
+    thread.stop_world(|threads| collect_stopped(threads, collection, 0, cause));
+}
+
+/// Zeroed memory for one object, collecting ever harder until it fits.
+pub(crate) fn allocate(thread: &Thread, bytes: usize, has_references: bool) -> Option<usize> {
+    let attempt = || {
+        // SAFETY: the buffer is this thread's own.
+        let buffer = unsafe { &mut *thread.tlab.get() };
+        let unused = buffer.end - buffer.top;
+        let start = vm().heap.allocate(buffer, bytes, has_references)?;
+        thread.allocated_bytes.fetch_add((bytes + buffer.end - buffer.top).wrapping_sub(unused) as u64, Relaxed);
+        Some(start)
+    };
+    let collections = || COLLECTIONS.load(Relaxed);
+    loop {
+        let seen = collections();
+        if let Some(start) = attempt() {
+            return Some(start);
+        }
+        references::prepare();
+        // Of the threads that run out together, one collects and the others only wait for it.
+        let Some(_collecting) = COLLECTING.try_lock() else {
+            thread.outside(|| drop(COLLECTING.lock()));
+            continue;
+        };
+        if collections() != seen {
+            continue;
+        }
+        // Allocating within the pause keeps other threads from taking the room that it made.
+        return thread.stop_world(|threads| {
+            let collect = |collection| collect_stopped(threads, collection, bytes, "Allocation Failure");
+            let was_full = collect(Collection::Minor) == CollectionKind::Full;
+            let mut harder = [Collection::Full, Collection::ClearingSoftReferences].into_iter().skip(was_full.into());
+            attempt().or_else(|| {
+                harder.find_map(|collection| {
+                    collect(collection);
+                    attempt()
+                })
+            })
+        });
+    }
+}
+
+static COLLECTIONS: std::sync::atomic::AtomicU64 = std::sync::atomic::AtomicU64::new(0);
+static COLLECTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
+
+fn collect_stopped(threads: &[&Thread], collection: Collection, pending_bytes: usize, cause: &str) -> CollectionKind {
+    let (vm, began) = (vm(), Instant::now());
+    let kind = if collection == Collection::Minor { CollectionKind::Minor } else { CollectionKind::Full };
+    let clear_soft = collection == Collection::ClearingSoftReferences;
+    // SAFETY: the world is stopped, and `AllRoots` visits every root.
+    let collected = unsafe {
+        for thread in threads {
+            retire_buffer(thread);
+            if kind == CollectionKind::Full {
+                thread.clear_stale_locals();
+            }
+        }
+        let request = Request { kind, clear_soft, pending_bytes, soft_clock: references::soft_clock() };
+        let collected = vm.heap.collect(request, &mut AllRoots(threads));
+        references::hand_over(&collected.pending);
+        if collected.kind == CollectionKind::Full {
+            vm.classes.unload(&collected.dead_arenas);
+        }
+        collected
+    };
+    let number = COLLECTIONS.fetch_add(1, Relaxed);
+    if vm.config.verbose_gc {
+        println!(
+            "[{:.3}s][gc] GC({number}) Pause {} ({cause}) {}M->{}M({}M) {:.3}ms",
+            vm.started.elapsed().as_secs_f64(),
+            if collected.kind == CollectionKind::Full { "Full" } else { "Young" },
+            collected.before_bytes >> 20,
+            collected.after_bytes >> 20,
+            vm.heap.usage().committed >> 20,
+            began.elapsed().as_secs_f64() * 1e3,
+        );
+    }
+    collected.kind
+}
+
+/// # Safety
+/// The world must be stopped.
+unsafe fn retire_buffer(thread: &Thread) {
+    // SAFETY: its thread is stopped.
+    let buffer = unsafe { &mut *thread.tlab.get() };
+    thread.allocated_bytes.fetch_sub((buffer.end - buffer.top) as u64, Relaxed);
+    vm().heap.retire(buffer);
+}
+
+/// The roots of a stopped world.
+struct AllRoots<'a>(&'a [&'a Thread]);
+
+impl Roots for AllRoots<'_> {
+    fn strong(&mut self, visit: &mut dyn FnMut(&mut Ref)) {
+        // SAFETY: the world is stopped.
+        self.0.iter().for_each(|thread| unsafe { thread.visit_roots(visit) });
+        global::STRONG.visit(visit);
+        references::visit(visit);
+    }
+
+    fn weak(&mut self, _minor: bool, visit: &mut dyn FnMut(&mut Ref)) {
+        global::WEAK.visit(visit);
+        intern::visit(visit);
+    }
+}

@@ -1,0 +1,91 @@
+//! Sleeping, parking and interrupts.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{Duration, Instant};
+
+use crate::{KnownField, Result, Thread, exception};
+
+/// The values of `Thread.threadStatus`, which are made of JVMTI's state bits.
+#[derive(Clone, Copy, PartialEq, Eq, Debug)]
+pub enum Status {
+    Runnable = 0x005,
+    Sleeping = 0x0e1,
+    Waiting = 0x191,
+    WaitingTimed = 0x1a1,
+    Parked = 0x291,
+    ParkedTimed = 0x2a1,
+    Blocked = 0x401,
+    Terminated = 0x002,
+}
+
+static STATUS: KnownField<i32> = KnownField::new("java/lang/Thread", "threadStatus");
+static INTERRUPTED: KnownField<bool> = KnownField::new("java/lang/Thread", "interrupted");
+
+impl Thread {
+    pub(super) fn set_status(&self, status: Status) {
+        if let Some(object) = self.object() {
+            STATUS.set(&object, status as i32);
+        }
+    }
+
+    pub(super) fn with_status<T>(&self, status: Status, work: impl FnOnce() -> T) -> T {
+        self.set_status(status);
+        let result = work();
+        self.set_status(Status::Runnable);
+        result
+    }
+
+    pub(super) fn should_wake(&self) -> bool {
+        self.has_posted_exception() || self.object().is_some_and(|object| INTERRUPTED.get(&object))
+    }
+
+    pub(super) fn throw_if_interrupted(&self, message: Option<&str>) -> Result<()> {
+        let Some(object) = self.object().filter(|object| INTERRUPTED.get(object)) else { return Ok(()) };
+        INTERRUPTED.set(&object, false);
+        Err(match message {
+            Some(message) => self.throw(exception::INTERRUPTED, message),
+            None => self.throw_without_message(exception::INTERRUPTED),
+        })
+    }
+
+    /// Waits once for the signal. Returns false, without waiting, if the deadline has passed.
+    pub(super) fn await_signal(&self, deadline: Option<Instant>) -> bool {
+        let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
+        let has_time = timeout != Some(Duration::ZERO);
+        if has_time {
+            let signal = &self.signal;
+            self.outside(|| signal.wait(timeout));
+        }
+        has_time
+    }
+
+    /// `Thread.sleep`.
+    pub fn sleep(&self, duration: Duration) -> Result<()> {
+        let deadline = Instant::now().checked_add(duration);
+        self.waited_count.fetch_add(1, Relaxed);
+        self.with_status(Status::Sleeping, || while !self.should_wake() && self.await_signal(deadline) {});
+        self.poll()?;
+        self.throw_if_interrupted(Some("sleep interrupted"))
+    }
+
+    /// `LockSupport.park`, which may return early.
+    pub fn park(&self, timeout: Option<Duration>) {
+        let permit = &self.permit;
+        if !permit.take() && !self.should_wake() && timeout != Some(Duration::ZERO) {
+            self.waited_count.fetch_add(1, Relaxed);
+            let status = if timeout.is_some() { Status::ParkedTimed } else { Status::Parked };
+            self.with_status(status, || self.outside(|| permit.wait(timeout)));
+        }
+    }
+
+    /// Any thread may call this.
+    pub fn unpark(&self) {
+        self.permit.set();
+    }
+
+    /// Ends a sleep, wait or park, once the interrupt flag is set. Any thread may call this.
+    pub fn wake(&self) {
+        self.signal.set();
+        self.permit.set();
+    }
+}
