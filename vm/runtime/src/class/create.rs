@@ -76,6 +76,7 @@ impl Blueprint {
 
 impl Class {
     /// A class with no members, which the caller fills in and then [completes](Class::complete).
+    #[expect(clippy::mut_from_ref, reason = "each call takes new memory from the arena")]
     pub(super) fn place(
         name: Name,
         loader: &'static Loader,

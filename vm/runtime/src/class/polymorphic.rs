@@ -81,7 +81,8 @@ impl Class {
 impl Method {
     /// For `invokeBasic` or a `linkTo` method, its instance for a call with this descriptor; `None` for any other.
     pub fn intrinsic_instance(&'static self, call_descriptor: &[u8]) -> Option<&'static Method> {
-        static INSTANCES: LazyLock<Mutex<FxHashMap<(u32, Vec<u8>), &'static Method>>> = LazyLock::new(Mutex::default);
+        type Instances = FxHashMap<(u32, Vec<u8>), &'static Method>;
+        static INSTANCES: LazyLock<Mutex<Instances>> = LazyLock::new(Mutex::default);
         let intrinsic = match &self.name[..] {
             b"invokeBasic" => Intrinsic::InvokeBasic,
             b"linkToStatic" | b"linkToSpecial" => Intrinsic::LinkDirectly,

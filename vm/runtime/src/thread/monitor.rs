@@ -284,7 +284,8 @@ impl Thread {
             self.with_status(if timeout.is_some() { Status::WaitingTimed } else { Status::Waiting }, || {
                 self.enqueue(&mut queue_of(object.raw()), object, false);
                 release(object.raw());
-                while self.is_queued.load(Acquire) && !self.should_wake() && self.await_signal(deadline) {}
+                let is_waiting = || self.is_queued.load(Acquire) && !self.should_wake();
+                while is_waiting() && self.await_signal(deadline) {}
                 let mut queue = queue_of(object.raw());
                 let index = queue.iter().position(|waiter| waiter.thread == Peer(self));
                 index.is_none_or(|index| queue.remove(index).wants_lock)
