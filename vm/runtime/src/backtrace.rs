@@ -9,7 +9,8 @@ use smallvec::SmallVec;
 
 use crate::{Class, Kind, KnownField, Method, Obj, Result, StackFrame, Thread, classes};
 
-const MAX_DEPTH: usize = 1024;
+/// The most frames that a stack trace holds.
+pub const MAX_DEPTH: usize = 1024;
 
 static BACKTRACE: KnownField<Option<Obj>> = KnownField::new("java/lang/Throwable", "backtrace");
 static DEPTH: KnownField<i32> = KnownField::new("java/lang/Throwable", "depth");

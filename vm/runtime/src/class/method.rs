@@ -133,6 +133,11 @@ impl Method {
         self.class.is_hidden || self.has_trait(Trait::Hidden)
     }
 
+    /// Whether [`Thread::local_of`] reads its frames, so that it must never be compiled or inlined.
+    pub fn shows_its_locals(&self) -> bool {
+        self.name == "executePrivileged" && self.class.name == "java/security/AccessController"
+    }
+
     pub fn has_trait(&self, wanted: Trait) -> bool {
         let mut traits = self.traits.load(Ordering::Relaxed);
         if traits == 0 {

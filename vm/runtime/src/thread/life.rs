@@ -26,6 +26,8 @@ pub struct Counts {
 const THREAD: &str = "java/lang/Thread";
 static ADDRESS: KnownField<i64> = KnownField::new(THREAD, "eetop");
 static DAEMON: KnownField<bool> = KnownField::new(THREAD, "daemon");
+/// Set on a thread that was stopped before it started.
+pub static STILLBORN: KnownField<bool> = KnownField::new(THREAD, "stillborn");
 static RUN: KnownMethod = KnownMethod::new(THREAD, "run", "()V");
 static EXIT: KnownMethod = KnownMethod::new(THREAD, "exit", "()V");
 
@@ -132,6 +134,9 @@ impl Thread {
             thread.adopt(&global.get());
             drop(global);
             let _ = started.send(());
+            if thread.object().is_some_and(|object| STILLBORN.get(&object)) {
+                return;
+            }
             if let Err(thrown) = RUN.call(&thread, &[thread.object().into()]) {
                 thread.dispatch_uncaught(thrown);
             }

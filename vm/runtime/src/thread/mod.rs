@@ -14,7 +14,7 @@ use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
 
 pub use frame::StackFrame;
 pub(crate) use frame::{Frame, FrameKind};
-pub use life::{Attachment, Counts, counts, native_stack_bytes};
+pub use life::{Attachment, Counts, STILLBORN, counts, native_stack_bytes};
 pub use monitor::RECURSIVE;
 use parking_lot::Mutex;
 use serval_heap::Tlab;
