@@ -82,7 +82,7 @@ fn method_name(pool: &ConstantPool, index: PoolIndex) -> String {
 struct State {
     /// For each slot, the instruction that pushed it, if only one can have.
     stack: Vec<Option<u16>>,
-    /// A bit for each of the first 64 locals that has been assigned.
+    /// A bit for each of the first 64 locals that may have been assigned.
     assigned: u64,
 }
 
@@ -114,6 +114,7 @@ fn trace(pool: &ConstantPool, code: &Code, goal: u16) -> FxHashMap<u16, State> {
 
 impl State {
     fn merge(&mut self, other: &State) {
+        self.assigned |= other.assigned;
         self.stack.iter_mut().zip(&other.stack).filter(|(old, new)| old != new).for_each(|(old, _)| *old = None);
     }
 
@@ -199,9 +200,9 @@ impl Explainer<'_> {
             Instruction::Null => "null".into(),
             Instruction::Int(value) => value.to_string(),
             Instruction::Simple(IALOAD | AALOAD) => {
-                let mut part =
-                    |depth, detail| self.nested_expression(source, depth, detail, parts).unwrap_or("...".into());
-                format!("{}[{}]", part(1, less), part(0, detail))
+                let array = self.nested_expression(source, 1, less, parts).unwrap_or("<array>".into());
+                let index = self.nested_expression(source, 0, detail, parts).unwrap_or("...".into());
+                format!("{array}[{index}]")
             }
             Instruction::Field { opcode: GETSTATIC, index } => member_name(self.pool, index),
             Instruction::Field { index, .. } => {

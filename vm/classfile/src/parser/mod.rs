@@ -183,7 +183,10 @@ impl<'a> Parser<'a> {
         let fields = reader.list(|reader| self.field(reader, is_interface))?;
         let methods = reader.list(|reader| self.method(reader, is_interface))?;
         if self.strict {
-            require!(interfaces.is_empty() || super_name.is_some(), "java.lang.Object cannot implement an interface");
+            require!(
+                interfaces.is_empty() || name != "java/lang/Object",
+                "java.lang.Object cannot implement an interface"
+            );
             if let Some(name) = first_repeat(interfaces.iter()) {
                 return Err(malformed!("Duplicate interface name \"{name}\""));
             }

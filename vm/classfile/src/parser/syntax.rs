@@ -95,11 +95,9 @@ impl Parser<'_> {
 /// Any character beyond ASCII passes for a letter: it cannot change how a name or descriptor is read.
 fn is_identifier(name: &[u8], allow_slash: bool) -> bool {
     let is_part = |&byte: &u8| {
-        byte.is_ascii_alphanumeric()
-            || matches!(byte, b'_' | b'$' | 1..=8 | 0x0e..=0x1b | 0x7f..)
-            || (allow_slash && byte == b'/')
+        byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..) || (allow_slash && byte == b'/')
     };
-    name.first().is_some_and(|first| !first.is_ascii_digit() && !first.is_ascii_control())
+    name.first().is_some_and(|first| !first.is_ascii_digit())
         && name.iter().all(is_part)
         && !name.windows(2).any(|pair| pair == b"//")
 }

@@ -56,14 +56,14 @@ impl Verifier<'_, '_> {
             self.check_handler(handler, &mut layout)?;
         }
         self.bci = 0;
-        if self.mode == Mode::StackMaps {
+        if self.types.mode == Mode::StackMaps {
             let tables = self.code.attributes(&self.class.pool, b"LocalVariableTable");
             for [start, length, ..] in tables.flat_map(|table| rows::<5>(&table[2..])) {
                 if !layout.is(Layout::INSTRUCTION, start)
                     || !layout.is_boundary(usize::from(start) + usize::from(length))
                 {
                     self.bci = start;
-                    return Err(malformed!("Illegal range in the local variable table"));
+                    return Err(self.misfit("Illegal range in the local variable table"));
                 }
             }
         }
@@ -100,7 +100,7 @@ impl Verifier<'_, '_> {
         match instruction {
             Load(kind, index) | Store(kind, index) => self.check_local(kind, index)?,
             Increment(index, _) => self.check_local(Kind::Int, index)?,
-            Jsr(_) | Ret(_) if self.mode == Mode::StackMaps => {
+            Jsr(_) | Ret(_) if self.types.mode == Mode::StackMaps => {
                 return Err(rejected!("Bad instruction: jsr and ret are not allowed from class file version 51"));
             }
             Ret(index) => self.check_local(Kind::Int, index)?,

@@ -142,10 +142,10 @@ impl Verifier<'_, '_> {
             self.frame.subroutines.iter().all(|it| it.entry != entry),
             "Recursive call to the subroutine at {entry}"
         );
-        self.forget_uninitialized();
         if flow.subroutines.entry(entry).or_default().callers.insert(next, self.frame.clone()).is_none() {
             self.budget.store(2 * self.frame.size())?;
         }
+        self.forget_uninitialized();
         self.frame.subroutines.push(Subroutine { entry, changed: Vec::new() });
         self.arrive(flow, entry)?;
         self.resume(flow, entry, next)
@@ -183,7 +183,7 @@ impl Verifier<'_, '_> {
         self.arrive(flow, next)
     }
 
-    /// A subroutine could initialize an object, or run its `new` again, without the caller's copies being changed.
+    /// No uninitialized object passes into or out of a subroutine: initializing it would miss the caller's copies.
     fn forget_uninitialized(&mut self) {
         for slot in self.frame.locals.iter_mut().chain(&mut self.frame.stack) {
             if matches!(slot, Type::Uninitialized(_)) {

@@ -69,7 +69,7 @@ impl<'a> Verifier<'a, '_> {
         let (this, owner) = (self.types.this, self.types.at(owner));
         let is_allowed = if owner == this || self.class.super_name.as_deref() == Some(name) {
             true
-        } else if self.mode == Mode::Inference {
+        } else if self.types.mode == Mode::Inference {
             !name.starts_with(b"[") && self.types.extends(this, owner)?
         } else {
             self.class.interfaces.iter().any(|interface| **interface == *name)

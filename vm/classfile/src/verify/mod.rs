@@ -125,22 +125,23 @@ enum Mode {
 fn verify_class<'a>(class: &'a ClassFile, hierarchy: &'a mut dyn Hierarchy<Error = Fault>) -> Result<()> {
     let mut types = Types::new(class, hierarchy);
     if class.major >= JAVA_6 {
-        match verify_methods(&mut types, Mode::StackMaps) {
+        match verify_methods(&mut types) {
             // Tools of Java 6's time wrote version 50 with stale stack maps or none.
-            Err(fault) if class.major == JAVA_6 && *fault != VerifyFailure::Loading(()) => {}
+            Err(fault) if class.major == JAVA_6 && matches!(*fault, VerifyFailure::Rejected(_)) => {}
             verdict => return verdict,
         }
     }
-    verify_methods(&mut types, Mode::Inference)
+    types.mode = Mode::Inference;
+    verify_methods(&mut types)
 }
 
-fn verify_methods(types: &mut Types, mode: Mode) -> Result<()> {
+fn verify_methods(types: &mut Types) -> Result<()> {
     let class = types.class;
     let mut frame = Frame::default();
     for method in &class.methods {
         let Some(code) = &method.code else { continue };
         let budget = Budget::new(code);
-        let mut verifier = Verifier { types, class, method, code, mode, bci: 0, frame, budget };
+        let mut verifier = Verifier { types, class, method, code, bci: 0, frame, budget };
         verifier.run().map_err(|mut fault| {
             if let VerifyFailure::Rejected(message) | VerifyFailure::Malformed(message) = &mut *fault {
                 let (class, MethodInfo { name, descriptor, .. }) = (binary_name(&class.name), method);
@@ -159,7 +160,6 @@ struct Verifier<'a, 't> {
     class: &'a ClassFile,
     method: &'a MethodInfo,
     code: &'a Code,
-    mode: Mode,
     /// The instruction in hand, and the types before it; after `step`, those after it.
     bci: u16,
     frame: Frame,
@@ -167,10 +167,15 @@ struct Verifier<'a, 't> {
 }
 
 impl Verifier<'_, '_> {
+    /// A table that is readable but does not suit the code. Version 50 then gets its second chance.
+    fn misfit(&self, problem: &str) -> Fault {
+        if self.class.major == JAVA_6 { rejected!("{problem}") } else { malformed!("{problem}") }
+    }
+
     fn run(&mut self) -> Result<()> {
         let layout: Layout = self.check_constraints()?;
         self.enter_method()?;
-        match self.mode {
+        match self.types.mode {
             Mode::StackMaps => self.check_with_stack_maps(&layout),
             Mode::Inference => self.infer(&layout),
         }

@@ -157,7 +157,7 @@ impl Verifier<'_, '_> {
                     for _ in kind..251 {
                         let width = if slots[locals.clone()].ends_with(&[Type::Upper]) { 2 } else { 1 };
                         if locals.len() < width {
-                            return Err(malformed!("The StackMapTable drops more locals than there are"));
+                            return Err(self.misfit("The StackMapTable drops more locals than there are"));
                         }
                         locals.end -= width;
                     }
@@ -179,14 +179,13 @@ impl Verifier<'_, '_> {
             let count = if kind == 255 { reader.u16()? } else { matches!(kind, 64..128 | 247).into() };
             let stack = self.read_types(reader, count, &mut slots, layout)?;
             if locals.len() > self.code.max_locals.into() || stack.len() > self.code.max_stack.into() {
-                return Err(malformed!("A stackmap frame is larger than max_locals or max_stack"));
+                return Err(self.misfit("A stackmap frame is larger than max_locals or max_stack"));
             }
             let bci = earliest + usize::from(distance);
             require!(layout.is(Layout::INSTRUCTION, bci), "A stackmap frame is at {bci}, where no instruction starts");
             earliest = bci + 1;
             self.budget.visit(locals.len())?;
-            let this_uninitialized =
-                [&locals, &stack].iter().any(|&it| slots[it.clone()].contains(&Type::UninitializedThis));
+            let this_uninitialized = slots[locals.clone()].contains(&Type::UninitializedThis);
             Ok(Recorded { bci: bci as u16, locals: locals.clone(), stack, this_uninitialized })
         })?;
         if !reader.0.is_empty() {
@@ -215,7 +214,7 @@ impl Verifier<'_, '_> {
                     bci if layout.is(Layout::INSTRUCTION, bci) && self.code.bytes[usize::from(bci)] == NEW => {
                         Type::Uninitialized(bci)
                     }
-                    bci => return Err(malformed!("The StackMapTable expects a new instruction at {bci}")),
+                    bci => return Err(self.misfit(&format!("The StackMapTable expects a new instruction at {bci}"))),
                 },
                 tag => *PLAIN.get(usize::from(tag)).ok_or_else(|| malformed!("Bad type {tag} in the StackMapTable"))?,
             };

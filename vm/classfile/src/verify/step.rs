@@ -115,7 +115,7 @@ impl Verifier<'_, '_> {
     fn pop_operands(&mut self, opcode: u8, kinds: &[Kind]) -> Result<()> {
         for &kind in kinds.iter().rev() {
             // Before stack maps, an uninitialized object could only be moved and tested for null.
-            if kind == Kind::Reference && self.mode == Mode::Inference && !matches!(opcode, IFNULL | IFNONNULL) {
+            if kind == Kind::Reference && self.types.mode == Mode::Inference && !matches!(opcode, IFNULL | IFNONNULL) {
                 self.pop_as(Type::Object(OBJECT))?;
             } else {
                 self.pop_kind(kind)?;

@@ -6,7 +6,7 @@ use std::sync::Arc;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Fault, Hierarchy, Result};
+use super::{Fault, Hierarchy, Mode, Result};
 use crate::descriptor::{binary_name, class_name, java_name};
 use crate::{ClassFile, Kind, Name, PoolIndex, flags};
 
@@ -67,6 +67,7 @@ const ARRAY_INTERFACES: [ClassId; 2] = [ClassId(2), ClassId(3)];
 pub(super) struct Types<'a> {
     pub class: &'a ClassFile,
     pub this: ClassId,
+    pub mode: Mode,
     hierarchy: &'a mut dyn Hierarchy<Error = Fault>,
     entries: Vec<Entry<'a>>,
     ids: FxHashMap<Cow<'a, [u8]>, ClassId>,
@@ -87,6 +88,7 @@ impl<'a> Types<'a> {
         let mut types = Types {
             class,
             this: OBJECT,
+            mode: Mode::StackMaps,
             hierarchy,
             entries: Vec::with_capacity(expected),
             ids: FxHashMap::with_capacity_and_hasher(expected, Default::default()),
@@ -163,13 +165,15 @@ impl<'a> Types<'a> {
         }
     }
 
-    /// Any class passes for any interface; `invokeinterface` checks at run time.
+    /// Any class passes for any interface, as before stack maps an array of primitives did; calls check at run time.
     pub fn is_subtype(&mut self, from: ClassId, to: ClassId) -> Result<bool> {
         if from == to || to == OBJECT || self.assignable.contains(&(from, to)) {
             return Ok(true);
         }
         let answer = match (self.element_kind(from), self.element_kind(to)) {
-            (Some(_), None) => ARRAY_INTERFACES.contains(&to) || self.file(to).map(|_| false)?,
+            (Some(_), None) if ARRAY_INTERFACES.contains(&to) => true,
+            (Some(Kind::Reference), None) if self.mode == Mode::Inference => false,
+            (Some(_), None) => self.file(to)?.is_interface() && self.mode == Mode::Inference,
             (None, None) => self.file(to)?.is_interface() || self.extends(from, to)?,
             _ => match (self.component(from), self.component(to)) {
                 (Some(from), Some(to)) => self.is_subtype(from, to)?,

@@ -18,7 +18,9 @@ fn real_classes_pass() {
     let mut library = Library::default();
     let mut problems = Vec::new();
     let mut passed = 0;
-    for (module, path) in IMAGE.entries().filter(|(module, path)| is_class(path) && (folder.is_some() || *module == "java.base")) {
+    for (module, path) in
+        IMAGE.entries().filter(|(module, path)| is_class(path) && (folder.is_some() || *module == "java.base"))
+    {
         parse_shared(IMAGE.find(module, &path).unwrap(), Trust::Untrusted).unwrap();
         let class = library.load(&Name::from(path.trim_end_matches(".class"))).unwrap();
         match library.verify(&class) {

@@ -101,9 +101,25 @@ pub fn run(tool: &str, arguments: &[&str], folder: &Path) -> String {
 /// Compiles a source of the `java` folder into `folder`, and gives the class files in the order of their names.
 pub fn compile(source: &str, options: &[&str], folder: &Path) -> Vec<Vec<u8>> {
     let source = format!("{}/tests/suite/java/{source}", env!("CARGO_MANIFEST_DIR"));
-    let fixed = ["-J-XX:TieredStopAtLevel=1", "-Xlint:all,-options", "-Werror", "-encoding", "UTF-8", "-d", ".", &source];
+    let fixed =
+        ["-J-XX:TieredStopAtLevel=1", "-Xlint:all,-options", "-Werror", "-encoding", "UTF-8", "-d", ".", &source];
     run("javac", &[options, &fixed].concat(), folder);
     let mut paths: Vec<_> = folder.read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     paths.sort();
     paths.iter().map(|path| std::fs::read(path).unwrap()).collect()
+}
+
+/// HotSpot's verdict on each class, as `accepted` or an error's simple name. `others` are there to be loaded.
+pub fn hotspot_verdicts(others: &[Vec<u8>], classes: &[Vec<u8>]) -> Vec<String> {
+    let folder = tempfile::tempdir().unwrap();
+    let framed = |bytes: &[u8]| [&(bytes.len() as u32).to_be_bytes(), bytes].concat();
+    let named = others.iter().flat_map(|it| [framed(&parse(it, Trust::Trusted).unwrap().name), framed(it)].concat());
+    compile("Judge.java", &[], folder.path());
+    std::fs::write(folder.path().join("others"), named.collect::<Vec<_>>()).unwrap();
+    std::fs::write(folder.path().join("classes"), classes.iter().flat_map(|it| framed(it)).collect::<Vec<_>>())
+        .unwrap();
+    let output = run("java", &["-XX:TieredStopAtLevel=1", "-Xlog:disable", "-cp", ".", "Judge"], folder.path());
+    let verdicts: Vec<_> = output.lines().map(String::from).collect();
+    assert_eq!(verdicts.len(), classes.len());
+    verdicts
 }
