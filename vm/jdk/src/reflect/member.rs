@@ -142,7 +142,7 @@ pub(super) fn parameters(thread: &Thread, executable: Obj) -> Result<Option<Obj>
     let method = method_of(&executable);
     let Some(parameters) = method.parameters() else { return Ok(None) };
     let array = thread.new_array_of(PARAMETER.get(), parameters.iter().enumerate(), |(index, parameter)| {
-        let name = parameter.name.map(|name| pool::utf8(thread, method.class, name.0.into())).transpose()?;
+        let name = parameter.name.map(|name| pool::utf8(thread, method.class, name.0.into())).transpose()?.flatten();
         let arguments =
             [name.into(), Value::Int(parameter.flags.into()), (&executable).into(), Value::Int(index as i32)];
         thread.construct(PARAMETER.get(), "(Ljava/lang/String;ILjava/lang/reflect/Executable;I)V", &arguments)

@@ -55,8 +55,10 @@ primitives! {
     i8: AtomicU8, u8;
     u16: AtomicU16, u16;
     i16: AtomicU16, u16;
+    u32: AtomicU32, u32;
     i32: AtomicU32, u32;
     f32: AtomicU32, u32;
+    u64: AtomicU64, u64;
     i64: AtomicU64, u64;
     f64: AtomicU64, u64;
 }

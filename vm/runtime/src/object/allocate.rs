@@ -73,6 +73,15 @@ impl Thread {
         Ok(array)
     }
 
+    /// A primitive array, if the thread's buffer has room for it. This reaches no safepoint, so a leaf may use it.
+    pub fn try_new_array(&self, kind: Kind, length: i32) -> Option<Ref> {
+        let class = Class::primitive_array(kind);
+        let array = self.allocate_quickly(class, class.shape.array_bytes(length.try_into().ok()?))?;
+        // SAFETY: the array was just made, and no other thread has it.
+        unsafe { ((array.address() + LENGTH_OFFSET) as *mut i32).write(length) };
+        Some(array)
+    }
+
     #[cold]
     fn bad_array_length(&self, length: i32) -> crate::Thrown {
         if length < 0 {
