@@ -176,10 +176,13 @@ impl Verifier<'_, '_> {
                 }
                 _ => {}
             }
+            if locals.len() > self.code.max_locals.into() {
+                return Err(self.misfit("A stackmap frame has more locals than max_locals"));
+            }
             let count = if kind == 255 { reader.u16()? } else { matches!(kind, 64..128 | 247).into() };
             let stack = self.read_types(reader, count, &mut slots, layout)?;
-            if locals.len() > self.code.max_locals.into() || stack.len() > self.code.max_stack.into() {
-                return Err(self.misfit("A stackmap frame is larger than max_locals or max_stack"));
+            if stack.len() > self.code.max_stack.into() {
+                return Err(self.misfit("A stackmap frame has a higher stack than max_stack"));
             }
             let bci = earliest + usize::from(distance);
             require!(layout.is(Layout::INSTRUCTION, bci), "A stackmap frame is at {bci}, where no instruction starts");

@@ -94,8 +94,11 @@ fn package(name: &str) -> &str {
 /// Runs one of the JDK's programs, and gives its output.
 pub fn run(tool: &str, arguments: &[&str], folder: &Path) -> String {
     let output = Command::new(JDK.home().join("bin").join(tool)).args(arguments).current_dir(folder).output().unwrap();
-    assert!(output.status.success(), "{}", String::from_utf8_lossy(&output.stderr));
-    String::from_utf8(output.stdout).unwrap()
+    let [text, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+    // HotSpot reports its own crashes at the end of its standard output.
+    let ending: Vec<_> = text.lines().rev().take(25).collect();
+    assert!(output.status.success(), "{tool}: {}\n{errors}\nits output, last line first: {ending:#?}", output.status);
+    text
 }
 
 /// Compiles a source of the `java` folder into `folder`, and gives the class files in the order of their names.
