@@ -1,0 +1,113 @@
+package probe;
+
+import jakarta.servlet.ServletContext;
+import jakarta.servlet.ServletContextEvent;
+import jakarta.servlet.ServletContextListener;
+import jakarta.servlet.annotation.WebListener;
+import jakarta.servlet.annotation.WebServlet;
+import jakarta.servlet.http.HttpServlet;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import jakarta.servlet.http.HttpSession;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.Serializable;
+import java.sql.Connection;
+import java.sql.DriverManager;
+import java.sql.ResultSet;
+import java.sql.SQLException;
+import java.sql.Statement;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.concurrent.locks.LockSupport;
+
+/** Tells the tests which version of an app answers. They write the version into the class files. */
+@WebServlet("/probe/*")
+public class Probe extends HttpServlet {
+    private static final long serialVersionUID = 1;
+    private static final List<byte[]> BALLAST = new ArrayList<>();
+
+    static final class Version {
+        static String get() {
+            return "version-0";
+        }
+    }
+
+    /** Not loaded until a held request ends. */
+    static final class Late {
+        static String get() {
+            return "version-0";
+        }
+    }
+
+    record Visits(int count) implements Serializable {}
+
+    /** Does what the context parameters "fail" and "database" ask for. */
+    @WebListener
+    public static class Start implements ServletContextListener {
+        private Connection connection;
+
+        @Override
+        public void contextInitialized(ServletContextEvent event) {
+            ServletContext context = event.getServletContext();
+            if (context.getInitParameter("fail") != null) {
+                throw new IllegalStateException(context.getInitParameter("fail"));
+            }
+            if (context.getInitParameter("database") != null) {
+                context.setAttribute("starts", countStart(context.getInitParameter("database")));
+            }
+        }
+
+        private int countStart(String url) {
+            try {
+                Class.forName("org.h2.Driver");
+                connection = DriverManager.getConnection(url);
+                Statement statement = connection.createStatement();
+                statement.execute("create table if not exists starts(n int); insert into starts values (1)");
+                ResultSet count = statement.executeQuery("select count(*) from starts");
+                count.next();
+                return count.getInt(1);
+            } catch (ClassNotFoundException | SQLException e) {
+                throw new IllegalStateException(e);
+            }
+        }
+
+        @Override
+        public void contextDestroyed(ServletContextEvent event) {
+            try {
+                if (connection != null) {
+                    connection.close();
+                }
+            } catch (SQLException e) {
+                throw new IllegalStateException(e);
+            }
+        }
+    }
+
+    @Override
+    protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
+        PrintWriter out = response.getWriter();
+        String query = request.getQueryString();
+        switch (request.getPathInfo()) {
+            case "/version" -> out.print(Version.get());
+            case "/held" -> {
+                while (!new java.io.File(query).exists()) {
+                    LockSupport.parkNanos(10_000_000);
+                }
+                out.print(Late.get());
+            }
+            case "/visits" -> {
+                HttpSession session = request.getSession();
+                int count = session.getAttribute("visits") instanceof Visits visits ? visits.count() + 1 : 1;
+                session.setAttribute("visits", new Visits(count));
+                out.print(count);
+            }
+            case "/ballast" -> BALLAST.add(new byte[Integer.parseInt(query)]);
+            case "/parameter" -> out.print(getServletContext().getInitParameter(query));
+            case "/attribute" -> out.print(getServletContext().getAttribute(query));
+            case "/loader" -> out.print(Version.class.getClassLoader().getName());
+            case "/user" -> out.print(request.getRemoteUser());
+            default -> response.sendError(404);
+        }
+    }
+}
