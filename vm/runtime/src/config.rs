@@ -6,8 +6,12 @@ pub struct Config {
     /// The stack of a thread that asks for no size of its own.
     pub stack_bytes: usize,
     pub compile: CompileMode,
-    /// Prints what is compiled, inlined and deoptimized.
+    /// Prints what is compiled and deoptimized.
     pub print_compilation: bool,
+    /// Adds to that each call that was or was not inlined.
+    pub print_inlining: bool,
+    /// Adds the optimized graph of methods with this name.
+    pub print_graph: Option<String>,
     /// Writes `/tmp/perf-PID.map`, from which `perf` names compiled code.
     pub perf_map: bool,
     pub verbose_class: bool,
@@ -32,6 +36,8 @@ impl Default for Config {
             stack_bytes: 1 << 20,
             compile: CompileMode::WhenHot,
             print_compilation: false,
+            print_inlining: false,
+            print_graph: None,
             perf_map: false,
             verbose_class: false,
             verbose_gc: false,

@@ -98,7 +98,9 @@ impl Class {
             interface_table: AtomicU64::new(dispatch::empty_interface_table()),
             interface_bits: all_interfaces.iter().fold(0, |bits, interface| bits | interface.interface_bit),
             interface_bit: 0,
-            last_supertype: AtomicU32::new(0),
+            supertype_cache: Default::default(),
+            check_offset: 0,
+            initializer: Default::default(),
             mirror: Ref::NULL,
             instance_bytes: 0,
             display_index: u8::MAX,
@@ -146,6 +148,13 @@ impl Class {
         {
             self.display[depth] = self.address();
             self.display_index = depth as u8;
+            self.check_offset = (std::mem::offset_of!(Class, display) + depth * size_of::<u32>()) as u32;
+        }
+        if self.display_index == u8::MAX {
+            // Classes that are loaded together are often tested together, so they take turns.
+            static TURN: AtomicU32 = AtomicU32::new(0);
+            let index = TURN.fetch_add(1, Ordering::Relaxed) as usize % super::CACHED_SUPERTYPES;
+            self.check_offset = (std::mem::offset_of!(Class, supertype_cache) + index * size_of::<u32>()) as u32;
         }
         if self.mirror.is_null() {
             self.mirror = mirror::allocate(self.storage, mirror::layout().bytes, std::iter::empty());

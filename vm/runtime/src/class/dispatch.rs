@@ -40,7 +40,7 @@ pub(super) fn build_vtable(class: &'static Class) {
                 let earlier = || class.ancestry().skip(1).map_while(|ancestor| ancestor.virtual_method(index as u32));
                 let is_alike = |other: &Method| other.name == method.name && other.descriptor == method.descriptor;
                 if earlier().any(|other| is_alike(other) && method.can_override(other)) {
-                    earlier().for_each(|other| other.is_overridden.store(true, Ordering::SeqCst));
+                    earlier().for_each(crate::compiled::method_overridden);
                     table[index] = method.address();
                     // Whatever overrides this entry must override this method, or it needs an entry of its own.
                     let is_open = |other: &Method| other.has_flag(flags::PUBLIC | flags::PROTECTED);

@@ -1,5 +1,7 @@
 //! Initialization (JVMS 5.5).
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use parking_lot::{Condvar, Mutex};
 use serval_classfile::Constant;
 
@@ -30,6 +32,7 @@ impl Class {
             }
             if self.advance(State::Linked, State::Initializing) {
                 in_progress.push(claim);
+                self.initializer.store(std::ptr::from_ref(thread) as usize, Relaxed);
                 break;
             }
             drop(in_progress);
@@ -45,6 +48,7 @@ impl Class {
         }
         let mut in_progress = IN_PROGRESS.lock();
         in_progress.retain(|other| *other != claim);
+        self.initializer.store(0, Relaxed);
         self.advance(State::Initializing, if outcome.is_ok() { State::Initialized } else { State::Failed });
         drop(in_progress);
         FINISHED.notify_all();

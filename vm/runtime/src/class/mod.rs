@@ -24,7 +24,7 @@ pub mod resolve;
 mod storage;
 
 use std::fmt;
-use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering};
 use std::sync::{Arc, OnceLock};
 
 pub use define::Definition;
@@ -33,7 +33,7 @@ pub use field::Field;
 pub use loader::Loader;
 pub use method::{Body, Implementation, Method, Trait};
 pub use module::{Export, Module, Package};
-pub use polymorphic::{Intrinsic, Linked, handle_target, member_target, set_member_target};
+pub use polymorphic::{Intrinsic, Linked, handle_offsets, handle_target, member_target, set_member_target};
 pub use pool::{Loadable, Resolved};
 pub use registry::{Classes, LoaderFigures};
 use serval_classfile::ClassFile;
@@ -44,6 +44,7 @@ use crate::{Kind, Name, Obj, Ref, Thread, Thrown, flags};
 
 /// How many superclasses can be tested with one comparison.
 pub const DISPLAY_DEPTH: usize = 8;
+const CACHED_SUPERTYPES: usize = 16;
 
 /// A class, interface, array class or primitive type. It sits in its storage's arena, where object headers point at it.
 #[repr(C)]
@@ -58,8 +59,12 @@ pub struct Class {
     /// The union of the `interface_bit` of all supertypes: a clear bit proves that an interface is not one of them.
     pub interface_bits: u64,
     pub interface_bit: u64,
-    /// The address of the supertype that the slow subtype test confirmed last.
-    pub last_supertype: AtomicU32,
+    /// The addresses of supertypes without a place in the display that the slow subtype test has confirmed.
+    pub supertype_cache: [AtomicU32; CACHED_SUPERTYPES],
+    /// Where a subtype has this class's address: for certain in its display, or perhaps in its cache.
+    pub check_offset: u32,
+    /// The address of the thread that is initializing it.
+    pub initializer: AtomicUsize,
     /// The `java.lang.Class`, which never moves. The static fields follow it.
     pub mirror: Ref,
     pub instance_bytes: u32,
@@ -95,7 +100,7 @@ pub struct Class {
     vtable_length: AtomicU32,
     fields: &'static [Field],
     methods: &'static [Method],
-    array: AtomicPtr<Class>,
+    pub(crate) array: AtomicPtr<Class>,
     nest_host: OnceLock<&'static Class>,
     pool: OnceLock<&'static [AtomicU32]>,
 }
@@ -224,15 +229,21 @@ impl Class {
         match self.display.get(other.display_index as usize) {
             Some(ancestor) => *ancestor == other.address(),
             None => {
-                self == other
-                    || self.last_supertype.load(Ordering::Relaxed) == other.address()
-                    || self.search_supertypes(other)
+                self.cached_supertype(other).load(Ordering::Relaxed) == other.address() || self.search_supertypes(other)
             }
         }
     }
 
+    #[inline(always)]
+    fn cached_supertype(&self, other: &Class) -> &AtomicU32 {
+        let index = (other.check_offset as usize - std::mem::offset_of!(Class, supertype_cache)) / size_of::<u32>();
+        &self.supertype_cache[index % CACHED_SUPERTYPES]
+    }
+
     fn search_supertypes(&self, other: &Class) -> bool {
-        let found = if other.is_interface() {
+        let found = if self == other {
+            true
+        } else if other.is_interface() {
             self.interface_bits & other.interface_bit != 0 && self.all_interfaces.contains(&other)
         } else if let Some(wanted) = other.component {
             self.component.is_some_and(|component| component.is_subtype_of(wanted))
@@ -240,7 +251,7 @@ impl Class {
             self.ancestry().any(|ancestor| ancestor == other)
         };
         if found {
-            self.last_supertype.store(other.address(), Ordering::Relaxed);
+            self.cached_supertype(other).store(other.address(), Ordering::Relaxed);
         }
         found
     }

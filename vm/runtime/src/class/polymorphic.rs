@@ -50,6 +50,11 @@ pub unsafe fn member_target(member: Ref) -> Option<&'static Method> {
     }
 }
 
+/// The offsets that lead from a handle to its form, to that form's entry, and to the entry's method.
+pub fn handle_offsets() -> [usize; 3] {
+    [FORM.offset(), ENTRY.offset(), TARGET.offset()]
+}
+
 /// The method that `invokeBasic` runs for a handle.
 ///
 /// # Safety

@@ -115,7 +115,7 @@ impl Classes {
             let loaders: Vec<_> = dead.iter().filter(owns_storage).map(|entry| entry.loader).collect();
             constraints::forget(&loaders);
             self.all().into_iter().flat_map(Class::methods).for_each(interpreter::forget_dead_receivers);
-            compiled::classes_died(&classes);
+            compiled::classes_died();
             // SAFETY: both were leaked from boxes, and the weak links to them are now cut.
             unsafe {
                 loaders.into_iter().for_each(|loader| drop(Box::from_raw(std::ptr::from_ref(loader).cast_mut())));

@@ -1,41 +1,88 @@
-//! The runtime's side of compiled code.
+//! The runtime's side of compiled code: choosing what to compile, and entering, walking, leaving and freeing the code.
+//!
+//! The compiler is another crate. It [registers](set_compiler) a function for the background thread, which takes
+//! [tasks](next_task) and [finishes](finish) them.
 
-use std::ops::ControlFlow;
+mod code;
+mod deoptimize;
+mod frames;
+mod helpers;
+mod history;
+pub mod layout;
+pub mod leaves;
+mod metadata;
+mod queue;
+mod space;
+mod stubs;
 
-use serval_heap::Arena;
+use std::sync::OnceLock;
+use std::sync::atomic::AtomicU32;
 
-use crate::{Class, Method, Ref, Result, Slot, StackFrame, Thread};
+use code::Installed;
+pub(crate) use code::{classes_died, collected, method_overridden, release_arenas};
+pub(crate) use frames::{visit_roots, walk};
+pub use history::MethodState;
+pub use metadata::*;
+pub use queue::{Task, finish, next_task, set_compiler};
+pub(crate) use queue::{count_calls, count_loop};
 
-/// What the compiler keeps for each method that has run.
-#[derive(Default)]
-pub struct MethodState {}
+use crate::{Class, Kind, Method, Obj, Ref, Result, Slot, Thread, Thrown};
 
-/// The [`Method::entry`] of a method without compiled code: a stub that calls `interpreter::call_from_compiled`.
-#[inline]
-pub fn interpreter_entry() -> usize {
-    0
+/// Code that is ready to be installed, and what it assumes.
+pub struct Compiled {
+    pub assembled: Assembled,
+    /// The runtime sets this when an assumption fails.
+    pub invalid: &'static AtomicU32,
+    pub not_overridden: Vec<&'static Method>,
+    /// A class from each storage that the code knows, but that its method's class does not keep loaded.
+    pub foreign: Vec<&'static Class>,
+    /// The bytecode that went into it.
+    pub source_bytes: usize,
 }
 
-/// Called at the first and then every 64th interpreted call of a method. It must not reach a safepoint.
-pub(crate) fn count_calls(_thread: &Thread, _method: &'static Method) {}
+pub struct Assembled {
+    pub bytes: Vec<u8>,
+    /// Where the distance to each helper goes.
+    pub calls: Vec<(u32, Helper)>,
+    pub metadata: Metadata,
+}
 
-/// Called at every 1,024th backward branch that is interpreted in a method, if the operand stack is empty. Gives the entry
-/// of code that continues the method at the loop header `bci`. It must not reach a safepoint.
-pub(crate) fn count_loop(_thread: &Thread, _method: &'static Method, _bci: u16) -> Option<usize> {
-    None
+/// Made with the compiler's thread, before any code.
+static INSTALLED: OnceLock<Installed> = OnceLock::new();
+
+#[inline]
+fn installed() -> &'static Installed {
+    INSTALLED.get().expect("compiled code exists")
+}
+
+/// The [`Method::entry`] of a method without compiled code: a stub that calls the interpreter.
+#[inline]
+pub fn interpreter_entry() -> usize {
+    stubs::interpret as *const () as usize
 }
 
 /// Runs compiled code from the interpreter.
 ///
 /// # Safety
 /// `entry` was just read from `method`, and `arguments` are the slots of its arguments, which are no longer roots.
+#[inline]
 pub(crate) unsafe fn call(
-    _thread: &Thread,
+    thread: &Thread,
     method: &'static Method,
-    _entry: usize,
-    _arguments: &[Slot],
+    entry: usize,
+    mut arguments: &[Slot],
 ) -> Result<u64> {
-    unreachable!("{method} has no compiled code")
+    let mut registers = [0; layout::REGISTER_ARGUMENTS];
+    for (index, &kind) in method.body().parameters.iter().enumerate() {
+        let word = to_word(kind, Slot::bits(arguments, kind));
+        match registers.get_mut(index) {
+            Some(register) => *register = word,
+            None => thread.transfer[index - layout::REGISTER_ARGUMENTS].set(word),
+        }
+        arguments = &arguments[kind.slots()..];
+    }
+    // SAFETY: by the caller.
+    unsafe { run(thread, method, entry, &registers) }
 }
 
 /// Runs the rest of a method in the code that [`count_loop`] gave. That code takes over the monitors that the frame has
@@ -44,33 +91,43 @@ pub(crate) unsafe fn call(
 /// # Safety
 /// `locals` are the frame's, and are no longer roots: the code must read them before its first safepoint.
 pub(crate) unsafe fn enter_loop(
-    _thread: &Thread,
+    thread: &Thread,
     method: &'static Method,
-    _entry: usize,
-    _locals: &[Slot],
+    entry: usize,
+    locals: &[Slot],
 ) -> Result<u64> {
-    unreachable!("{method} has no compiled code")
+    // SAFETY: by the caller.
+    unsafe { run(thread, method, entry, &[locals.as_ptr() as u64, 0, 0, 0, 0]) }
 }
 
-/// Visits the activations in the run of compiled frames that ends at `exit_frame`, innermost first.
-///
-/// # Safety
-/// A thread that is stopped or current must have left compiled code at `exit_frame`.
-pub(crate) unsafe fn walk(
-    _exit_frame: usize,
-    _visit: &mut dyn FnMut(StackFrame) -> ControlFlow<()>,
-) -> ControlFlow<()> {
-    ControlFlow::Continue(())
+#[inline]
+unsafe fn run(
+    thread: &Thread,
+    method: &Method,
+    entry: usize,
+    registers: &[u64; layout::REGISTER_ARGUMENTS],
+) -> Result<u64> {
+    // SAFETY: callers pass a current entry point and its arguments; an exception is read before any safepoint.
+    unsafe {
+        let word = stubs::enter(thread, entry, method, registers);
+        match Obj::new(thread.exception.replace(Ref::NULL)) {
+            None => Ok(from_word(method.returns, word)),
+            Some(exception) => Err(Thrown(exception)),
+        }
+    }
 }
 
-/// Visits the references in that run of frames, and a copy of the mirror of each active method's class.
-///
-/// # Safety
-/// As for [`walk`], and the world must be stopped.
-pub(crate) unsafe fn visit_roots(_exit_frame: usize, _visit: &mut dyn FnMut(&mut Ref)) {}
+/// A value as compiled code passes it, from its raw bits.
+#[inline]
+fn to_word(kind: Kind, bits: u64) -> u64 {
+    if kind == Kind::Reference { Ref(bits as u32).address() as u64 } else { bits }
+}
 
-/// Called in a pause with classes that are about to be freed; their storages say that they are dead.
-pub(crate) fn classes_died(_classes: &[&'static Class]) {}
-
-/// Takes the arenas of those classes, to drop once no code on a stack compares against their addresses.
-pub(crate) fn release_arenas(_arenas: Vec<Arena>) {}
+#[inline]
+fn from_word(kind: Kind, word: u64) -> u64 {
+    match kind {
+        Kind::Reference => Ref::from_address(word as usize).0.into(),
+        Kind::Long | Kind::Double => word,
+        _ => word & 0xffff_ffff,
+    }
+}

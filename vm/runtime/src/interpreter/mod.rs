@@ -20,9 +20,6 @@ pub use profile::{Receivers, Site};
 use crate::thread::{Frame, FrameKind};
 use crate::{Method, Result, Slot, Thread, Thrown};
 
-/// The arguments that a compiled call passes in registers.
-pub const REGISTER_ARGUMENTS: usize = 5;
-
 /// Value stack kept free past the last interpreted frame, for a native frame and a result.
 const RESERVE_SLOTS: usize = 32;
 
@@ -45,20 +42,6 @@ pub(crate) unsafe fn call(
             run::run(thread, op::CALL, method.address())
         })
     }
-}
-
-/// Runs a method for a compiled caller. A static method's class is not initialized here.
-///
-/// # Safety
-/// `registers` and the thread's `overflow_arguments` must hold the arguments, and its `exit_frame` must be set.
-pub unsafe fn call_from_compiled(
-    thread: &Thread,
-    method: &'static Method,
-    registers: &[u64; REGISTER_ARGUMENTS],
-) -> Result<u64> {
-    let overflow = thread.overflow_arguments.iter().map(std::cell::Cell::get);
-    // SAFETY: by the caller.
-    unsafe { call(thread, method, registers.iter().copied().chain(overflow)) }
 }
 
 /// One activation that compiled code hands back to the interpreter.

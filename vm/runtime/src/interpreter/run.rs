@@ -416,7 +416,7 @@ unsafe fn run_until_thrown(thread: &Thread, mut operation: u8, mut operand: u32)
                     let method = method!();
                     if count(&method.body().back_edges) % 1024 == 1023
                         && top == frame.add(1).cast()
-                        && let Some(entry) = compiled::count_loop(thread, method, (*pc).bci)
+                        && let Some(entry) = slow!(Ok(compiled::count_loop(thread, method, (*pc).bci)))
                     {
                         let result = slow!(calls::enter_loop(thread, method, entry));
                         top = Slot::write(top, method.returns, result);
@@ -580,14 +580,15 @@ unsafe fn run_until_thrown(thread: &Thread, mut operation: u8, mut operand: u32)
                             if !has_room(thread, arguments, code.frame_slots) {
                                 throw!(thread.stack_overflow());
                             }
-                            if count(&body.invocations).is_multiple_of(64) {
-                                compiled::count_calls(thread, method);
-                            }
                             frame = calls::push_frame(thread, method, code, arguments, slots);
                             (pc, locals, top) = (code.words.as_ptr(), arguments, frame.add(1).cast());
                             if code.is_synchronized {
                                 slow!(calls::lock(thread, calls::monitor_of(method, locals)));
                                 (*frame).kind = FrameKind::Synchronized;
+                            }
+                            if count(&body.invocations).is_multiple_of(64) {
+                                save!();
+                                compiled::count_calls(thread, method);
                             }
                             if thread.poll.load(Relaxed) != 0 {
                                 slow!(thread.poll());

@@ -86,6 +86,7 @@ fn collect_stopped(threads: &[&Thread], collection: Collection, pending_bytes: u
         if collected.kind == CollectionKind::Full {
             vm.classes.unload(&collected.dead_arenas);
         }
+        crate::compiled::collected();
         collected
     };
     let number = COLLECTIONS.fetch_add(1, Relaxed);

@@ -94,7 +94,7 @@ impl Thread {
             is_out_of_memory: Cell::new(false),
             defining: Default::default(),
             native_state: Default::default(),
-            overflow_arguments: [const { Cell::new(0) }; 256],
+            transfer: [const { Cell::new(0) }; _],
         }));
         thread.register();
         CURRENT.set(thread);

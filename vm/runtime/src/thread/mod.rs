@@ -70,8 +70,8 @@ pub struct Thread {
     pub(crate) defining: RefCell<Vec<(u64, Name)>>,
     /// State of the native interface. It is dropped inside the VM when the thread detaches.
     pub native_state: RefCell<OnceCell<Box<dyn Any>>>,
-    /// Arguments of a compiled call after the fifth.
-    pub overflow_arguments: [Cell<u64>; 256],
+    /// What compiled code passes outside registers. It is read before the next safepoint.
+    pub(crate) transfer: [Cell<u64>; crate::compiled::layout::TRANSFER_WORDS],
 }
 
 thread_local! {

@@ -1,0 +1,111 @@
+//! Walks compiled frames: for stack traces, for the collector, and to find an exception's handler.
+
+use std::ops::ControlFlow;
+
+use super::code::Code;
+use super::{Site, installed};
+use crate::{Method, Ref, StackFrame, Thread, Thrown};
+
+/// A compiled frame that is waiting for a call.
+#[derive(Clone, Copy)]
+pub(super) struct CompiledFrame<'a> {
+    pub code: &'a Code,
+    pub site: &'a Site,
+    pointer: usize,
+}
+
+/// A frame pointer points at the caller's frame pointer, and the return address follows.
+///
+/// # Safety
+/// `pointer` must be that of a live stub or compiled frame.
+unsafe fn link(pointer: usize) -> [usize; 2] {
+    // SAFETY: by the caller.
+    unsafe { (pointer as *const [usize; 2]).read() }
+}
+
+/// The run of compiled frames that left through the stub at `exit_frame`, innermost first.
+///
+/// # Safety
+/// A thread that is stopped or current must have left compiled code there.
+pub(super) unsafe fn frames<'a>(exit_frame: usize) -> impl Iterator<Item = CompiledFrame<'a>> {
+    let caller = |callee: usize| {
+        // SAFETY: the chain is followed only while it is in compiled code, whose frames all keep it.
+        let (pointer, address, code) = unsafe {
+            let [pointer, address] = link(callee);
+            (pointer, address, installed().space.owner(address)?)
+        };
+        Some(CompiledFrame { code, site: code.site(address), pointer })
+    };
+    std::iter::successors(caller(exit_frame), move |frame| caller(frame.pointer))
+}
+
+impl CompiledFrame<'_> {
+    /// The inlined methods that are running, then the compiled one.
+    fn activations(self) -> impl Iterator<Item = StackFrame> {
+        let scopes = &self.code.metadata.scopes;
+        std::iter::successors(self.site.point, |point| scopes[usize::from(point.scope)].caller)
+            .map(move |point| StackFrame { method: self.code.method_at(point), bci: point.bci })
+    }
+
+    /// Where the frame keeps an object's address.
+    pub fn home(self, slot: u16) -> *mut usize {
+        (self.pointer - self.code.metadata.homes_below as usize + usize::from(slot) * 8) as *mut usize
+    }
+}
+
+/// Visits the activations in the run of compiled frames that ends at `exit_frame`, innermost first.
+///
+/// # Safety
+/// A thread that is stopped or current must have left compiled code at `exit_frame`.
+pub(crate) unsafe fn walk(exit_frame: usize, visit: &mut dyn FnMut(StackFrame) -> ControlFlow<()>) -> ControlFlow<()> {
+    // SAFETY: by the caller.
+    unsafe { frames(exit_frame) }.flat_map(CompiledFrame::activations).try_for_each(visit)
+}
+
+/// Visits the references in that run of frames, and a copy of the mirror of each active method's class.
+///
+/// # Safety
+/// As for [`walk`], and the world must be stopped.
+pub(crate) unsafe fn visit_roots(exit_frame: usize, visit: &mut dyn FnMut(&mut Ref)) {
+    // SAFETY: by the caller.
+    for frame in unsafe { frames(exit_frame) } {
+        frame.code.note_on_stack();
+        let slots = &frame.site.references;
+        for &slot in &frame.code.metadata.references[slots.start as usize..slots.end as usize] {
+            // SAFETY: the site lists the home slots that hold null or a live object.
+            let home = unsafe { &mut *frame.home(slot) };
+            if *home != 0 {
+                let mut reference = Ref::from_address(*home);
+                visit(&mut reference);
+                *home = reference.address();
+            }
+        }
+        let methods = frame.activations().map(|activation| activation.method).chain([frame.code.method]);
+        methods.for_each(|method: &Method| visit(&mut { method.class.mirror }));
+    }
+}
+
+/// Tells the stub through which the thread left compiled code where to go with an exception: to the innermost handler,
+/// or back to the stub that entered the code.
+pub(super) fn prepare_unwinding(thread: &Thread, thrown: &Thrown) {
+    let (exception, mut last) = (thrown.0.raw(), thread.exit_frame.get());
+    let jump = |pointer: usize, stack: usize, address: usize| {
+        let words = [exception.address(), pointer, stack, address];
+        thread.transfer.iter().zip(words).for_each(|(word, value)| word.set(value as u64));
+    };
+    // SAFETY: only helpers call this, which the current thread reaches through such a stub.
+    for CompiledFrame { code, site, pointer } in unsafe { frames(last) } {
+        if site.handler_offset != 0 {
+            return jump(
+                pointer,
+                pointer - code.metadata.frame_bytes as usize,
+                code.entry() + site.handler_offset as usize,
+            );
+        }
+        last = pointer;
+    }
+    // SAFETY: `last` is the outermost frame of the run.
+    let [pointer, address] = unsafe { link(last) };
+    thread.exception.set(exception);
+    jump(pointer, last, address);
+}

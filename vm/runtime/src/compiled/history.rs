@@ -1,0 +1,72 @@
+//! What is remembered about a method between its compilations.
+
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicU32};
+
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+
+use super::Reason;
+
+/// Counts the compilations that have begun.
+pub(super) static COMPILATIONS: AtomicU32 = AtomicU32::new(0);
+
+/// What the compiler keeps for each method that has run.
+#[derive(Default)]
+pub struct MethodState {
+    /// The entry points into its loops, by bytecode index.
+    pub(super) loop_entries: Mutex<FxHashMap<u16, usize>>,
+    failures: Mutex<Vec<Failure>>,
+    pub(super) is_queued: AtomicBool,
+    is_refused: AtomicBool,
+    pub(super) compilations: AtomicU32,
+    /// How often its loops have asked for compiled code since the last compilation.
+    pub(super) loop_requests: AtomicU32,
+    pub(super) source_bytes: AtomicU32,
+}
+
+struct Failure {
+    bci: u16,
+    reason: Reason,
+    /// Only code that was compiled with the failure known counts again.
+    times: u8,
+    known_since: u32,
+}
+
+impl MethodState {
+    pub fn may_speculate(&self, bci: u16, reason: Reason) -> bool {
+        // The interpreter adds a new path or class to the profile, which is then worth trusting once more.
+        let allowed = if matches!(reason, Reason::Unreached | Reason::Receiver) { 1 } else { 0 };
+        !self
+            .failures
+            .lock()
+            .iter()
+            .any(|failure| (failure.bci, failure.reason) == (bci, reason) && failure.times > allowed)
+    }
+
+    /// Notes a failure in the code of the given compilation.
+    pub(crate) fn record(&self, bci: u16, reason: Reason, compilation: u32) {
+        let (mut failures, known_since) = (self.failures.lock(), COMPILATIONS.load(Relaxed));
+        match failures.iter_mut().find(|failure| (failure.bci, failure.reason) == (bci, reason)) {
+            Some(failure) if compilation > failure.known_since => {
+                *failure = Failure { times: failure.times.saturating_add(1), known_since, ..*failure };
+            }
+            Some(_) => {}
+            None => failures.push(Failure { bci, reason, times: 1, known_since }),
+        }
+    }
+
+    /// Whether the method can be neither compiled nor inlined.
+    pub fn is_refused(&self) -> bool {
+        self.is_refused.load(Relaxed)
+    }
+
+    pub fn refuse(&self) {
+        self.is_refused.store(true, Relaxed);
+    }
+
+    /// The bytecode that went into its latest code, inlined methods included.
+    pub fn source_bytes(&self) -> usize {
+        self.source_bytes.load(Relaxed) as usize
+    }
+}

@@ -1,0 +1,178 @@
+//! What the compiler tells the runtime about the machine code that it made.
+
+/// Everything needed to walk, unwind and deoptimize the frames of one piece of code.
+#[derive(Default)]
+pub struct Metadata {
+    /// Ascending by return offset.
+    pub sites: Vec<Site>,
+    /// The home slots that hold references, in ranges that sites name.
+    pub references: Vec<u16>,
+    /// How far below the frame pointer home slot 0 lies. A home slot holds an object's address in eight bytes.
+    pub homes_below: u32,
+    /// From the frame pointer down to the stack pointer.
+    pub frame_bytes: u32,
+    /// The compiled method first.
+    pub scopes: Vec<Scope>,
+    pub exits: Vec<Exit>,
+    pub frames: Vec<ExitFrame>,
+}
+
+/// A call that can collect or throw.
+#[derive(Clone)]
+pub struct Site {
+    pub return_offset: u32,
+    /// Where an exception goes, or 0 if it leaves the frame.
+    pub handler_offset: u32,
+    /// `None` while the interpreter finishes the frame's work.
+    pub point: Option<Point>,
+    pub references: std::ops::Range<u32>,
+}
+
+/// An instruction of the compiled method, or of one inlined in it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Point {
+    pub scope: u16,
+    pub bci: u16,
+}
+
+pub struct Scope {
+    /// The method's address.
+    pub method: u32,
+    pub caller: Option<Point>,
+}
+
+/// A way from compiled code back to the interpreter.
+pub struct Exit {
+    pub reason: Reason,
+    /// Where the speculation was made.
+    pub blame: Point,
+    /// The innermost frame.
+    pub frame: u32,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct ExitFrame {
+    pub point: Point,
+    pub caller: Option<u32>,
+    /// The locals, then the operand stack.
+    pub slots: Box<[Source]>,
+    pub locks: Box<[Source]>,
+    /// The frame throws the top of its stack instead of running its instruction.
+    pub throwing: bool,
+    /// In the innermost frame: the objects to make first.
+    pub objects: Box<[RemovedObject]>,
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub struct RemovedObject {
+    /// The class's address.
+    pub class: u32,
+    pub length: i32,
+    /// The offset, size and content of each piece of at most four bytes.
+    pub pieces: Box<[(u16, u8, Source)]>,
+}
+
+/// Where 32 bits of an interpreter frame come from.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Source {
+    Bits(u32),
+    /// Half of a word in the thread's transfer area.
+    Low(u16),
+    High(u16),
+    /// The address of an object, in a word of the transfer area.
+    Address(u16),
+    Home(u16),
+    /// Null, or an object that never moves.
+    Reference(u32),
+    /// The address of an arena slot that holds the reference.
+    Slot(u32),
+    /// An index into the innermost frame's objects.
+    Removed(u16),
+}
+
+/// Why compiled code gave up. The next compilation of the blamed instruction does not speculate in that way.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+pub enum Reason {
+    /// The interpreter had never taken this path.
+    Unreached,
+    Null,
+    Bounds,
+    Cast,
+    Zero,
+    /// An object's class was not the one that had always been seen.
+    Receiver,
+    /// An array's class was not its declared one.
+    Covariant,
+    /// A call had never thrown.
+    Thrown,
+    /// An intrinsic met a case that it leaves to the method itself.
+    Intrinsic,
+    /// A guard failed before its loop.
+    Hoisted,
+    /// A loop's indices were not all within their array.
+    Range,
+    /// A newly loaded class overrides a method that was called directly.
+    Hierarchy,
+    /// The compiler has nothing better to offer, so far: say, for a class that has not been initialized.
+    Unhandled,
+    /// Memory ran out, or the thread was told to stop. The code is as good as before.
+    Interrupted,
+}
+
+/// A service of the runtime. Its arguments and its result are in the thread's transfer area, references as addresses.
+/// Every helper preserves all registers.
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[repr(u8)]
+pub enum Helper {
+    /// Throws if the stack is nearly full; otherwise stops at a safepoint.
+    Enter,
+    /// Stops at a safepoint. Gives 1 if the frame should go on in the interpreter.
+    Poll,
+    /// Takes a class and a length.
+    Allocate,
+    /// Gives null instead of throwing.
+    TryAllocate,
+    /// Takes a class, and the lengths.
+    AllocateNested,
+    Lock,
+    Unlock,
+    /// Takes two classes. Cannot collect.
+    IsSubtype,
+    /// Takes the number of an exit, then its values. Gives the method's result.
+    Deoptimize,
+    Throw,
+    ThrowNull,
+    /// Takes the index and the length.
+    ThrowIndex,
+    /// Takes the object and the class.
+    ThrowCast,
+    /// Takes the object.
+    ThrowStore,
+    ThrowZero,
+    /// Takes the length.
+    ThrowNegative,
+}
+
+impl Helper {
+    pub(super) const ALL: [Helper; 16] = {
+        use Helper::*;
+        [
+            Enter,
+            Poll,
+            Allocate,
+            TryAllocate,
+            AllocateNested,
+            Lock,
+            Unlock,
+            IsSubtype,
+            Deoptimize,
+            Throw,
+            ThrowNull,
+            ThrowIndex,
+            ThrowCast,
+            ThrowStore,
+            ThrowZero,
+            ThrowNegative,
+        ]
+    };
+}

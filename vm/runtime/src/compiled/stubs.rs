@@ -1,0 +1,122 @@
+//! The machine code between Rust and compiled code.
+//!
+//! A stub that leaves compiled code records its frame in the thread, which is where stack walks start. If the Rust side
+//! throws, it puts the handler's registers in the transfer area and the stub jumps there instead of returning.
+
+use std::arch::naked_asm;
+
+use super::layout::{
+    EXIT_FRAME, INTERFACE_TABLE, METHOD_ENTRY, METHOD_KEY, REGISTER_ARGUMENTS, TRANSFER, TRANSFER_WORDS,
+};
+use super::{Helper, helpers};
+use crate::{Method, Thread};
+
+/// Where a trampoline leaves its helper's number.
+const HELPER_NUMBER: usize = TRANSFER + (TRANSFER_WORDS - 1) * 8;
+pub const TRAMPOLINE_BYTES: usize = 32;
+
+/// Calls compiled code. An exception that no compiled frame catches also returns here, in [`Thread::exception`].
+#[unsafe(naked)]
+pub unsafe extern "C" fn enter(
+    thread: &Thread,
+    entry: usize,
+    method: &Method,
+    arguments: &[u64; REGISTER_ARGUMENTS],
+) -> u64 {
+    naked_asm!(
+        "push rbp; mov rbp, rsp",
+        "push rbx; push r12; push r13; push r14; push r15; push rax",
+        "mov r15, rdi; mov rax, rsi; mov rdi, rdx",
+        "mov rsi, [rcx]; mov rdx, [rcx + 8]; mov r8, [rcx + 24]; mov r9, [rcx + 32]; mov rcx, [rcx + 16]",
+        "call rax",
+        "lea rsp, [rbp - 40]",
+        "pop r15; pop r14; pop r13; pop r12; pop rbx; pop rbp",
+        "ret",
+    )
+}
+
+/// The entry point of a method that has no compiled code.
+#[unsafe(naked)]
+pub unsafe extern "C" fn interpret() {
+    naked_asm!("lea rax, [rip + {call}]", "jmp {leave}", call = sym helpers::interpret, leave = sym call_rust)
+}
+
+/// Searches the receiver's interface table beyond the first entry, and has Rust select the method if it is not there.
+#[unsafe(naked)]
+pub unsafe extern "C" fn dispatch() {
+    naked_asm!(
+        "mov eax, [rsi]; mov r10, [rax + {table}]; mov r11d, [rdi + {key}]",
+        "2: mov rax, r10; shr rax, 32; and r11d, eax",
+        "mov eax, r10d; mov rax, [rax + r11 * 8]",
+        "cmp eax, edi; je 3f",
+        "inc r11d; test rax, rax; jnz 2b",
+        "lea rax, [rip + {select}]; jmp {leave}",
+        "3: shr rax, 32; mov rdi, rax; jmp [rax + {entry}]",
+        table = const INTERFACE_TABLE,
+        key = const METHOD_KEY,
+        entry = const METHOD_ENTRY,
+        select = sym helpers::select,
+        leave = sym call_rust,
+    )
+}
+
+/// Hands a compiled call to the Rust function in `rax`.
+#[unsafe(naked)]
+unsafe extern "C" fn call_rust() {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; mov [r15 + {exit}], rbp",
+        "push r9; push r9; push r8; push rcx; push rdx; push rsi",
+        "mov rdx, rsp; mov rsi, rdi; mov rdi, r15",
+        "call rax",
+        "mov qword ptr [r15 + {exit}], 0",
+        "test dl, dl; jnz {unwind}",
+        "leave; ret",
+        exit = const EXIT_FRAME,
+        unwind = sym unwind,
+    )
+}
+
+/// Runs a [`Helper`], keeping every register. Compiled code has no vectors, so the low half of each `xmm` is enough.
+#[unsafe(naked)]
+unsafe extern "C" fn call_helper() {
+    naked_asm!(
+        "push rbp; mov rbp, rsp; mov [r15 + {exit}], rbp",
+        "push rax; push rcx; push rdx; push rsi; push rdi; push r8; push r9; push r10; push r11",
+        "sub rsp, 136",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+        "movsd [rsp + \\n * 8], xmm\\n",
+        ".endr",
+        "mov rdi, r15; movzx esi, byte ptr [r15 + {number}]",
+        "call {help}",
+        "mov qword ptr [r15 + {exit}], 0",
+        "test al, al; jnz {unwind}",
+        ".irp n, 0,1,2,3,4,5,6,7,8,9,10,11,12,13,14,15",
+        "movsd xmm\\n, [rsp + \\n * 8]",
+        ".endr",
+        "add rsp, 136",
+        "pop r11; pop r10; pop r9; pop r8; pop rdi; pop rsi; pop rdx; pop rcx; pop rax",
+        "pop rbp; ret",
+        exit = const EXIT_FRAME,
+        number = const HELPER_NUMBER,
+        help = sym helpers::help,
+        unwind = sym unwind,
+    )
+}
+
+/// A call with a handler keeps nothing in registers, so these three are all that a handler needs.
+#[unsafe(naked)]
+unsafe extern "C" fn unwind() {
+    naked_asm!(
+        "mov rax, [r15 + {words}]; mov rbp, [r15 + {words} + 8]; mov rsp, [r15 + {words} + 16]",
+        "jmp [r15 + {words} + 24]",
+        words = const TRANSFER,
+    )
+}
+
+/// Code that names a helper and jumps to the stub, for the code space, where a short call can reach it.
+pub fn trampoline(helper: Helper) -> Vec<u8> {
+    const STORE_BYTE_AT_R15: [u8; 3] = [0x41, 0xc6, 0x87];
+    const JUMP_TO_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
+    let (offset, stub) = (HELPER_NUMBER as u32, call_helper as *const () as usize);
+    [&STORE_BYTE_AT_R15[..], &offset.to_le_bytes(), &[helper as u8], &JUMP_TO_NEXT_WORD, &stub.to_le_bytes()].concat()
+}
