@@ -1,0 +1,130 @@
+//! Starting the class library, and shutting it down.
+
+use std::path::PathBuf;
+use std::{fmt, io};
+
+use serval_image::{Image, Jdk};
+use serval_runtime::thread::Attachment;
+use serval_runtime::{Class, Config, KnownField, KnownMethod, Result, Thread, Vm};
+
+use crate::library::JdkLibrary;
+use crate::reflect::member;
+use crate::{Assertions, libraries, settings, signals, threads};
+
+pub struct BootOptions {
+    pub jdk: Jdk,
+    pub config: Config,
+    /// System properties. A later one overrides an earlier one, and the VM's own.
+    pub properties: Vec<(String, String)>,
+    /// The entries of `-Xbootclasspath/a`.
+    pub boot_class_path: Vec<PathBuf>,
+    pub assertions: Assertions,
+    /// The options as they were given, which `RuntimeMXBean` reports.
+    pub vm_arguments: Vec<String>,
+    /// Whether SIGINT, SIGTERM and SIGHUP run the shutdown hooks and exit. If not, they are left to the caller.
+    pub handle_signals: bool,
+}
+
+impl BootOptions {
+    pub fn new(jdk: Jdk) -> Self {
+        Self {
+            jdk,
+            config: Config::default(),
+            properties: Vec::new(),
+            boot_class_path: Vec::new(),
+            assertions: Assertions::default(),
+            vm_arguments: Vec::new(),
+            handle_signals: true,
+        }
+    }
+}
+
+#[derive(Debug)]
+pub struct BootError(String);
+
+const SYSTEM: &str = "java/lang/System";
+static PHASE_1: KnownMethod = KnownMethod::new(SYSTEM, "initPhase1", "()V");
+static PHASE_2: KnownMethod = KnownMethod::new(SYSTEM, "initPhase2", "(ZZ)I");
+static PHASE_3: KnownMethod = KnownMethod::new(SYSTEM, "initPhase3", "()V");
+
+/// Creates the VM and boots the class library. The calling thread becomes "main", and is left inside the VM.
+pub fn boot(options: BootOptions) -> std::result::Result<Attachment, BootError> {
+    let image_path = options.jdk.image_path();
+    let image = Image::open(&image_path).map_err(|error| BootError(format!("{}: {error}", image_path.display())))?;
+    let (config, library) = (options.config.clone(), JdkLibrary::new(image, &options)?);
+    settings::install(options, image);
+    let vm = Vm::create(config, Box::new(library))?;
+    let thread = Thread::attach()?;
+    serval_jni::install(serval_jni::Hooks {
+        method_from_reflected: member::method_of,
+        field_from_reflected: member::field_of,
+        reflect_method: member::new_executable,
+        reflect_field: member::new_field,
+        make_thread: threads::new_thread_object,
+    });
+    libraries::load_java(settings().jdk.home()).map_err(BootError)?;
+    let failure = match start_library(vm, &thread) {
+        Ok(true) => return Ok(thread),
+        Ok(false) => "the module system could not start".into(),
+        Err(thrown) => format!("{thrown:?}"),
+    };
+    // Ending the thread would run Java code in a library that is half set up.
+    let _ = std::mem::ManuallyDrop::new(thread);
+    Err(BootError(failure))
+}
+
+/// Gives false when the module system has refused to start, and has printed why.
+fn start_library(vm: &Vm, thread: &Thread) -> Result<bool> {
+    let initialize = |names: &[&str]| names.iter().try_for_each(|name| Class::boot(name).initialize(thread));
+    initialize(&["java/lang/String", SYSTEM, "java/lang/Class"])?;
+    set_machine_constants(thread)?;
+    threads::create_main_thread(thread)?;
+    // The library counts on the VM for these: they publish shared secrets, and start its service threads.
+    initialize(&["java/lang/Module", "java/lang/reflect/Method", "java/lang/ref/Finalizer"])?;
+    PHASE_1.call(thread, &[])?;
+    vm.finish_boot(thread)?;
+    signals::start(thread)?;
+    // These depend on each other, so two threads that came to them first from different sides would deadlock.
+    initialize(&[
+        "java/lang/invoke/MethodHandle",
+        "java/lang/invoke/MemberName",
+        "java/lang/invoke/MethodHandleNatives",
+    ])?;
+    let (print_to_stderr, print_stack_trace) = (false, false);
+    if PHASE_2.call(thread, &[print_to_stderr.into(), print_stack_trace.into()])?.int() != 0 {
+        return Ok(false);
+    }
+    PHASE_3.call(thread, &[])?;
+    Ok(true)
+}
+
+fn set_machine_constants(thread: &Thread) -> Result<()> {
+    const CONSTANTS: &str = "jdk/internal/misc/UnsafeConstants";
+    Class::boot(CONSTANTS).initialize(thread)?;
+    KnownField::new(CONSTANTS, "ADDRESS_SIZE0").set_static(size_of::<usize>() as i32);
+    // SAFETY: `sysconf` has no precondition.
+    KnownField::new(CONSTANTS, "PAGE_SIZE").set_static(unsafe { libc::sysconf(libc::_SC_PAGESIZE) } as i32);
+    KnownField::new(CONSTANTS, "UNALIGNED_ACCESS").set_static(true);
+    Ok(())
+}
+
+/// Runs the shutdown hooks. It neither waits for other threads nor exits.
+pub fn shut_down(thread: &Thread) {
+    static SHUTDOWN: KnownMethod = KnownMethod::new("java/lang/Shutdown", "shutdown", "()V");
+    // Hooks report their own failures, and nobody is left to hear of any other.
+    let _ = SHUTDOWN.call(thread, &[]);
+}
+
+impl From<io::Error> for BootError {
+    fn from(error: io::Error) -> Self {
+        Self(error.to_string())
+    }
+}
+
+impl fmt::Display for BootError {
+    fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(out, "Error occurred during initialization of VM\n{}", self.0.trim_end())
+    }
+}
+
+impl std::error::Error for BootError {}
