@@ -20,5 +20,7 @@ mod threads;
 
 pub use assertions::Assertions;
 pub use boot::{BootError, BootOptions, boot, shut_down};
+pub use libraries::set_host_natives;
+pub use management::thread_dump;
 pub(crate) use settings::settings;
 pub use threads::new_thread_object;
