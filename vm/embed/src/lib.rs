@@ -1,1 +1,22 @@
-//! The VM as a library.
+//! The VM as a program embeds it, and the `java` launcher.
+//!
+//! A thread is outside the VM, and so never delays a collection, except during a call of its [`Env`].
+
+mod env;
+mod error;
+mod fault;
+mod launcher;
+mod natives;
+mod options;
+mod start;
+mod value;
+mod vm;
+
+pub use env::{Env, MethodRef};
+pub use error::JavaError;
+pub use launcher::run_java;
+pub use options::Options;
+pub use serval_runtime::class::LoaderFigures;
+pub use start::StartError;
+pub use value::{Object, Value};
+pub use vm::{HeapFigures, Vm};

@@ -32,6 +32,6 @@ pub use layout::{
     ARENA_END, ARENA_START, CARD_SHIFT, CARD_TABLE, DIRTY, HASH_SHIFT, HEADER_BYTES, LARGE_OBJECT_BYTES, LENGTH_OFFSET,
     LOCKED, MARK_OFFSET, MAX_HEAP_BYTES, OBJECT_ALIGNMENT, PARKED, REF_SHIFT, Ref, SHAPE_OFFSET, array_base,
 };
-pub use machine::default_max_bytes;
+pub use machine::{default_max_bytes, share_of_memory};
 pub use measure::Group;
 pub use shape::{Shape, Strength, size_of};

@@ -2,16 +2,23 @@
 
 use std::fs;
 use std::path::Path;
+use std::sync::LazyLock;
 
 use crate::layout::{MAX_HEAP_BYTES, MB};
 
-/// A quarter of the machine's memory, or of the control group's limit if that is less.
 pub fn default_max_bytes() -> usize {
-    // SAFETY: `sysconf` only reads settings.
-    let physical = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
-    let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
-    let limit = cgroup_limit(Path::new("/sys/fs/cgroup"), &membership).unwrap_or(usize::MAX);
-    (limit.min(physical as usize) / 4).clamp(8 * MB, MAX_HEAP_BYTES) / MB * MB
+    share_of_memory(25.0)
+}
+
+/// A heap size that is this percentage of the machine's memory, or of the control group's limit if that is less.
+pub fn share_of_memory(percent: f64) -> usize {
+    static AVAILABLE: LazyLock<usize> = LazyLock::new(|| {
+        // SAFETY: `sysconf` only reads settings.
+        let all = unsafe { libc::sysconf(libc::_SC_PHYS_PAGES).saturating_mul(libc::sysconf(libc::_SC_PAGESIZE)) };
+        let membership = fs::read_to_string("/proc/self/cgroup").unwrap_or_default();
+        cgroup_limit(Path::new("/sys/fs/cgroup"), &membership).unwrap_or(usize::MAX).min(all as usize)
+    });
+    ((*AVAILABLE as f64 * percent / 100.0) as usize).clamp(8 * MB, MAX_HEAP_BYTES) / MB * MB
 }
 
 /// The lowest memory limit of the process's control groups and their ancestors, in either version of the hierarchy.

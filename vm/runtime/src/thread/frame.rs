@@ -83,6 +83,11 @@ impl Thread {
         std::iter::successors(at(self.frame.get()), move |frame| at(frame.previous))
     }
 
+    /// Whether Java code is running further up the stack.
+    pub fn has_frames(&self) -> bool {
+        !self.frame.get().is_null()
+    }
+
     /// Visits the frames, innermost first. The thread is the current one, or the world is stopped.
     pub fn walk(&self, mut visit: impl FnMut(StackFrame) -> ControlFlow<()>) {
         let mut walk = || {
