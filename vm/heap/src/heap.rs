@@ -248,7 +248,17 @@ impl Heap {
     pub unsafe fn measure(&self, groups: &[Group], roots: &mut dyn Roots) -> Vec<u64> {
         let mut state = self.state.lock();
         // SAFETY: the caller's promise.
-        unsafe { measure::measure(groups, &self.arenas.freeze(), &mut state.marks.bitmap, roots) }
+        unsafe { measure::measure(groups, &self.arenas.freeze(), &mut state.marks.bitmap, roots, &mut |_| {}) }
+    }
+
+    /// Visits each strongly reachable object that is not anchored.
+    ///
+    /// # Safety
+    /// As for [`Heap::measure`].
+    pub unsafe fn visit_live(&self, roots: &mut dyn Roots, visit: &mut dyn FnMut(Ref)) {
+        let mut state = self.state.lock();
+        // SAFETY: the caller's promise.
+        unsafe { measure::measure(&[], &self.arenas.freeze(), &mut state.marks.bitmap, roots, visit) };
     }
 
     pub fn usage(&self) -> Usage {

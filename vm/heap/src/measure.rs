@@ -21,7 +21,8 @@ pub struct Group {
     pub roots: Vec<Ref>,
 }
 
-/// The live bytes of each group. What only soft, weak or phantom references lead to is not live.
+/// The live bytes of each group. What only soft, weak or phantom references lead to is not live. `visit` sees each
+/// live object that is not anchored.
 ///
 /// # Safety
 /// The world is stopped, the heap is intact, and all roots are valid references.
@@ -30,10 +31,12 @@ pub(crate) unsafe fn measure(
     arenas: &Arenas,
     bitmap: &mut Bitmap,
     roots: &mut dyn Roots,
+    visit: &mut dyn FnMut(Ref),
 ) -> Vec<u64> {
     let mut census = Census {
         arenas,
         bitmap,
+        visit,
         arena_owners: vec![SHARED; arenas.id_count()],
         root_owners: HashMap::new(),
         reached_arenas: vec![false; arenas.id_count()],
@@ -67,6 +70,7 @@ const SHARED: usize = 0;
 struct Census<'a> {
     arenas: &'a Arenas<'a>,
     bitmap: &'a mut Bitmap,
+    visit: &'a mut dyn FnMut(Ref),
     arena_owners: Vec<usize>,
     root_owners: HashMap<Ref, usize>,
     reached_arenas: Vec<bool>,
@@ -91,6 +95,7 @@ impl Census<'_> {
             // SAFETY: callers pass references from roots and live objects.
             let arena = self.arenas.space.owner(unsafe { Object::at(object.address()) }.shape_address());
             let owner = self.root_owners.get(&object).copied().unwrap_or_else(|| self.owner_of(arena, finder));
+            (self.visit)(object);
             self.work[owner].push(Work::Object(object));
             self.reach_arena(arena, owner);
         }

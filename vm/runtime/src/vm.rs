@@ -2,6 +2,7 @@
 
 use std::io;
 use std::sync::OnceLock;
+use std::sync::atomic::AtomicBool;
 use std::time::Instant;
 
 use serval_heap::Heap;
@@ -15,6 +16,9 @@ pub struct Vm {
     pub library: Box<dyn Library>,
     pub classes: Classes,
     pub started: Instant,
+    /// These two start as in `config`, and the management beans change them.
+    pub verbose_class: AtomicBool,
+    pub verbose_gc: AtomicBool,
 }
 
 static VM: OnceLock<Vm> = OnceLock::new();
@@ -32,7 +36,8 @@ impl Vm {
         // The limit also covers metadata outside the arenas, so `Classes` enforces it.
         let heap = Heap::new(serval_heap::Config { max_metadata_bytes: None, ..config.heap.clone() })?;
         let classes = Classes::new(&heap);
-        VM.set(Vm { config, heap, library, classes, started: Instant::now() })
+        let (verbose_class, verbose_gc) = (config.verbose_class.into(), config.verbose_gc.into());
+        VM.set(Vm { config, heap, library, classes, started: Instant::now(), verbose_class, verbose_gc })
             .map_err(|_| io::Error::other("a process can hold only one VM"))?;
         boot::load_first_classes().map_err(|failure| io::Error::other(failure.message))?;
         Ok(vm())

@@ -1,12 +1,104 @@
-//! The native methods behind `java.lang.management`.
+//! The native methods behind `java.lang.management` and `com.sun.management`, and the thread dump.
+//!
+//! Only the operating system's bean runs the JDK's own native code.
 
-use serval_runtime::Thread;
-use serval_runtime::native::Native;
+mod dump;
+mod memory;
+mod notifications;
+mod options;
+mod snapshot;
+mod threads;
 
-pub fn builtin(_class: &str, _name: &str, _descriptor: &str) -> Option<Native> {
-    None
+use std::sync::LazyLock;
+use std::sync::atomic::Ordering::Relaxed;
+use std::time::{SystemTime, UNIX_EPOCH};
+
+pub use dump::thread_dump;
+use serval_runtime::native::{self, Native};
+use serval_runtime::thread::counts;
+use serval_runtime::{Class, Obj, Thread, Value, vm};
+
+use crate::builtins::{constant, new_strings, runtime, unsupported};
+
+const VM_MANAGEMENT: &str = "sun/management/VMManagementImpl";
+
+pub fn builtin(class: &str, name: &str, _descriptor: &str) -> Option<Native> {
+    let simple_name = class.strip_prefix("sun/management/").or(class.strip_prefix("com/sun/management/internal/"))?;
+    Some(match (simple_name, name) {
+        ("VMManagementImpl", _) => vm_builtin(name)?,
+        ("ThreadImpl", _) => threads::builtin(name)?,
+        ("Flag", _) => options::builtin(name)?,
+        ("ClassLoadingImpl", "setVerboseClass") => setter(|on| vm().verbose_class.store(on, Relaxed)),
+        ("MemoryImpl", "setVerboseGC") => {
+            native::builtin(|_: &Thread, _: Obj, on: bool| Ok(vm().verbose_gc.store(on, Relaxed)))
+        }
+        ("HotSpotDiagnostic", _) => unsupported("heap dumps"),
+        ("HotspotThread" | "DiagnosticCommandImpl", _) => unsupported("HotSpot's internal management beans"),
+        ("OperatingSystemImpl", _) => return None,
+        _ => memory::builtin(simple_name, name).or_else(|| notifications::builtin(name))?,
+    })
 }
 
-pub fn thread_dump(_thread: &Thread) -> String {
-    String::new()
+fn vm_builtin(name: &str) -> Option<Native> {
+    Some(match name {
+        "getVersion0" => native::builtin(|thread: &Thread| thread.new_string("3.0")),
+        "initOptionalSupportFields" => native::builtin(|_: &Thread| Ok(declare_support())),
+        "isThreadContentionMonitoringEnabled" => constant(false),
+        "isThreadCpuTimeEnabled" => getter(|| threads::MEASURES_TIME.load(Relaxed)),
+        "isThreadAllocatedMemoryEnabled" => getter(|| threads::MEASURES_ALLOCATION.load(Relaxed)),
+        "getTotalClassCount" => getter(|| vm().classes.loaded.load(Relaxed) as i64),
+        "getUnloadedClassCount" => getter(|| vm().classes.unloaded.load(Relaxed) as i64),
+        "getVerboseClass" => getter(|| vm().verbose_class.load(Relaxed)),
+        "getVerboseGC" => getter(|| vm().verbose_gc.load(Relaxed)),
+        "getProcessId" => getter(|| std::process::id() as i32),
+        "getVmArguments0" => native::builtin(|thread: &Thread| new_strings(thread, &crate::settings().vm_arguments)),
+        "getStartupTime" => getter(|| *START_MILLIS),
+        "getUptime0" => getter(|| vm().started.elapsed().as_millis() as i64),
+        "getAvailableProcessors" => getter(runtime::processors),
+        "getTotalThreadCount" => getter(|| counts(false).started as i64),
+        "getLiveThreadCount" => getter(|| counts(false).live as i32),
+        "getPeakThreadCount" => getter(|| counts(false).peak as i32),
+        "getDaemonThreadCount" => getter(|| counts(false).daemons as i32),
+        _ => unsupported("HotSpot's internal counters"),
+    })
+}
+
+/// When the VM started, from the epoch.
+static START_MILLIS: LazyLock<i64> = LazyLock::new(|| {
+    let started = SystemTime::now() - vm().started.elapsed();
+    started.duration_since(UNIX_EPOCH).unwrap_or_default().as_millis() as i64
+});
+
+fn declare_support() {
+    const SUPPORTED: [&str; 6] = [
+        "currentThreadCpuTimeSupport",
+        "otherThreadCpuTimeSupport",
+        "objectMonitorUsageSupport",
+        "synchronizerUsageSupport",
+        "threadAllocatedMemorySupport",
+        "gcNotificationSupport",
+    ];
+    let class = Class::boot(VM_MANAGEMENT);
+    let fields = SUPPORTED.iter().filter_map(|name| class.find_field(name.as_bytes(), b"Z"));
+    fields.for_each(|field| field.set(&class.mirror(), true));
+}
+
+/// A method that ignores its arguments.
+fn getter<T: Into<Value> + 'static>(get: fn() -> T) -> Native {
+    native::builtin(move |_: &Thread| Ok(get()))
+}
+
+/// A static method that takes a switch's position.
+fn setter(set: fn(bool)) -> Native {
+    native::builtin(move |_: &Thread, on: bool| Ok(set(on)))
+}
+
+/// The JDK's management libraries refuse to load without this table. They use only its third entry, since every method
+/// that would use another is a builtin.
+#[unsafe(no_mangle)]
+extern "C" fn JVM_GetManagement(_version: i32) -> &'static [Option<extern "C" fn() -> i32>; 3] {
+    extern "C" fn version() -> i32 {
+        0x2003_0000
+    }
+    &[None, None, Some(version)]
 }

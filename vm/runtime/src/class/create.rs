@@ -252,7 +252,7 @@ impl Class {
     /// Counts a class that has become visible.
     pub(super) fn announce(&self) {
         vm().classes.loaded.fetch_add(1, Ordering::Relaxed);
-        if vm().config.verbose_class {
+        if vm().verbose_class.load(std::sync::atomic::Ordering::Relaxed) {
             println!("[class,load] {self} source: {}", self.source.as_deref().unwrap_or(&self.loader.class_name));
         }
     }

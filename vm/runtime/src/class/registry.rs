@@ -107,7 +107,7 @@ impl Classes {
             let classes: Vec<_> = dead.iter().flat_map(|entry| entry.storage.classes()).collect();
             for class in classes.iter().filter(|class| class.file.is_some()) {
                 self.unloaded.fetch_add(1, Relaxed);
-                if vm().config.verbose_class {
+                if vm().verbose_class.load(Relaxed) {
                     println!("[class,unload] unloading class {class}");
                 }
             }

@@ -1,6 +1,7 @@
 //! Running the collector: when, on which roots, and what follows from it.
 
 mod accounting;
+pub mod history;
 pub mod references;
 
 use std::sync::atomic::Ordering::Relaxed;
@@ -9,8 +10,8 @@ use std::time::Instant;
 pub use accounting::live_bytes;
 use serval_heap::{CollectionKind, Request, Roots};
 
-use crate::object::{global, intern};
-use crate::{Ref, Thread, vm};
+use crate::object::{global, intern, raw};
+use crate::{Class, Obj, Ref, Thread, vm};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Collection {
@@ -25,6 +26,21 @@ pub enum Collection {
 pub fn collect(thread: &Thread, collection: Collection, cause: &str) {
     references::prepare();
     thread.stop_world(|threads| collect_stopped(threads, collection, 0, cause));
+}
+
+/// The live instances of a class, found by tracing the whole heap. `threads` are those of a stopped world.
+///
+/// # Safety
+/// The world must be stopped.
+pub unsafe fn instances_of(threads: &[&Thread], class: &Class) -> Vec<Obj> {
+    let mut found = Vec::new();
+    // SAFETY: by the caller; `AllRoots` visits every root.
+    unsafe {
+        vm().heap.visit_live(&mut AllRoots(threads), &mut |object| {
+            found.extend(Some(object).filter(|object| raw::class_of(*object).is_subtype_of(class)));
+        });
+    }
+    found.into_iter().map(Obj::root).collect()
 }
 
 /// Zeroed memory for one object, collecting ever harder until it fits.
@@ -73,6 +89,7 @@ static COLLECTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
 fn collect_stopped(threads: &[&Thread], collection: Collection, pending_bytes: usize, cause: &str) -> CollectionKind {
     let (vm, began) = (vm(), Instant::now());
     let kind = if collection == Collection::Minor { CollectionKind::Minor } else { CollectionKind::Full };
+    let before = history::usage();
     let clear_soft = collection == Collection::ClearingSoftReferences;
     // SAFETY: the world is stopped, and `AllRoots` visits every root.
     let collected = unsafe {
@@ -92,7 +109,8 @@ fn collect_stopped(threads: &[&Thread], collection: Collection, pending_bytes: u
         collected
     };
     let number = COLLECTIONS.fetch_add(1, Relaxed);
-    if vm.config.verbose_gc {
+    history::record(collected.kind, cause, began, before);
+    if vm.verbose_gc.load(Relaxed) {
         println!(
             "[{:.3}s][gc] GC({number}) Pause {} ({cause}) {}M->{}M({}M) {:.3}ms",
             vm.started.elapsed().as_secs_f64(),

@@ -266,6 +266,12 @@ impl Thread {
             .collect()
     }
 
+    /// An object for each monitor entry by its frames that has not been left, oldest first. The thread is the current
+    /// one, or the world is stopped.
+    pub fn monitor_entries(&self) -> Vec<Obj> {
+        self.lock_entries().iter().map(|entry| Obj::root(entry_object(*entry))).collect()
+    }
+
     /// The object whose monitor it waits to enter, or waits on. The world must be stopped.
     pub fn awaited_monitor(&self) -> Option<Obj> {
         // SAFETY: the field is a root.

@@ -1,0 +1,94 @@
+//! The thread dump, laid out as the tools that read HotSpot's expect.
+
+use std::fmt::{self, Write};
+
+use serval_runtime::thread::Status;
+use serval_runtime::{KnownField, Obj, Thread, backtrace};
+
+use super::snapshot::{self, Detail, Snapshot};
+
+const THREAD: &str = "java/lang/Thread";
+static NAME: KnownField<Option<Obj>> = KnownField::new(THREAD, "name");
+static DAEMON: KnownField<bool> = KnownField::new(THREAD, "daemon");
+static PRIORITY: KnownField<i32> = KnownField::new(THREAD, "priority");
+
+/// The stack and locks of every thread, then any deadlocks. No Java code runs, and nothing is allocated in the heap.
+pub fn thread_dump(thread: &Thread) -> String {
+    let all = Snapshot::of_all(thread, &Detail { depth: &|_| backtrace::MAX_DEPTH, with_synchronizers: false });
+    let mut text = String::new();
+    write_dump(&mut text, &all).expect("writing to a string succeeds");
+    text
+}
+
+fn write_dump(out: &mut String, all: &[Snapshot]) -> fmt::Result {
+    writeln!(out, "Full thread dump Serval ({}):\n", env!("CARGO_PKG_VERSION"))?;
+    for one in all {
+        let daemon = if DAEMON.get(&one.object) { " daemon" } else { "" };
+        let (id, priority, (doing, state)) = (one.id(), PRIORITY.get(&one.object), describe_status(one));
+        writeln!(out, "{} #{id}{daemon} prio={priority} tid={id:#018x} nid={:#x} {doing}", name(one), one.os_id)?;
+        writeln!(out, "   java.lang.Thread.State: {state}")?;
+        write_stack(out, one)?;
+        writeln!(out)?;
+    }
+    let cycles = snapshot::deadlocks(all, true);
+    for cycle in &cycles {
+        writeln!(out, "Found one Java-level deadlock:\n=============================")?;
+        for (index, holder) in cycle.iter().zip(cycle.iter().cycle().skip(1)) {
+            let one = &all[*index];
+            let wish = if one.is_parked() { "for ownable synchronizer" } else { "to lock monitor" };
+            let lock = one.awaited.as_ref().map(describe_lock).unwrap_or_default();
+            writeln!(out, "{}:\n  waiting {wish} {lock},\n  which is held by {}\n", name(one), name(&all[*holder]))?;
+        }
+        writeln!(out, "Java stack information for the threads listed above:\n{}", "=".repeat(51))?;
+        for index in cycle {
+            writeln!(out, "{}:", name(&all[*index]))?;
+            write_stack(out, &all[*index])?;
+        }
+        writeln!(out)?;
+    }
+    match cycles.len() {
+        0 => Ok(()),
+        1 => writeln!(out, "Found 1 deadlock.\n"),
+        count => writeln!(out, "Found {count} deadlocks.\n"),
+    }
+}
+
+fn write_stack(out: &mut String, one: &Snapshot) -> fmt::Result {
+    for (index, frame) in one.frames.iter().enumerate() {
+        writeln!(out, "\tat {frame}")?;
+        if let Some(lock) = one.awaited.as_ref().filter(|_| index == 0) {
+            let doing = match one.has_status(Status::Blocked) {
+                true => "waiting to lock",
+                false if one.is_parked() => "parking to wait for ",
+                false => "waiting on",
+            };
+            writeln!(out, "\t- {doing} {}", describe_lock(lock))?;
+        }
+        for (monitor, _) in one.monitors.iter().filter(|(_, entrant)| *entrant == Some(index)) {
+            writeln!(out, "\t- locked {}", describe_lock(monitor))?;
+        }
+    }
+    Ok(())
+}
+
+/// Quoted, with line ends escaped so that a name cannot pass for more of the dump.
+fn name(one: &Snapshot) -> String {
+    format!("{:?}", NAME.get(&one.object).map(|name| name.text()).unwrap_or_default())
+}
+
+fn describe_lock(lock: &Obj) -> String {
+    format!("<{:#018x}> (a {})", lock.raw().address(), lock.class())
+}
+
+fn describe_status(one: &Snapshot) -> (&'static str, &'static str) {
+    const WORDS: [(Status, &str, &str); 6] = [
+        (Status::Sleeping, "waiting on condition", "TIMED_WAITING (sleeping)"),
+        (Status::Waiting, "in Object.wait()", "WAITING (on object monitor)"),
+        (Status::WaitingTimed, "in Object.wait()", "TIMED_WAITING (on object monitor)"),
+        (Status::Parked, "waiting on condition", "WAITING (parking)"),
+        (Status::ParkedTimed, "waiting on condition", "TIMED_WAITING (parking)"),
+        (Status::Blocked, "waiting for monitor entry", "BLOCKED (on object monitor)"),
+    ];
+    let words = WORDS.iter().find(|(status, ..)| one.has_status(*status));
+    words.map_or(("runnable", "RUNNABLE"), |(_, doing, state)| (doing, state))
+}
