@@ -16,6 +16,7 @@ mod passes;
 mod world;
 
 use std::fmt;
+use std::sync::atomic::Ordering;
 use std::time::Instant;
 
 use serval_runtime::compiled::{self, Assembled, Task};
@@ -61,6 +62,7 @@ fn run(thread: &Thread) {
         let began = Instant::now();
         let world = World::new(thread, task.method);
         let result = world.while_outside(|| compile(&mut backend, &world, task));
+        vm().compile_nanos.fetch_add(began.elapsed().as_nanos() as u64, Ordering::Relaxed);
         if vm().config.print_compilation {
             let outcome = result.as_ref().map_or_else(Refusal::to_string, |(code, bytes)| {
                 format!("{bytes} bytes of bytecode, {} of code", code.bytes.len())

@@ -70,7 +70,8 @@ mod tests {
     #[test]
     fn the_most_specific_and_then_the_latest_rule_wins() {
         let mut assertions = Assertions::default();
-        for (target, enabled) in [("a.b.C", true), ("a.b...", true), ("a.b...", false), ("a...", true), ("...", false)] {
+        for (target, enabled) in [("a.b.C", true), ("a.b...", true), ("a.b...", false), ("a...", true), ("...", false)]
+        {
             assertions.set(target, enabled);
         }
         let rules = ["a.b.C", "a.b.c.D", "a.bc.D", "Main", "z.Y"].map(|class| assertions.rule_for(class));

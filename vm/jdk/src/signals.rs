@@ -5,10 +5,9 @@ use std::sync::atomic::{AtomicU32, Ordering::SeqCst};
 
 use libc::{SIG_DFL, SIG_IGN, c_int, sighandler_t};
 use serval_runtime::native::{Native, builtin};
-use serval_runtime::thread::native_stack_bytes;
-use serval_runtime::{KnownMethod, Obj, Result, Thread, exception, vm};
+use serval_runtime::{KnownMethod, Obj, Result, Thread};
 
-use crate::{management, new_thread_object, settings, threads};
+use crate::{management, settings, threads};
 
 /// How `Signal.handle0` names a handler that is written in Java, and a refusal.
 const JAVA_HANDLER: i64 = 2;
@@ -29,19 +28,7 @@ static ARRIVALS: AtomicU32 = AtomicU32::new(0);
 
 /// Starts the dispatcher, and takes the signals that are the VM's own.
 pub(crate) fn start(thread: &Thread) -> Result<()> {
-    let (started, has_started) = std::sync::mpsc::sync_channel(1);
-    let run = move || {
-        let Ok(thread) = Thread::attach() else { return };
-        if new_thread_object(&thread, Some("Signal Dispatcher"), threads::system_group(), true).is_ok() {
-            let _ = started.send(());
-            dispatch(&thread);
-        }
-    };
-    let stack_bytes = native_stack_bytes(vm().config.stack_bytes);
-    let builder = std::thread::Builder::new().name("Signal Dispatcher".into()).stack_size(stack_bytes);
-    if !thread.outside(move || builder.spawn(run).is_ok() && has_started.recv().is_ok()) {
-        return Err(thread.throw(exception::INTERNAL, "the signal dispatcher could not start"));
-    }
+    threads::start_service(thread, "Signal Dispatcher", |thread| dispatch(thread))?;
     // Unlike an ignored signal, a handled one is back to its default in a child process.
     extern "C" fn do_nothing(_: c_int) {}
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
@@ -74,7 +61,9 @@ fn dispatch(thread: &Thread) -> ! {
 fn futex(operation: c_int, value: u32) {
     let no_timeout = std::ptr::null::<libc::timespec>();
     // SAFETY: the word is a static. A wake cannot fail, so it leaves `errno` alone, as a signal handler must.
-    unsafe { libc::syscall(libc::SYS_futex, ARRIVALS.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, no_timeout) };
+    unsafe {
+        libc::syscall(libc::SYS_futex, ARRIVALS.as_ptr(), operation | libc::FUTEX_PRIVATE_FLAG, value, no_timeout)
+    };
 }
 
 fn noting_handler() -> sighandler_t {
@@ -93,7 +82,8 @@ fn exchange_handler(signal: c_int, handler: Option<sighandler_t>) -> Option<sigh
     // SAFETY: zero is a valid `sigaction`, and a handler is one of this module's or one that the system gave before.
     unsafe {
         let mut previous: libc::sigaction = std::mem::zeroed();
-        let action = handler.map(|sa_sigaction| libc::sigaction { sa_sigaction, sa_flags: libc::SA_RESTART, ..previous });
+        let action =
+            handler.map(|sa_sigaction| libc::sigaction { sa_sigaction, sa_flags: libc::SA_RESTART, ..previous });
         let action = action.as_ref().map_or(std::ptr::null(), std::ptr::from_ref);
         (libc::sigaction(signal, action, &mut previous) == 0).then_some(previous.sa_sigaction)
     }

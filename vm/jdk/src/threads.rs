@@ -2,7 +2,8 @@
 
 use std::sync::OnceLock;
 
-use serval_runtime::{Class, Global, KnownField, KnownMethod, Obj, Result, Thread, Value, classes};
+use serval_runtime::thread::native_stack_bytes;
+use serval_runtime::{Class, Global, KnownField, KnownMethod, Obj, Result, Thread, Value, classes, exception, vm};
 
 const THREAD: &str = "java/lang/Thread";
 const GROUP: &str = "java/lang/ThreadGroup";
@@ -23,6 +24,27 @@ pub fn new_thread_object(thread: &Thread, name: Option<&str>, group: Option<Obj>
         .and_then(|object| ADD.call(thread, &[group.into(), object.into()]))
         .map(drop)
         .inspect_err(|_| thread.end())
+}
+
+/// Runs `work` on a new daemon thread of the system group.
+pub(crate) fn start_service(
+    thread: &Thread,
+    name: &'static str,
+    work: impl FnOnce(&Thread) + Send + 'static,
+) -> Result<()> {
+    let (started, has_started) = std::sync::mpsc::sync_channel(1);
+    let run = move || {
+        let Ok(thread) = Thread::attach() else { return };
+        if new_thread_object(&thread, Some(name), system_group(), true).is_ok() {
+            let _ = started.send(());
+            work(&thread);
+        }
+    };
+    let builder = std::thread::Builder::new().name(name.into()).stack_size(native_stack_bytes(vm().config.stack_bytes));
+    match thread.outside(move || builder.spawn(run).is_ok() && has_started.recv().is_ok()) {
+        true => Ok(()),
+        false => Err(thread.throw(exception::INTERNAL, format!("the thread \"{name}\" could not start"))),
+    }
 }
 
 /// The library itself adds this thread to its group.

@@ -2,7 +2,7 @@
 
 use std::io;
 use std::sync::OnceLock;
-use std::sync::atomic::AtomicBool;
+use std::sync::atomic::{AtomicBool, AtomicU64};
 use std::time::Instant;
 
 use serval_heap::Heap;
@@ -16,6 +16,8 @@ pub struct Vm {
     pub library: Box<dyn Library>,
     pub classes: Classes,
     pub started: Instant,
+    /// The time that the compiler has worked.
+    pub compile_nanos: AtomicU64,
     /// These two start as in `config`, and the management beans change them.
     pub verbose_class: AtomicBool,
     pub verbose_gc: AtomicBool,
@@ -37,8 +39,17 @@ impl Vm {
         let heap = Heap::new(serval_heap::Config { max_metadata_bytes: None, ..config.heap.clone() })?;
         let classes = Classes::new(&heap);
         let (verbose_class, verbose_gc) = (config.verbose_class.into(), config.verbose_gc.into());
-        VM.set(Vm { config, heap, library, classes, started: Instant::now(), verbose_class, verbose_gc })
-            .map_err(|_| io::Error::other("a process can hold only one VM"))?;
+        VM.set(Vm {
+            config,
+            heap,
+            library,
+            classes,
+            started: Instant::now(),
+            compile_nanos: 0.into(),
+            verbose_class,
+            verbose_gc,
+        })
+        .map_err(|_| io::Error::other("a process can hold only one VM"))?;
         boot::load_first_classes().map_err(|failure| io::Error::other(failure.message))?;
         Ok(vm())
     }

@@ -13,17 +13,19 @@ pub(super) fn find(name: &str) -> Option<Native> {
             let is_ours = settings().jdk.image_path() == path.text();
             is_ours.then(|| direct(thread, image.as_ptr() as usize, image.len())).transpose()
         }),
-        "createLong" => builtin(|thread: &Thread, _this: Obj, _name: Obj, _variability: i32, _units: i32, value: i64| {
-            counter(thread, value.to_ne_bytes().into())
-        }),
-        "createByteArray" => {
-            builtin(|thread: &Thread, _this: Obj, _name: Obj, _variability: i32, _units: i32, value: Obj, length: i32| {
+        "createLong" => {
+            builtin(|thread: &Thread, _this: Obj, _name: Obj, _variability: i32, _units: i32, value: i64| {
+                counter(thread, value.to_ne_bytes().into())
+            })
+        }
+        "createByteArray" => builtin(
+            |thread: &Thread, _this: Obj, _name: Obj, _variability: i32, _units: i32, value: Obj, length: i32| {
                 let negative = |_| thread.throw(exception::ILLEGAL_ARGUMENT, "negative length");
                 let mut bytes = value.to_vec();
                 bytes.resize(usize::try_from(length).map_err(negative)?, 0);
                 counter(thread, bytes)
-            })
-        }
+            },
+        ),
         "highResCounter" => builtin(|_: &Thread| Ok(vm().started.elapsed().as_nanos() as i64)),
         "highResFrequency" => constant(1_000_000_000i64),
         "attach" | "detach" => unsupported("HotSpot's shared performance counters"),
@@ -39,5 +41,9 @@ fn counter(thread: &Thread, bytes: Vec<u8>) -> Result<Obj> {
 
 /// A `ByteBuffer` over memory that outlives it.
 pub(crate) fn direct(thread: &Thread, address: usize, bytes: usize) -> Result<Obj> {
-    thread.construct(Class::boot("java/nio/DirectByteBuffer"), "(JI)V", &[(address as i64).into(), (bytes as i32).into()])
+    thread.construct(
+        Class::boot("java/nio/DirectByteBuffer"),
+        "(JI)V",
+        &[(address as i64).into(), (bytes as i32).into()],
+    )
 }

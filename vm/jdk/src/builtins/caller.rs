@@ -28,14 +28,17 @@ pub(super) fn find(name: &str) -> Option<Native> {
         "getProtectionDomain" => builtin(|_: &Thread, class: &'static Class| Ok(protection_domain(class))),
         "ensureMaterializedForStackWalk" => constant(()),
         "getStackAccessControlContext" => builtin(stack_context),
-        "getInheritedAccessControlContext" => builtin(|thread: &Thread| Ok(thread.object().and_then(|this| INHERITED.get(&this)))),
+        "getInheritedAccessControlContext" => {
+            builtin(|thread: &Thread| Ok(thread.object().and_then(|this| INHERITED.get(&this))))
+        }
         "getClassContext" => builtin(|thread: &Thread| {
             let callers = callers(thread).filter(|method| !method.is_native());
             new_classes(thread, &callers.map(|method| method.class).collect::<Vec<_>>())
         }),
         "latestUserDefinedLoader0" => builtin(|thread: &Thread| {
             static CONSTRUCTOR_ACCESSOR: KnownClass = KnownClass::new("jdk/internal/reflect/ConstructorAccessorImpl");
-            let is_users = |class: &&Class| !class.loader.is_privileged && !class.is_subtype_of(CONSTRUCTOR_ACCESSOR.get());
+            let is_users =
+                |class: &&Class| !class.loader.is_privileged && !class.is_subtype_of(CONSTRUCTOR_ACCESSOR.get());
             Ok(callers(thread).map(|method| method.class).find(is_users).and_then(|class| class.loader.object()))
         }),
         _ => return None,
@@ -66,7 +69,11 @@ fn caller_class(thread: &Thread) -> Result<Option<&'static Class>> {
         depth += 1;
         if caller.is_some() { Break(()) } else { Continue(()) }
     });
-    if may_ask { Ok(caller) } else { Err(thread.throw(exception::INTERNAL, "CallerSensitive annotation expected at frame 1")) }
+    if may_ask {
+        Ok(caller)
+    } else {
+        Err(thread.throw(exception::INTERNAL, "CallerSensitive annotation expected at frame 1"))
+    }
 }
 
 /// The protection domains on the stack, down to the caller of the nearest `doPrivileged`. Null means that all of the

@@ -17,10 +17,14 @@ pub(super) fn find(name: &str) -> Option<Native> {
         "forName0" => builtin(for_name),
         "getPrimitiveClass" => builtin(primitive),
         "initClassName" => builtin(name_of),
-        "isAssignableFrom" => builtin(|_: &Thread, this: &'static Class, other: &'static Class| Ok(other.is_subtype_of(this))),
+        "isAssignableFrom" => {
+            builtin(|_: &Thread, this: &'static Class, other: &'static Class| Ok(other.is_subtype_of(this)))
+        }
         "getInterfaces0" => builtin(|thread: &Thread, this: &'static Class| new_classes(thread, &this.interfaces)),
         "getProtectionDomain0" => builtin(|_: &Thread, this: &'static Class| Ok(protection_domain(this))),
-        "getSigners" => builtin(|thread: &Thread, this: Obj| SIGNERS.get(&this).map(|signers| thread.clone_object(&signers)).transpose()),
+        "getSigners" => builtin(|thread: &Thread, this: Obj| {
+            SIGNERS.get(&this).map(|signers| thread.clone_object(&signers)).transpose()
+        }),
         "setSigners" => builtin(|_: &Thread, this: &'static Class, signers: Option<Obj>| {
             if this.file.is_some() {
                 SIGNERS.set(&this.mirror(), signers);
@@ -46,7 +50,11 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
             (!reference(object).is_null() && raw::class_of(reference(object)).is_subtype_of(mirrored(this))).into()
         }),
         "isAssignableFrom" => new_leaf!(|this, other| {
-            if reference(other).is_null() { LEAF_DECLINED } else { mirrored(other).is_subtype_of(mirrored(this)).into() }
+            if reference(other).is_null() {
+                LEAF_DECLINED
+            } else {
+                mirrored(other).is_subtype_of(mirrored(this)).into()
+            }
         }),
         "isInterface" => new_leaf!(|this| mirrored(this).is_interface().into()),
         "isArray" => new_leaf!(|this| mirrored(this).is_array().into()),
@@ -134,7 +142,9 @@ fn nest_members(thread: &Thread, class: &'static Class) -> Result<Obj> {
 /// The classes at these places in a constant pool, less those that cannot be loaded.
 fn loadable(thread: &Thread, class: &'static Class, indexes: &[PoolIndex]) -> Result<Vec<&'static Class>> {
     let resolved = indexes.iter().map(|index| class.resolve_class(thread, *index));
-    resolved.filter(|outcome| outcome.as_ref().err().is_none_or(|thrown| thrown.is("java/lang/VirtualMachineError"))).collect()
+    resolved
+        .filter(|outcome| outcome.as_ref().err().is_none_or(|thrown| thrown.is("java/lang/VirtualMachineError")))
+        .collect()
 }
 
 pub(super) fn new_classes(thread: &Thread, members: &[&'static Class]) -> Result<Obj> {

@@ -37,7 +37,9 @@ pub(super) fn find(name: &str) -> Option<Native> {
         "getSystemPackageLocation" => builtin(|thread: &Thread, name: Obj| {
             let package = Loader::bootstrap().find_package(&name.to_name());
             let source = package.and_then(|package| {
-                boot_classes().filter(|class| std::ptr::eq(class.package, package)).find_map(|class| class.source.clone())
+                boot_classes()
+                    .filter(|class| std::ptr::eq(class.package, package))
+                    .find_map(|class| class.source.clone())
             });
             source.map(|source| thread.new_string(&source)).transpose()
         }),
@@ -70,7 +72,8 @@ pub(super) fn definer(
 }
 
 pub(super) fn array_range(thread: &Thread, array: &Obj, offset: i32, length: i32) -> Result<Vec<u8>> {
-    let range = array.with_elements(|bytes: &mut [u8]| Some(bytes.get(offset as usize..)?.get(..length as usize)?.to_vec()));
+    let range =
+        array.with_elements(|bytes: &mut [u8]| Some(bytes.get(offset as usize..)?.get(..length as usize)?.to_vec()));
     range.ok_or_else(|| {
         let (end, total) = (i64::from(offset) + i64::from(length), array.length());
         thread.throw(exception::ARRAY_INDEX, format!("Array region {offset}..{end} out of bounds for length {total}"))

@@ -9,7 +9,9 @@ use serval_runtime::{Obj, Result, Thread};
 pub(super) fn find(name: &str) -> Option<Native> {
     Some(match name {
         // SAFETY: `malloc` has no precondition.
-        "allocateMemory0" => builtin(|_: &Thread, _: Obj, bytes: i64| Ok(unsafe { libc::malloc(bytes as usize) } as i64)),
+        "allocateMemory0" => {
+            builtin(|_: &Thread, _: Obj, bytes: i64| Ok(unsafe { libc::malloc(bytes as usize) } as i64))
+        }
         "reallocateMemory0" => builtin(|_: &Thread, _: Obj, block: i64, bytes: i64| {
             // SAFETY: the caller vouches for the block.
             Ok(unsafe { libc::realloc(block as *mut c_void, bytes as usize) } as i64)
@@ -24,9 +26,11 @@ pub(super) fn find(name: &str) -> Option<Native> {
             unsafe { (address(object.as_ref(), offset) as *mut i8).write_bytes(value as u8, bytes as usize) };
             Ok(())
         }),
-        "copyMemory0" => builtin(|thread: &Thread, this: Obj, source: Option<Obj>, from: i64, target: Option<Obj>, to: i64, bytes: i64| {
-            copy(thread, this, source, from, target, to, bytes, 1)
-        }),
+        "copyMemory0" => builtin(
+            |thread: &Thread, this: Obj, source: Option<Obj>, from: i64, target: Option<Obj>, to: i64, bytes: i64| {
+                copy(thread, this, source, from, target, to, bytes, 1)
+            },
+        ),
         "copySwapMemory0" => builtin(copy),
         "closeScope0" => builtin(close_scope),
         _ => return None,
@@ -40,7 +44,16 @@ pub(super) fn address(object: Option<&Obj>, offset: i64) -> usize {
 
 /// Copies primitives, and reverses the bytes of each element.
 #[expect(clippy::too_many_arguments, reason = "they are those of the Java method")]
-fn copy(_: &Thread, _: Obj, source: Option<Obj>, from: i64, target: Option<Obj>, to: i64, bytes: i64, element_bytes: i64) -> Result<()> {
+fn copy(
+    _: &Thread,
+    _: Obj,
+    source: Option<Obj>,
+    from: i64,
+    target: Option<Obj>,
+    to: i64,
+    bytes: i64,
+    element_bytes: i64,
+) -> Result<()> {
     let (from, to) = (address(source.as_ref(), from) as *const u8, address(target.as_ref(), to) as *mut u8);
     // SAFETY: the caller vouches for both ranges, and no safepoint comes before the last use.
     let copied = unsafe {
@@ -60,7 +73,8 @@ fn close_scope(thread: &Thread) -> Result<bool> {
     let is_accessing = |other: &&Thread| {
         let mut found = false;
         other.walk(|frame| {
-            found = frame.method.class.name == "jdk/internal/misc/ScopedMemoryAccess" && frame.method.name.ends_with(b"Internal");
+            found = frame.method.class.name == "jdk/internal/misc/ScopedMemoryAccess"
+                && frame.method.name.ends_with(b"Internal");
             if found { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
         });
         found

@@ -33,7 +33,9 @@ pub(crate) fn builtin(class: &str, name: &str, _descriptor: &str) -> Option<Nati
         "jdk/internal/util/SystemProps$Raw" | "java/util/concurrent/atomic/AtomicLong" => runtime::find,
         "java/lang/Thread" => thread::find,
         "java/lang/Throwable" | "java/lang/StackTraceElement" | "java/lang/NullPointerException" => stack_trace::find,
-        "java/lang/SecurityManager" | "java/security/AccessController" | "jdk/internal/reflect/Reflection" => caller::find,
+        "java/lang/SecurityManager" | "java/security/AccessController" | "jdk/internal/reflect/Reflection" => {
+            caller::find
+        }
         "java/lang/ref/Reference" => reference::find,
         "jdk/internal/misc/CDS" => runtime::find_archive,
         "jdk/internal/misc/Signal" => signals::find,
@@ -49,7 +51,9 @@ pub(crate) fn leaf(method: &'static Method) -> Option<Leaf> {
     let name = str::from_utf8(&method.name).ok().filter(|_| method.is_native())?;
     match &method.class.name[..] {
         b"java/lang/Class" | b"jdk/internal/reflect/Reflection" => class::find_leaf(name),
-        b"java/lang/Object" | b"java/lang/Float" | b"java/lang/Double" | b"java/lang/StringUTF16" => object::find_leaf(name),
+        b"java/lang/Object" | b"java/lang/Float" | b"java/lang/Double" | b"java/lang/StringUTF16" => {
+            object::find_leaf(name)
+        }
         b"java/lang/System" => object::find_leaf(name).or_else(|| runtime::find_leaf(name)),
         b"java/lang/Thread" => thread::find_leaf(name),
         b"java/lang/ref/Reference" | b"java/lang/ref/PhantomReference" => reference::find_leaf(name),
@@ -99,10 +103,12 @@ unsafe fn mirrored(word: u64) -> &'static Class {
 }
 
 /// A method that ignores its arguments.
-fn constant(value: impl Into<Value> + Copy + Send + Sync + 'static) -> Native {
+pub(crate) fn constant(value: impl Into<Value> + Copy + Send + Sync + 'static) -> Native {
     native::builtin(move |_: &Thread| Ok(value))
 }
 
-fn unsupported(what: &'static str) -> Native {
-    Arc::new(move |thread, _| Err(thread.throw(exception::UNSUPPORTED_OPERATION, format!("Serval does not support {what}"))))
+pub(crate) fn unsupported(what: &'static str) -> Native {
+    Arc::new(move |thread, _| {
+        Err(thread.throw(exception::UNSUPPORTED_OPERATION, format!("Serval does not support {what}")))
+    })
 }

@@ -18,8 +18,12 @@ pub(super) fn find(name: &str) -> Option<Native> {
             }
             Ok(())
         }),
-        "addExports0" => builtin(|thread: &Thread, from: Obj, package: Obj, to: Obj| export(thread, &from, &package, &Export::To(&to))),
-        "addExportsToAll0" => builtin(|thread: &Thread, from: Obj, package: Obj| export(thread, &from, &package, &Export::Everyone)),
+        "addExports0" => builtin(|thread: &Thread, from: Obj, package: Obj, to: Obj| {
+            export(thread, &from, &package, &Export::To(&to))
+        }),
+        "addExportsToAll0" => {
+            builtin(|thread: &Thread, from: Obj, package: Obj| export(thread, &from, &package, &Export::Everyone))
+        }
         "addExportsToAllUnnamed0" => {
             builtin(|thread: &Thread, from: Obj, package: Obj| export(thread, &from, &package, &Export::AllUnnamed))
         }
@@ -27,14 +31,29 @@ pub(super) fn find(name: &str) -> Option<Native> {
     })
 }
 
-fn define(thread: &Thread, module: Obj, is_open: bool, version: Option<Obj>, _location: Option<Obj>, packages: Option<Obj>) -> Result<()> {
-    let name = NAME.get(&module).ok_or_else(|| thread.throw(exception::ILLEGAL_ARGUMENT, "Module name cannot be null"))?.text();
-    let packages: Vec<_> = packages.iter().flat_map(Obj::objects).flatten().map(|package| internal_name(&package)).collect();
-    Module::define(&module, name.clone(), version.map(|version| version.text()), is_open, &packages).map(drop).map_err(|taken| {
-        let (package, other) = (binary_name(&taken.name), taken.module().map_or("", |other| &other.name));
-        let message = format!("Package {package} for module {name} is already in another module, {other}, defined to the class loader");
-        thread.throw(exception::ILLEGAL_STATE, message)
-    })
+fn define(
+    thread: &Thread,
+    module: Obj,
+    is_open: bool,
+    version: Option<Obj>,
+    _location: Option<Obj>,
+    packages: Option<Obj>,
+) -> Result<()> {
+    let name = NAME
+        .get(&module)
+        .ok_or_else(|| thread.throw(exception::ILLEGAL_ARGUMENT, "Module name cannot be null"))?
+        .text();
+    let packages: Vec<_> =
+        packages.iter().flat_map(Obj::objects).flatten().map(|package| internal_name(&package)).collect();
+    Module::define(&module, name.clone(), version.map(|version| version.text()), is_open, &packages).map(drop).map_err(
+        |taken| {
+            let (package, other) = (binary_name(&taken.name), taken.module().map_or("", |other| &other.name));
+            let message = format!(
+                "Package {package} for module {name} is already in another module, {other}, defined to the class loader"
+            );
+            thread.throw(exception::ILLEGAL_STATE, message)
+        },
+    )
 }
 
 fn export(thread: &Thread, from: &Obj, package: &Obj, audience: &Export<'_>) -> Result<()> {

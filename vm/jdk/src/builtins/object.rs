@@ -24,7 +24,11 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
     Some(match name {
         "getClass" => new_leaf!(|this| raw::class_of(reference(this)).mirror.0.into()),
         "hashCode" | "identityHashCode" => {
-            new_leaf!(|object| if reference(object).is_null() { 0 } else { raw::identity_hash(reference(object)) as u64 })
+            new_leaf!(|object| if reference(object).is_null() {
+                0
+            } else {
+                raw::identity_hash(reference(object)) as u64
+            })
         }
         "arraycopy" => new_leaf!(|source, from, target, to, count| {
             let (source, target) = (reference(source), reference(target));

@@ -31,7 +31,9 @@ pub(super) fn find(name: &str) -> Option<Native> {
             Ok(())
         }),
         "beforeHalt" | "initialize" => constant(()),
-        "halt0" => builtin(|thread: &Thread, status: i32| -> Result<()> { thread.outside(|| std::process::exit(status)) }),
+        "halt0" => {
+            builtin(|thread: &Thread, status: i32| -> Result<()> { thread.outside(|| std::process::exit(status)) })
+        }
         "getNanoTimeAdjustment" => builtin(|_: &Thread, offset_seconds: i64| {
             let now = clock(libc::CLOCK_REALTIME);
             let seconds = now.tv_sec.checked_sub(offset_seconds).filter(|seconds| seconds.unsigned_abs() < 1 << 32);
@@ -70,7 +72,7 @@ pub(crate) fn processors() -> i32 {
     *COUNT as i32
 }
 
-pub(super) fn new_strings(thread: &Thread, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Obj> {
+pub(crate) fn new_strings(thread: &Thread, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Obj> {
     let texts: Vec<_> = texts.into_iter().collect();
     thread.new_array_of(classes::STRING.get(), texts, |text| thread.new_string(text.as_ref()))
 }

@@ -17,18 +17,26 @@ use super::{memory, new_leaf, reference, unsupported};
 
 pub(super) fn find(name: &str) -> Option<Native> {
     Some(match name {
-        "objectFieldOffset0" => builtin(|thread: &Thread, _: Obj, field: Obj| Ok(i64::from(reflected(thread, &field, false)?.offset))),
-        "staticFieldOffset0" => builtin(|thread: &Thread, _: Obj, field: Obj| Ok(i64::from(reflected(thread, &field, true)?.offset))),
+        "objectFieldOffset0" => {
+            builtin(|thread: &Thread, _: Obj, field: Obj| Ok(i64::from(reflected(thread, &field, false)?.offset)))
+        }
+        "staticFieldOffset0" => {
+            builtin(|thread: &Thread, _: Obj, field: Obj| Ok(i64::from(reflected(thread, &field, true)?.offset)))
+        }
         "staticFieldBase0" => builtin(|thread: &Thread, _: Obj, field: Obj| Ok(reflected(thread, &field, true)?.class)),
         "objectFieldOffset1" => builtin(|thread: &Thread, _: Obj, class: &'static Class, name: Obj| {
             let name = name.to_name();
             let field = class.fields().iter().find(|field| field.name == name && !field.is_injected);
-            field.map(|field| i64::from(field.offset)).ok_or_else(|| thread.throw(exception::INTERNAL, name.to_string()))
+            field
+                .map(|field| i64::from(field.offset))
+                .ok_or_else(|| thread.throw(exception::INTERNAL, name.to_string()))
         }),
-        "arrayBaseOffset0" => {
-            builtin(|thread: &Thread, _: Obj, class: &'static Class| Ok(array_base(element_bytes(thread, class)?) as i32))
+        "arrayBaseOffset0" => builtin(|thread: &Thread, _: Obj, class: &'static Class| {
+            Ok(array_base(element_bytes(thread, class)?) as i32)
+        }),
+        "arrayIndexScale0" => {
+            builtin(|thread: &Thread, _: Obj, class: &'static Class| Ok(element_bytes(thread, class)? as i32))
         }
-        "arrayIndexScale0" => builtin(|thread: &Thread, _: Obj, class: &'static Class| Ok(element_bytes(thread, class)? as i32)),
         "shouldBeInitialized0" => builtin(|_: &Thread, _: Obj, class: &'static Class| Ok(!class.is_initialized())),
         "ensureClassInitialized0" => builtin(|thread: &Thread, _: Obj, class: &'static Class| class.initialize(thread)),
         "allocateInstance" => builtin(|thread: &Thread, _: Obj, class: &'static Class| {
@@ -38,7 +46,14 @@ pub(super) fn find(name: &str) -> Option<Native> {
             thread.new_object(class)
         }),
         "defineClass0" => builtin(
-            |thread: &Thread, _: Obj, name: Option<Obj>, bytes: Obj, offset: i32, length: i32, loader: Option<Obj>, domain: Option<Obj>| {
+            |thread: &Thread,
+             _: Obj,
+             name: Option<Obj>,
+             bytes: Obj,
+             offset: i32,
+             length: i32,
+             loader: Option<Obj>,
+             domain: Option<Obj>| {
                 definer(array_range)(thread, loader, name, bytes, offset, length, domain, None)
             },
         ),
@@ -50,13 +65,18 @@ pub(super) fn find(name: &str) -> Option<Native> {
             }
             Ok(())
         }),
-        "compareAndExchangeLong" => builtin(|_: &Thread, _: Obj, object: Option<Obj>, offset: i64, expected: i64, value: i64| {
-            // SAFETY: the caller vouches for the place.
-            Ok(unsafe { exchange_long(memory::address(object.as_ref(), offset), expected as u64, value as u64) } as i64)
-        }),
+        "compareAndExchangeLong" => {
+            builtin(|_: &Thread, _: Obj, object: Option<Obj>, offset: i64, expected: i64, value: i64| {
+                // SAFETY: the caller vouches for the place.
+                Ok(unsafe { exchange_long(memory::address(object.as_ref(), offset), expected as u64, value as u64) }
+                    as i64)
+            })
+        }
         "getLoadAverage0" => builtin(|_: &Thread, _: Obj, averages: Obj, count: i32| {
             // SAFETY: it writes no more than the array holds.
-            Ok(averages.with_elements(|all: &mut [f64]| unsafe { libc::getloadavg(all.as_mut_ptr(), count.min(all.len() as i32)) }))
+            Ok(averages.with_elements(|all: &mut [f64]| unsafe {
+                libc::getloadavg(all.as_mut_ptr(), count.min(all.len() as i32))
+            }))
         }),
         "getUncompressedObject" => unsupported("Unsafe.getUncompressedObject"),
         "writeback0" | "writebackPreSync0" | "writebackPostSync0" => unsupported("writing back cache lines"),
@@ -102,7 +122,9 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
         "putInt" | "putFloat" => put!(is_volatile, u32),
         "putLong" | "putDouble" => put!(is_volatile, u64),
         "putReference" => put!(is_volatile, |address, value| raw::store_reference(address, reference(value))),
-        "compareAndExchangeInt" => new_leaf!(|_, object, offset, old, new| exchange_int(place(object, offset), old, new).into()),
+        "compareAndExchangeInt" => {
+            new_leaf!(|_, object, offset, old, new| exchange_int(place(object, offset), old, new).into())
+        }
         "compareAndSetInt" => {
             new_leaf!(|_, object, offset, old, new| (exchange_int(place(object, offset), old, new) == old as u32).into())
         }
@@ -110,13 +132,16 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
             new_leaf!(|_, object, offset, old, new| exchange_reference(place(object, offset), old, new).into())
         }
         "compareAndSetReference" => {
-            new_leaf!(|_, object, offset, old, new| (exchange_reference(place(object, offset), old, new) == old as u32).into())
+            new_leaf!(|_, object, offset, old, new| (exchange_reference(place(object, offset), old, new) == old as u32)
+                .into())
         }
         // A successful exchange gives back `old`, which must not be mistaken for a refusal.
         "compareAndExchangeLong" => new_leaf!(|_, object, offset, old, new| {
             if old == LEAF_DECLINED { LEAF_DECLINED } else { exchange_long(place(object, offset), old, new) }
         }),
-        "compareAndSetLong" => new_leaf!(|_, object, offset, old, new| (exchange_long(place(object, offset), old, new) == old).into()),
+        "compareAndSetLong" => {
+            new_leaf!(|_, object, offset, old, new| (exchange_long(place(object, offset), old, new) == old).into())
+        }
         "loadFence" | "storeFence" => new_leaf!(|_| 0),
         "fullFence" => new_leaf!(|_| {
             fence(SeqCst);
@@ -164,7 +189,9 @@ unsafe fn exchange_reference(address: usize, old: u64, new: u64) -> u32 {
 /// The field of a `java.lang.reflect.Field`, which must be static or not as expected.
 fn reflected(thread: &Thread, field: &Obj, is_static: bool) -> Result<&'static Field> {
     let found = Some(crate::reflect::member::field_of(field));
-    found.filter(|field| field.is_static() == is_static).ok_or_else(|| thread.throw_without_message(exception::ILLEGAL_ARGUMENT))
+    found
+        .filter(|field| field.is_static() == is_static)
+        .ok_or_else(|| thread.throw_without_message(exception::ILLEGAL_ARGUMENT))
 }
 
 fn element_bytes(thread: &Thread, array: &Class) -> Result<usize> {

@@ -18,7 +18,8 @@ use serval_runtime::native::{self, Native};
 use serval_runtime::thread::counts;
 use serval_runtime::{Class, Obj, Thread, Value, vm};
 
-use crate::builtins::{constant, new_strings, runtime, unsupported};
+use crate::builtins::runtime::{self, new_strings};
+use crate::builtins::{constant, unsupported};
 
 const VM_MANAGEMENT: &str = "sun/management/VMManagementImpl";
 
@@ -55,6 +56,7 @@ fn vm_builtin(name: &str) -> Option<Native> {
         "getStartupTime" => getter(|| *START_MILLIS),
         "getUptime0" => getter(|| vm().started.elapsed().as_millis() as i64),
         "getAvailableProcessors" => getter(runtime::processors),
+        "getTotalCompileTime" => getter(|| (vm().compile_nanos.load(Relaxed) / 1_000_000) as i64),
         "getTotalThreadCount" => getter(|| counts(false).started as i64),
         "getLiveThreadCount" => getter(|| counts(false).live as i32),
         "getPeakThreadCount" => getter(|| counts(false).peak as i32),
@@ -70,7 +72,8 @@ static START_MILLIS: LazyLock<i64> = LazyLock::new(|| {
 });
 
 fn declare_support() {
-    const SUPPORTED: [&str; 6] = [
+    const SUPPORTED: [&str; 7] = [
+        "compTimeMonitoringSupport",
         "currentThreadCpuTimeSupport",
         "otherThreadCpuTimeSupport",
         "objectMonitorUsageSupport",

@@ -49,7 +49,8 @@ fn watch(thread: &Thread, bean: Obj) -> Result<()> {
             }
         }
     };
-    crate::threads::start_service(thread, "Notification Thread", serve).inspect_err(|_| IS_STARTED.store(false, Relaxed))
+    crate::threads::start_service(thread, "Notification Thread", serve)
+        .inspect_err(|_| IS_STARTED.store(false, Relaxed))
 }
 
 fn notify(thread: &Thread, bean: &Obj, record: &Record) -> Result<()> {
@@ -77,7 +78,8 @@ fn announce(thread: &Thread, bean: &Obj, record: &Record, collector: &Manager) -
     let text = |text| thread.new_string(text).map(Value::from);
     let info = memory::new_info(thread, builder, record)?.into();
     let millis = Value::Long(time.as_millis() as i64);
-    SEND.call(thread, &[bean.into(), millis, text(collector.name)?, text(action)?, text(&record.cause)?, info]).map(drop)
+    SEND.call(thread, &[bean.into(), millis, text(collector.name)?, text(action)?, text(&record.cause)?, info])
+        .map(drop)
 }
 
 fn check_thresholds(thread: &Thread, bean: &Obj, record: &Record, collector: &Manager) -> Result<()> {

@@ -3,7 +3,8 @@
 use serval_runtime::native::{self, Native};
 use serval_runtime::{Class, Kind, KnownField, Obj, Result, Thread, Value, vm};
 
-use crate::builtins::{constant, new_strings, unsupported};
+use crate::builtins::runtime::new_strings;
+use crate::builtins::{constant, unsupported};
 
 pub fn builtin(name: &str) -> Option<Native> {
     Some(match name {

@@ -45,7 +45,8 @@ impl Snapshot {
         let synchronizer = OWNER.field().class;
         thread.stop_world(|peers| {
             let mut all: Vec<_> = peers.iter().filter_map(|peer| Self::of(peer, detail)).collect();
-            let threads: FxHashMap<_, _> = all.iter().enumerate().map(|(index, one)| (one.object.raw(), index)).collect();
+            let threads: FxHashMap<_, _> =
+                all.iter().enumerate().map(|(index, one)| (one.object.raw(), index)).collect();
             let owner_of = |lock: &Obj| threads.get(&OWNER.get(lock)?.raw()).copied();
             let holders: FxHashMap<_, _> = (all.iter().enumerate())
                 .flat_map(|(index, one)| one.monitors.iter().map(move |(monitor, _)| (monitor.raw(), index)))
@@ -125,7 +126,8 @@ pub fn deadlocks(all: &[Snapshot], with_synchronizers: bool) -> Vec<Vec<usize>> 
 /// Frames enter monitors in the order of the lock stack, and their bytecode tells how many each has entered.
 fn monitors(peer: &Thread, frames: &[StackFrame]) -> Vec<(Obj, Option<usize>)> {
     let held = peer.held_monitors();
-    let entrants = frames.iter().enumerate().rev().flat_map(|(index, frame)| std::iter::repeat_n(index, entries(frame)));
+    let entrants =
+        frames.iter().enumerate().rev().flat_map(|(index, frame)| std::iter::repeat_n(index, entries(frame)));
     let entered: Vec<_> = peer.monitor_entries().into_iter().zip(entrants).collect();
     let frame_of = |monitor: &Obj| entered.iter().find(|(entry, _)| entry.is(monitor)).map(|(_, index)| *index);
     held.into_iter().rev().map(|monitor| (monitor.clone(), frame_of(&monitor))).collect()

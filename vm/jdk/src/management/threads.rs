@@ -53,10 +53,17 @@ fn dump(thread: &Thread, ids: Option<Obj>, with_monitors: bool, with_synchronize
         None => all.iter().map(Some).collect(),
     };
     let class = Class::boot("java/lang/management/ThreadInfo");
-    thread.new_array_of(class, wanted, |one| one.map(|one| new_info(thread, class, one, &all, with_monitors)).transpose())
+    thread
+        .new_array_of(class, wanted, |one| one.map(|one| new_info(thread, class, one, &all, with_monitors)).transpose())
 }
 
-fn new_info(thread: &Thread, class: &'static Class, one: &Snapshot, all: &[Snapshot], with_monitors: bool) -> Result<Obj> {
+fn new_info(
+    thread: &Thread,
+    class: &'static Class,
+    one: &Snapshot,
+    all: &[Snapshot],
+    with_monitors: bool,
+) -> Result<Obj> {
     const CONSTRUCTOR: &str = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ\
                                [Ljava/lang/StackTraceElement;[Ljava/lang/Object;[I[Ljava/lang/Object;)V";
     const NOT_MEASURED: Value = Value::Long(-1);

@@ -129,7 +129,11 @@ impl Thread {
         let frame = self.frames().find(|frame| frame.method == method)?;
         assert!(method.code.as_ref().is_some_and(|code| index < code.max_locals.into()), "{method} has no such local");
         // SAFETY: the frame has this local, and a tagged slot is a root.
-        unsafe { Some(frame.locals.add(index).read()).filter(|slot| slot.is_reference()).and_then(|slot| crate::Obj::new(slot.reference())) }
+        unsafe {
+            Some(frame.locals.add(index).read())
+                .filter(|slot| slot.is_reference())
+                .and_then(|slot| crate::Obj::new(slot.reference()))
+        }
     }
 
     /// Visits the references in compiled frames, and the class of each running method.
