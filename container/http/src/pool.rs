@@ -41,7 +41,7 @@ struct Shared {
     body: ThreadBody,
     state: Mutex<State>,
     thread_ended: Condvar,
-    /// How slow the recent requests were, by a hash of their path.
+    /// How slow the recent requests were, by kind.
     scores: [AtomicU8; 256],
 }
 
@@ -68,11 +68,15 @@ impl Pool {
         Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, scores }))
     }
 
-    /// Runs the handler of a request for `path`: without a thread switch, if such requests have been quick.
-    pub fn serve(&self, path: &str, work: impl FnOnce() + Send + 'static) {
-        let index = FxBuildHasher.hash_one(path) as u8;
-        let job = Job { work: Box::new(work), score: Some(index) };
-        let quick = self.0.scores[usize::from(index)].load(Relaxed) <= TOLERATED;
+    /// Requests are judged quick or slow together with the others of their kind.
+    pub fn kind_of(path: &str) -> u8 {
+        FxBuildHasher.hash_one(path) as u8
+    }
+
+    /// Runs the handler of a request: without a thread switch, if its kind has been quick.
+    pub fn serve(&self, kind: u8, work: impl FnOnce() + Send + 'static) {
+        let job = Job { work: Box::new(work), score: Some(kind) };
+        let quick = self.0.scores[usize::from(kind)].load(Relaxed) <= TOLERATED;
         if let Err(job) = if quick { reactor::offer(self, job) } else { Err(job) } {
             self.enqueue(job);
         }
@@ -222,7 +226,7 @@ mod tests {
         let (pool, everyone) = (pool(600), Arc::new(Barrier::new(513)));
         for _ in 0..512 {
             let everyone = everyone.clone();
-            pool.serve("/", move || _ = everyone.wait());
+            pool.serve(0, move || _ = everyone.wait());
         }
         everyone.wait();
         pool.close();

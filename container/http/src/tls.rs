@@ -80,6 +80,7 @@ impl Files {
     }
 
     fn read(&self) -> io::Result<TlsAcceptor> {
+        #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
         let provider = Arc::new(ring::default_provider());
         let verifier = match &self.client_ca {
             None => WebPkiClientVerifier::no_client_auth(),

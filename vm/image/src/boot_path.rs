@@ -95,6 +95,11 @@ impl Jar {
         self.entries.keys().map(|name| &**name)
     }
 
+    /// The inflated size of an entry, if the jar has it.
+    pub fn size(&self, name: &str) -> Option<u64> {
+        self.entries.get(name).map(|(place, _)| place.uncompressed_size_hint())
+    }
+
     pub fn read(&self, name: &str) -> io::Result<Option<Vec<u8>>> {
         let Some(&(place, method)) = self.entries.get(name) else { return Ok(None) };
         if place.uncompressed_size_hint() > MAX_ENTRY_BYTES {

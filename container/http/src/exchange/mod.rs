@@ -121,20 +121,25 @@ impl Exchange {
         }
     }
 
-    /// Sends the head of a response whose body is then written in pieces.
-    pub fn begin(&self, head: Response) {
+    /// Sends the head and the first piece of a response. The rest is then written.
+    pub fn begin(&self, head: Response, data: Bytes) -> io::Result<()> {
         let mut state = self.state.lock();
+        state.enqueue(data)?;
         state.head = Some(Box::new(head));
         wake_task(state);
+        Ok(())
     }
 
     /// Queues a piece of the body, without waiting.
-    pub fn write(&self, data: Bytes) -> io::Result<()> {
+    pub fn write(&self, data: Bytes, is_last: bool) -> io::Result<()> {
         let mut state = self.state.lock();
-        state.check_output()?;
-        if !data.is_empty() {
-            state.queued_bytes += data.len();
-            state.queue.push_back(data);
+        // The connection lets go once it has the declared length, which may be before it hears of the end.
+        if !(is_last && data.is_empty()) {
+            state.enqueue(data)?;
+        }
+        if is_last {
+            close_output(state, Output::Finished);
+        } else {
             wake_task(state);
         }
         Ok(())
@@ -236,6 +241,13 @@ impl State {
         }
         self.reader = None;
         Poll::Ready(Ok(()))
+    }
+
+    fn enqueue(&mut self, data: Bytes) -> io::Result<()> {
+        self.check_output()?;
+        self.queued_bytes += data.len();
+        self.queue.extend(Some(data).filter(|data| !data.is_empty()));
+        Ok(())
     }
 
     fn check_output(&self) -> io::Result<()> {

@@ -29,8 +29,7 @@ impl Exchange {
         state.upgraded_input = Some(pieces);
         state.switch = Some(Box::new(Switch { connection, input }));
         drop(state);
-        self.begin(head);
-        Ok(())
+        self.begin(head, Bytes::new())
     }
 }
 

@@ -10,6 +10,7 @@ use std::io::{self, Read, Seek, SeekFrom};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
+use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use hyper::body::Frame;
@@ -27,6 +28,11 @@ const CHUNK_BYTES: u64 = 256 << 10;
 pub fn media_type(extension: &str) -> Option<&'static str> {
     // The table lists the older text/xml first, under which some clients ignore the document's declared encoding.
     mime_guess::from_ext(extension).first_raw().map(|known| if known == "text/xml" { "application/xml" } else { known })
+}
+
+/// The nearest time that an HTTP date can express.
+pub fn format_date(time: SystemTime) -> String {
+    httpdate::fmt_http_date(time.clamp(UNIX_EPOCH, UNIX_EPOCH + Duration::from_secs(253_402_300_799)))
 }
 
 /// A body that reads `pieces` of `file` as the client takes them.

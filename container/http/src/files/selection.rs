@@ -14,9 +14,6 @@ use crate::Response;
 /// A request for more ranges than this gets the whole file.
 const MOST_RANGES: usize = 32;
 
-/// The last second that an HTTP date can express.
-const LAST_SECOND: u64 = 253_402_300_799;
-
 /// What responses say about one version of a file.
 pub struct Description {
     pub length: u64,
@@ -37,11 +34,11 @@ pub enum Piece {
 impl Description {
     pub fn new(file: &Metadata, media_type: Option<&str>) -> Description {
         let age = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
-        let modified = UNIX_EPOCH + Duration::from_secs(age.as_secs().min(LAST_SECOND));
+        let modified = UNIX_EPOCH + Duration::from_secs(age.as_secs());
         Description {
             length: file.len(),
             modified,
-            last_modified: ascii(httpdate::fmt_http_date(modified)),
+            last_modified: ascii(super::format_date(modified)),
             tag: ascii(format!("\"{:x}-{:x}\"", file.len(), age.as_micros())),
             media_type: media_type.and_then(|text| text.parse().ok()),
         }

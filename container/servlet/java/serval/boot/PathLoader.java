@@ -1,0 +1,241 @@
+package serval.boot;
+
+import java.io.ByteArrayInputStream;
+import java.io.File;
+import java.io.IOException;
+import java.io.InputStream;
+import java.net.MalformedURLException;
+import java.net.URL;
+import java.net.URLClassLoader;
+import java.net.URLConnection;
+import java.security.CodeSigner;
+import java.security.CodeSource;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.Enumeration;
+import java.util.List;
+import java.util.jar.JarFile;
+import java.util.jar.Manifest;
+
+/**
+ * A parent-first loader over folders and jars, which are indexed and inflated outside the VM.
+ *
+ * <p>The {@code common} and {@code container} loaders are instances, so the system loader defines this class, and it
+ * has no nested ones.
+ */
+public class PathLoader extends URLClassLoader {
+    static {
+        registerAsParallelCapable();
+        // The JDK's cache would keep the jars of every generation open for good.
+        URLConnection.setDefaultUseCaches("jar", false);
+    }
+
+    private final long path;
+    /** The package prefix of classes that no parent has, which spares them a search there. */
+    private final String ownPrefix;
+    private CodeSource[] sources = new CodeSource[0];
+    private Manifest[] manifests = new Manifest[0];
+    private JarFile[] openJars = new JarFile[0];
+    private final Object sourcesLock = new Object();
+    private volatile boolean closed;
+
+    /** @param path the number of a class path that the server has opened */
+    public PathLoader(String name, long path, String ownPrefix, ClassLoader parent) {
+        super(name, new URL[0], parent);
+        this.path = path;
+        this.ownPrefix = ownPrefix;
+    }
+
+    @Override
+    protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
+        if (name.startsWith("java.")) return getPlatformClassLoader().loadClass(name);
+        Class<?> own = name.startsWith(ownPrefix) ? ownClass(name) : null;
+        return own != null ? own : super.loadClass(name, resolve);
+    }
+
+    @Override
+    protected Class<?> findClass(String name) throws ClassNotFoundException {
+        Class<?> own = ownClass(name);
+        if (own == null) throw new ClassNotFoundException(closed ? name + " (" + getName() + " has been stopped)" : name);
+        return own;
+    }
+
+    /** The class as this loader has loaded it or can define it, else null. */
+    protected final Class<?> ownClass(String name) throws ClassNotFoundException {
+        Class<?> loaded = findLoadedClass(name);
+        if (loaded != null || name.indexOf('/') >= 0) return loaded;
+        String file = name.replace('.', '/').concat(".class");
+        int index = locate(path, file, 0);
+        if (index < 0) return null;
+        synchronized (getClassLoadingLock(name)) {
+            loaded = findLoadedClass(name);
+            if (loaded != null) return loaded;
+            try {
+                byte[] bytes = transform(name, read(path, index, file));
+                definePackageOf(name, index);
+                return defineClass(name, bytes, 0, bytes.length, source(index));
+            } catch (IOException unreadable) {
+                throw new ClassNotFoundException(name, unreadable);
+            }
+        }
+    }
+
+    /** The bytes to define in place of those that the class path holds. */
+    protected byte[] transform(String name, byte[] bytes) throws ClassNotFoundException {
+        return bytes;
+    }
+
+    /** False if the class file mentions no annotation for injection, life cycle, security or multipart. */
+    public final boolean mayBeManaged(Class<?> type) {
+        return mentionsManagement(path, type.getName().replace('.', '/').concat(".class"));
+    }
+
+    @Override
+    public URL findResource(String name) {
+        int index = locate(path, name, 0);
+        return index < 0 ? null : resourceUrl(index, name);
+    }
+
+    @Override
+    public Enumeration<URL> findResources(String name) {
+        List<URL> found = new ArrayList<>();
+        for (int index = locate(path, name, 0); index >= 0; index = locate(path, name, index + 1)) {
+            found.add(resourceUrl(index, name));
+        }
+        return Collections.enumeration(found);
+    }
+
+    @Override
+    public InputStream getResourceAsStream(String name) {
+        InputStream inherited = getParent().getResourceAsStream(name);
+        return inherited != null ? inherited : ownResource(name);
+    }
+
+    protected final InputStream ownResource(String name) {
+        int index = locate(path, name, 0);
+        if (index < 0) return null;
+        try {
+            return isSmall(path, index, name) ? new ByteArrayInputStream(read(path, index, name)) : resourceUrl(index, name).openStream();
+        } catch (IOException unreadable) {
+            return null;
+        }
+    }
+
+    @Override
+    public URL[] getURLs() {
+        URL[] urls = new URL[size(path)];
+        for (int index = 0; index < urls.length; index++) urls[index] = toUrl(address(path, index, null));
+        return urls;
+    }
+
+    @Override
+    protected void addURL(URL url) {
+        try {
+            append(path, new File(url.toURI()).getPath());
+        } catch (java.net.URISyntaxException | IOException unusable) {
+            throw new IllegalArgumentException("cannot add " + url + " to " + getName(), unusable);
+        }
+    }
+
+    @Override
+    public void close() throws IOException {
+        closed = true;
+        release(path);
+        synchronized (sourcesLock) {
+            for (JarFile jar : openJars) {
+                if (jar != null) jar.close();
+            }
+        }
+    }
+
+    @Override
+    public String toString() {
+        return "ClassLoader[" + getName() + "]";
+    }
+
+    private URL resourceUrl(int index, String name) {
+        String address = address(path, index, name);
+        if (address.startsWith("jar:")) keepOpen(index);
+        return toUrl(address);
+    }
+
+    /** Each use of a {@code jar:} URL opens the jar anew. That is cheap while another handle shares its index. */
+    private void keepOpen(int index) {
+        synchronized (sourcesLock) {
+            URL location = source(index).getLocation();
+            if (openJars[index] != null || closed) return;
+            try {
+                openJars[index] = new JarFile(new File(location.toURI()), false);
+            } catch (IOException | java.net.URISyntaxException ignored) {
+                // Whoever opens the URL is told.
+            }
+        }
+    }
+
+    private CodeSource source(int index) {
+        synchronized (sourcesLock) {
+            if (index >= sources.length) {
+                int size = Math.max(index + 1, size(path));
+                sources = Arrays.copyOf(sources, size);
+                manifests = Arrays.copyOf(manifests, size);
+                openJars = Arrays.copyOf(openJars, size);
+            }
+            if (sources[index] == null) sources[index] = new CodeSource(toUrl(address(path, index, null)), (CodeSigner[]) null);
+            return sources[index];
+        }
+    }
+
+    private void definePackageOf(String className, int index) throws IOException {
+        String name = className.substring(0, Math.max(0, className.lastIndexOf('.')));
+        if (name.isEmpty() || getDefinedPackage(name) != null) return;
+        URL location = source(index).getLocation();
+        Manifest manifest = manifest(index);
+        try {
+            if (manifest != null) definePackage(name, manifest, location);
+        } catch (IllegalArgumentException ignored) {
+            // Another thread was first.
+        }
+    }
+
+    private Manifest manifest(int index) throws IOException {
+        synchronized (sourcesLock) {
+            if (manifests[index] != null) return manifests[index];
+        }
+        byte[] bytes = packageManifest(path, index);
+        if (bytes == null) return null;
+        Manifest manifest = new Manifest(new ByteArrayInputStream(bytes));
+        synchronized (sourcesLock) {
+            return manifests[index] = manifest;
+        }
+    }
+
+    private static URL toUrl(String address) {
+        try {
+            return new URL(address);
+        } catch (MalformedURLException impossible) {
+            throw new IllegalStateException(impossible);
+        }
+    }
+
+    /** The first place from index {@code from} on that has {@code name}, or -1. */
+    private static native int locate(long path, String name, int from);
+
+    private static native byte[] read(long path, int index, String name) throws IOException;
+
+    private static native boolean isSmall(long path, int index, String name);
+
+    /** The URL of a resource or, without a name, of the folder or jar. */
+    private static native String address(long path, int index, String name);
+
+    /** What a jar's manifest says about packages, or null if it says nothing. */
+    private static native byte[] packageManifest(long path, int index);
+
+    private static native boolean mentionsManagement(long path, String name);
+
+    private static native int size(long path);
+
+    private static native void append(long path, String file) throws IOException;
+
+    private static native void release(long path);
+}

@@ -1,0 +1,196 @@
+package serval.container;
+
+import jakarta.servlet.ServletContainerInitializer;
+import jakarta.servlet.ServletContext;
+import jakarta.servlet.ServletException;
+import java.io.File;
+import java.util.ArrayList;
+import java.util.Arrays;
+import java.util.Collections;
+import java.util.EventListener;
+import java.util.LinkedHashMap;
+import java.util.LinkedHashSet;
+import java.util.List;
+import java.util.Map;
+import java.util.Set;
+import java.util.concurrent.ConcurrentHashMap;
+import serval.bridge.Log;
+import serval.bridge.Node;
+import serval.loader.AppLoader;
+import serval.loader.Retirement;
+import serval.session.Sessions;
+
+/** One generation of an app: its parts, and the order in which they start and stop. */
+public final class Application {
+    public final long generation;
+    /** The app as the server has read it. The field names are those of {@code serval_webapp::WebApp}. */
+    public final Node model;
+    public final AppLoader loader;
+    public final Log log;
+    public final boolean dev;
+    public final File tempFolder;
+    public final Context context;
+    public final Components components = new Components(this);
+    final String serverInfo;
+    final Limits limits;
+    final String sameSite;
+    final boolean casualMultipart;
+    final Resources resources;
+    final Listeners listeners = new Listeners(this);
+    final Map<String, ServletHolder> servlets = new LinkedHashMap<>();
+    final Mapper mapper;
+    final Filters filters = new Filters(this);
+    final ErrorPages errorPages;
+    final Security security;
+    final Sessions sessions;
+    final SessionSettings sessionSettings;
+    /** Asynchronous requests and upgraded connections. */
+    final Set<Events> longLived = ConcurrentHashMap.newKeySet();
+    final Set<Thread> threads = ConcurrentHashMap.newKeySet();
+    private final List<AutoCloseable> closedAtStop = new ArrayList<>();
+    private volatile boolean stopping;
+
+    Application(long generation, long classPath, Node plan) {
+        this.generation = generation;
+        model = plan.get("app");
+        dev = plan.flag("dev");
+        serverInfo = plan.text("server_info");
+        log = new Log(plan.text("name"));
+        ClassLoader common = Application.class.getClassLoader().getParent();
+        loader = new AppLoader(plan.text("loader_name"), classPath, plan.flag("delegate"), common);
+        tempFolder = new File(plan.text("temp_folder"));
+        limits = new Limits(plan.get("limits"));
+        Node descriptor = model.get("descriptor");
+        sameSite = model.get("context").text("same_site_cookies");
+        casualMultipart = model.get("context").flag("casual_multipart");
+        resources = new Resources(plan.texts("document_roots"));
+        context = new Context(this, plan.text("context_path"), descriptor);
+        mapper = new Mapper(resources, descriptor.texts("welcome_files"));
+        errorPages = new ErrorPages(this, descriptor.items("error_pages"));
+        security = new Security(this, descriptor.get("security"));
+        sessions = new Sessions(context, generation, limits.sessions, new File(plan.text("session_file")), log);
+        sessionSettings = new SessionSettings(context, descriptor.get("session"));
+    }
+
+    /** Has {@code resource} closed when the app stops, after its listeners and in reverse order. */
+    public void closeAtStop(AutoCloseable resource) {
+        synchronized (closedAtStop) {
+            closedAtStop.add(resource);
+        }
+    }
+
+    void start(Application previous) throws ServletException {
+        Node descriptor = model.get("descriptor");
+        context.setAttribute(ServletContext.TEMPDIR, tempFolder);
+        if (model.get("ordered_libs").isPresent()) context.setAttribute(ServletContext.ORDERED_LIBS, List.of(model.texts("ordered_libs")));
+        declareServlets(descriptor);
+        filters.declare(descriptor, model.get("context").items("valves"));
+        Extensions.install(this);
+        for (Node initializer : model.items("initializers")) initialize(initializer);
+        for (String name : descriptor.texts("listeners")) {
+            try {
+                listeners.addDeclared(components.create(components.load(name, EventListener.class)));
+            } catch (ServletException | RuntimeException | LinkageError failure) {
+                throw new StartFailure("listener " + name, failure);
+            }
+        }
+        listeners.start();
+        context.seal();
+        for (ServletHolder servlet : servlets.values()) servlet.prepare();
+        filters.start();
+        startServlets(previous);
+        if (stopping) throw new StartFailure("the app was stopped while it was starting");
+        sessions.inherit(previous == null ? null : previous.sessions);
+    }
+
+    private void declareServlets(Node descriptor) {
+        for (Node declaration : descriptor.items("servlets")) {
+            ServletHolder servlet = new ServletHolder(this, declaration.text("name"));
+            servlet.declare(declaration);
+            servlets.put(servlet.getName(), servlet);
+        }
+        supply("default", Components.DEFAULT_SERVLET, "/");
+        supply("jsp", Components.JSP_SERVLET, "*.jsp", "*.jspx");
+        for (Node mapping : descriptor.items("servlet_mappings")) mapper.add(mapping.text("url_pattern"), servlets.get(mapping.text("servlet")));
+    }
+
+    /** Adds a servlet that every app has, and that any app may replace. */
+    private void supply(String name, String className, String... patterns) {
+        ServletHolder servlet = servlets.get(name);
+        if (servlet == null) {
+            servlets.put(name, servlet = new ServletHolder(this, name));
+            servlet.replaceable = true;
+        }
+        if (servlet.className == null) servlet.className = className;
+        for (String pattern : patterns) mapper.addReplaceable(pattern, servlet);
+    }
+
+    private void initialize(Node initializer) throws StartFailure {
+        String name = initializer.text("class");
+        Set<Class<?>> handled = new LinkedHashSet<>();
+        for (String type : initializer.texts("handled_classes")) {
+            try {
+                handled.add(Class.forName(type, false, loader));
+            } catch (ClassNotFoundException | LinkageError unusable) {
+                // Libraries carry classes for optional dependencies.
+                log.debug(name + " is not given " + type + ": " + unusable);
+            }
+        }
+        try {
+            Components.construct(components.load(name, ServletContainerInitializer.class)).onStartup(handled.isEmpty() ? null : handled, context);
+        } catch (ServletException | RuntimeException | LinkageError failure) {
+            throw new StartFailure("initializer " + name, failure);
+        }
+    }
+
+    /** A servlet that cannot start leaves the rest of the app running, but such a version does not replace a sound one. */
+    private void startServlets(Application previous) throws StartFailure {
+        List<ServletHolder> early = new ArrayList<>();
+        for (ServletHolder servlet : servlets.values()) {
+            int place = early.size();
+            while (place > 0 && early.get(place - 1).loadOnStartup > servlet.loadOnStartup) place--;
+            if (servlet.loadOnStartup >= 0 && servlet.enabled) early.add(place, servlet);
+        }
+        for (ServletHolder servlet : early) {
+            try {
+                if (!stopping) servlet.instance();
+            } catch (ServletException | RuntimeException | LinkageError failure) {
+                ServletHolder namesake = previous == null ? null : previous.servlets.get(servlet.getName());
+                boolean failedBefore = previous == null || namesake != null && namesake.failedAtStart;
+                if (!failedBefore) throw new StartFailure("servlet " + servlet.getName(), failure);
+                servlet.failedAtStart = true;
+                log.error("servlet " + servlet.getName() + " failed to start", failure);
+            }
+        }
+    }
+
+    void windDown() {
+        stopping = true;
+        for (Events events : longLived) events.signal(Events.STOP);
+    }
+
+    void stop(boolean saveSessions) {
+        stopping = true;
+        List<ServletHolder> reversed = Arrays.asList(servlets.values().toArray(new ServletHolder[0]));
+        Collections.reverse(reversed);
+        for (ServletHolder servlet : reversed) servlet.destroy();
+        filters.stop();
+        sessions.stop(saveSessions);
+        listeners.stop();
+        synchronized (closedAtStop) {
+            while (!closedAtStop.isEmpty()) {
+                try {
+                    closedAtStop.remove(closedAtStop.size() - 1).close();
+                } catch (Throwable failure) {
+                    log.error("a resource failed to close", failure);
+                }
+            }
+        }
+    }
+
+    /** Runs even if the app's own code hangs in {@link #stop}. */
+    void retire() {
+        sessions.abandon();
+        Retirement.retire(loader, log);
+    }
+}

@@ -1,0 +1,84 @@
+package serval.container;
+
+import serval.bridge.Log;
+import serval.bridge.Node;
+
+/** The calls that the server makes. From {@link #noteThread} on, they run on a thread of the generation. */
+public final class Bridge {
+    private Bridge() {}
+
+    static Object create(long generation, long classPath, byte[] plan) {
+        return new Application(generation, classPath, Node.decode(plan));
+    }
+
+    static Object loaderOf(Object app) {
+        return ((Application) app).loader;
+    }
+
+    static String property(String name) {
+        return name.isEmpty() ? null : System.getProperty(name);
+    }
+
+    static void noteThread(Object app, boolean begins) {
+        if (begins) enter(app).threads.add(Thread.currentThread());
+        else enter(app).threads.remove(Thread.currentThread());
+    }
+
+    /** Returns null, or the cause of the failure on one line followed by its stack trace. */
+    static String start(Object app, Object previous) {
+        try {
+            enter(app).start((Application) previous);
+            return null;
+        } catch (Throwable failure) {
+            return summary(failure) + "\n" + Log.stackTrace(failure);
+        }
+    }
+
+    /** Returns whether the exchange is over. If not, it is ended later by a call to the server. */
+    static boolean service(Object app, long exchange, byte[] head) {
+        return new Exchange(enter(app), exchange, head).serve();
+    }
+
+    static void run(Object app, Object task) {
+        Application application = enter(app);
+        try {
+            ((Runnable) task).run();
+        } catch (Throwable failure) {
+            application.log.error("a background task failed", failure);
+        }
+    }
+
+    /** Asks asynchronous requests and upgraded connections to end. */
+    static void windDown(Object app) {
+        enter(app).windDown();
+    }
+
+    /** Interrupts the requests that have outlasted their grace, and a start that hangs. */
+    static void interrupt(Object app) {
+        for (Thread thread : enter(app).threads) thread.interrupt();
+    }
+
+    static void stop(Object app, boolean saveSessions) {
+        enter(app).stop(saveSessions);
+    }
+
+    static void retire(Object app) {
+        enter(app).retire();
+    }
+
+    /** Undoes whatever the thread's last task left on it. */
+    private static Application enter(Object app) {
+        Application application = (Application) app;
+        Thread thread = Thread.currentThread();
+        if (thread.getContextClassLoader() != application.loader) thread.setContextClassLoader(application.loader);
+        Thread.interrupted();
+        return application;
+    }
+
+    private static String summary(Throwable failure) {
+        String text = failure instanceof StartFailure ? failure.getMessage() : failure.toString();
+        Throwable root = failure;
+        for (int depth = 0; root.getCause() != null && depth < 100; depth++) root = root.getCause();
+        return (root == failure || text.contains(root.toString()) ? text : text + ": " + root).replace('\n', ' ');
+    }
+}

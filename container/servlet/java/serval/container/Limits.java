@@ -1,0 +1,18 @@
+package serval.container;
+
+import serval.bridge.Node;
+
+/** The server's limits that are enforced on the Java side. */
+final class Limits {
+    final int formBytes;
+    final int parameters;
+    final int parts;
+    final int sessions;
+
+    Limits(Node limits) {
+        formBytes = (int) Math.min(limits.number("form_size", 0), Integer.MAX_VALUE - 16);
+        parameters = (int) limits.number("parameters", 0);
+        parts = (int) limits.number("parts", 0);
+        sessions = (int) limits.number("sessions", 0);
+    }
+}

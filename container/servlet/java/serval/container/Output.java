@@ -1,0 +1,246 @@
+package serval.container;
+
+import jakarta.servlet.ServletOutputStream;
+import jakarta.servlet.WriteListener;
+import java.io.File;
+import java.io.IOException;
+import java.nio.ByteBuffer;
+import java.util.Arrays;
+import java.util.Objects;
+import serval.bridge.Native;
+
+/**
+ * The response body, or the output of an upgraded connection.
+ *
+ * <p>The buffer grows with use. A response that fits it crosses to the server in one call, together with its head.
+ */
+public final class Output extends ServletOutputStream {
+    private static final int DEFAULT_BUFFER_BYTES = 8 << 10;
+    /** A blocking write hands over this much at a time, so that the server never holds much more. */
+    private static final int SLICE_BYTES = 64 << 10;
+    private static final byte[] NOTHING = {};
+
+    private final Exchange exchange;
+    /** Null for an upgraded connection, which has no head to send. */
+    private final Response response;
+    private byte[] buffer = NOTHING;
+    private int count;
+    int bufferSize = DEFAULT_BUFFER_BYTES;
+    /** Text gets as much room again, as it does on Tomcat. Apps count on it when they redirect after some output. */
+    boolean holdsText;
+    /** The bytes accepted so far, sent or not. */
+    private long accepted;
+    /** The declared content length, or -1. */
+    long length = -1;
+    private volatile boolean committed;
+    private volatile boolean closed;
+    /** Output is ignored: an error or a redirect has been sent, or a forward has ended. */
+    boolean suspended;
+    private boolean bodiless;
+    private boolean failed;
+    private Events events;
+    private volatile WriteListener listener;
+    private volatile boolean saidNotReady;
+
+    Output(Exchange exchange, Response response) {
+        this.exchange = exchange;
+        this.response = response;
+    }
+
+    Output(Exchange exchange, Upgrade connection) {
+        this(exchange, (Response) null);
+        events = connection;
+        committed = true;
+    }
+
+    boolean isCommitted() {
+        return committed;
+    }
+
+    boolean isClosed() {
+        return closed;
+    }
+
+    boolean hasFailed() {
+        return failed;
+    }
+
+    boolean isEmpty() {
+        return accepted == 0;
+    }
+
+    /** Whether the declared length has been written. */
+    private boolean isFull() {
+        return length > 0 && accepted >= length;
+    }
+
+    /** Declares the content length before the response is committed. What was written beyond it is dropped. */
+    void setLength(long declared) {
+        length = Math.max(declared, -1);
+        if (length >= 0 && count > length) accepted = count = (int) length;
+    }
+
+    void discard() {
+        accepted = count = 0;
+    }
+
+    @Override
+    public void write(int value) throws IOException {
+        if (count < buffer.length && count < bufferSize && length < 0 && !suspended && !closed && listener == null) {
+            buffer[count++] = (byte) value;
+            accepted++;
+        } else {
+            write(new byte[] {(byte) value}, 0, 1);
+        }
+    }
+
+    @Override
+    public void write(byte[] data, int offset, int size) throws IOException {
+        Objects.checkFromIndexSize(offset, size, data.length);
+        if (suspended || closed) {
+            if (failed || response == null) throw new IOException("the connection is closed");
+            return;
+        }
+        if (saidNotReady) throw new IllegalStateException("isReady() is false, so a non-blocking write is not allowed");
+        if (length >= 0) size = (int) Math.max(0, Math.min(size, length - accepted));
+        accepted += size;
+        int capacity = holdsText ? (int) Math.min(Integer.MAX_VALUE - 8, (long) bufferSize + DEFAULT_BUFFER_BYTES) : bufferSize;
+        if (size > capacity - count) {
+            // Even with nothing buffered: a listener that writes on without asking is made to wait here.
+            if (count > 0 || !committed || listener != null) send(0);
+            if (size >= capacity) {
+                sendDirectly(data, offset, size);
+                size = 0;
+            }
+        }
+        if (size > buffer.length - count) buffer = Arrays.copyOf(buffer, Math.max(count + size, (int) Math.min(capacity, 4L * buffer.length)));
+        System.arraycopy(data, offset, buffer, count, size);
+        count += size;
+        if (isFull()) finish();
+    }
+
+    @Override
+    public void write(ByteBuffer data) throws IOException {
+        byte[] bytes = new byte[data.remaining()];
+        data.get(bytes);
+        write(bytes, 0, bytes.length);
+    }
+
+    @Override
+    public void print(String text) throws IOException {
+        write(String.valueOf(text).getBytes(response == null ? "ISO-8859-1" : response.getCharacterEncoding()));
+    }
+
+    @Override
+    public void flush() throws IOException {
+        if (failed) throw new IOException("the connection is closed");
+        if (!suspended && !closed && (count > 0 || !committed)) send(listener == null ? 0 : Native.NO_WAIT);
+    }
+
+    @Override
+    public void close() throws IOException {
+        if (events != null) events.streamEnded();
+        if (!suspended && response != null) finish();
+    }
+
+    /** Completes the response. One that is shorter than it said is broken off, so that the client does not wait for the rest. */
+    void finish() throws IOException {
+        if (closed) return;
+        closed = true;
+        String trailers = response == null ? null : response.trailers();
+        if (trailers == null && (accepted >= length || response.isBodiless())) {
+            send(Native.LAST);
+            return;
+        }
+        send(Native.NO_WAIT);
+        if (accepted < length) Native.abort(exchange.id);
+        else Native.finishWithTrailers(exchange.id, trailers);
+    }
+
+    void abort() {
+        if (closed) return;
+        try {
+            if (committed) send(Native.NO_WAIT);
+        } catch (IOException ignored) {
+            // The client has gone, which ends the response just as well.
+        }
+        closed = committed = true;
+        Native.abort(exchange.id);
+    }
+
+    /** Completes an empty, uncommitted response with {@link #length} bytes of a file, which do not pass through the heap. */
+    void finishWith(File file, long start) throws IOException {
+        closed = committed = true;
+        Native.sendFile(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(), length, file.getPath(), start);
+    }
+
+    private void send(int flags) throws IOException {
+        int size = count;
+        count = 0;
+        if (committed) {
+            hand(buffer, 0, size, flags);
+            return;
+        }
+        committed = true;
+        bodiless = response.isBodiless();
+        boolean knowsLength = length < 0 && flags == Native.LAST && bodiless && accepted > 0;
+        failed = true;
+        Native.begin(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(),
+                knowsLength ? accepted : length, buffer, bodiless ? 0 : size, flags);
+        failed = false;
+    }
+
+    private void sendDirectly(byte[] data, int offset, int size) throws IOException {
+        if (listener != null) {
+            hand(data, offset, size, Native.NO_WAIT);
+            return;
+        }
+        for (int end = offset + size; offset < end; offset += size) hand(data, offset, size = Math.min(SLICE_BYTES, end - offset), 0);
+    }
+
+    private void hand(byte[] data, int offset, int size, int flags) throws IOException {
+        if (bodiless && flags != Native.LAST) return;
+        try {
+            Native.write(exchange.id, data, offset, bodiless ? 0 : size, flags);
+        } catch (IOException broken) {
+            if (bodiless) return;
+            failed = closed = true;
+            throw broken;
+        }
+    }
+
+    @Override
+    public boolean isReady() {
+        if (listener == null || !committed || bodiless) return true;
+        if (closed) return false;
+        try {
+            // The listener may be called back before the answer is here.
+            saidNotReady = true;
+            boolean ready = Native.pollWrite(exchange.id, events.trigger(Events.WRITABLE));
+            if (ready) saidNotReady = false;
+            return ready;
+        } catch (IOException broken) {
+            failed = closed = true;
+            events.fail(broken);
+            return false;
+        }
+    }
+
+    @Override
+    public void setWriteListener(WriteListener newListener) {
+        Objects.requireNonNull(newListener, "listener");
+        if (listener != null) throw new IllegalStateException("the stream already has a write listener");
+        if (events == null) events = Events.of(exchange);
+        events.output = this;
+        listener = newListener;
+        events.signal(Events.WRITABLE);
+    }
+
+    void tellListener() throws IOException {
+        if (isReady()) listener.onWritePossible();
+    }
+
+    void tellListener(Throwable problem) {
+        listener.onError(problem);
+    }
+}

@@ -1,0 +1,367 @@
+package serval.container;
+
+import jakarta.servlet.ServletOutputStream;
+import jakarta.servlet.http.Cookie;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.io.PrintWriter;
+import java.io.UnsupportedEncodingException;
+import java.util.ArrayList;
+import java.util.Collection;
+import java.util.List;
+import java.util.Locale;
+import java.util.Map;
+import java.util.function.Supplier;
+import serval.bridge.Native;
+import serval.text.Cookies;
+import serval.text.HeaderValues;
+import serval.text.Headers;
+
+/** The response as an app sees it. Its type and length are kept apart from the other headers, which most responses lack. */
+public final class Response implements HttpServletResponse {
+    private static final String CONTENT_TYPE = "Content-Type";
+    private static final String CONTENT_LENGTH = "Content-Length";
+
+    private final Exchange exchange;
+    private final Output output;
+    private int status = SC_OK;
+    private Headers headers;
+    /** Without its charset. */
+    private String mediaType;
+    private String encoding;
+    /** Whether the app chose the encoding itself, so that a locale does not change it. */
+    private boolean encodingIsChosen;
+    private Locale locale;
+    private boolean streamTaken;
+    private PrintWriter writer;
+    private TextEncoder encoder;
+    private boolean errorPending;
+    private String errorMessage;
+    private Supplier<Map<String, String>> trailers;
+
+    Response(Exchange exchange) {
+        this.exchange = exchange;
+        output = new Output(exchange, this);
+    }
+
+    Output output() {
+        return output;
+    }
+
+    String encodeHeaders() {
+        return headers == null ? null : headers.encode();
+    }
+
+    /** The trailer fields in the form for the server, or null. */
+    String trailers() {
+        if (trailers == null || isBodiless()) return null;
+        Headers fields = new Headers();
+        Map<String, String> supplied = trailers.get();
+        if (supplied != null) {
+            for (Map.Entry<String, String> field : supplied.entrySet()) fields.add(field.getKey(), field.getValue());
+        }
+        return fields.encode();
+    }
+
+    boolean isBodiless() {
+        return status < SC_OK || status == SC_NO_CONTENT || status == SC_RESET_CONTENT || status == SC_NOT_MODIFIED
+                || exchange.request.getMethod().equals("HEAD");
+    }
+
+    boolean isErrorPending() {
+        return errorPending;
+    }
+
+    String errorMessage() {
+        return errorMessage;
+    }
+
+    void markError(int code, String message) {
+        status = code;
+        errorMessage = message;
+        errorPending = output.suspended = true;
+    }
+
+    /** Makes the response writable again for an error page, unless part of it has been sent. */
+    boolean reopen(boolean dropHeaders) {
+        if (output.isCommitted()) return false;
+        errorPending = output.suspended = false;
+        if (dropHeaders) {
+            reset();
+        } else {
+            clearBody();
+            if (headers != null) headers.remove("Content-Encoding");
+        }
+        return true;
+    }
+
+    private void clearBody() {
+        output.discard();
+        output.length = -1;
+        output.holdsText = streamTaken = false;
+        writer = null;
+        encoder = null;
+    }
+
+    /** Redirects a request for a folder to the same path with a slash at its end. */
+    void redirectToFolder(String encodedPath, String query) throws IOException {
+        sendRedirect(encodeRedirectURL(encodedPath + "/" + (query == null ? "" : "?" + query)));
+    }
+
+    /** Sets a cookie in place of any of the same name. It works during an include too, as a session needs it to. */
+    void replaceCookie(Cookie cookie) {
+        if (headers != null) headers.remove("Set-Cookie", cookie.getName() + "=");
+        headers().add("Set-Cookie", Cookies.format(cookie, exchange.app.sameSite));
+    }
+
+    private Headers headers() {
+        if (headers == null) headers = new Headers();
+        return headers;
+    }
+
+    private void checkUncommitted() {
+        if (isCommitted()) throw new IllegalStateException("the response has been committed");
+    }
+
+    @Override
+    public boolean isCommitted() {
+        return output.suspended || output.isCommitted();
+    }
+
+    @Override
+    public String getCharacterEncoding() {
+        if (encoding != null) return encoding;
+        String usual = exchange.app.context.getResponseCharacterEncoding();
+        return usual != null ? usual : "ISO-8859-1";
+    }
+
+    @Override
+    public void setCharacterEncoding(String name) {
+        if (isCommitted() || writer != null) return;
+        encoding = name;
+        encodingIsChosen = name != null;
+    }
+
+    @Override
+    public String getContentType() {
+        return mediaType == null || encoding == null ? mediaType : mediaType + ";charset=" + encoding;
+    }
+
+    @Override
+    public void setContentType(String type) {
+        if (isCommitted()) return;
+        String charset = HeaderValues.parameter(type, "charset");
+        mediaType = charset == null ? type : HeaderValues.withoutParameter(type, "charset");
+        if (type == null || charset != null && !charset.isEmpty()) setCharacterEncoding(charset);
+    }
+
+    @Override
+    public ServletOutputStream getOutputStream() {
+        if (writer != null) throw new IllegalStateException("getWriter() has already been called for this response");
+        streamTaken = true;
+        return output;
+    }
+
+    @Override
+    public PrintWriter getWriter() throws UnsupportedEncodingException {
+        if (writer != null) return writer;
+        if (streamTaken) throw new IllegalStateException("getOutputStream() has already been called for this response");
+        String name = getCharacterEncoding();
+        encoder = new TextEncoder(output, HeaderValues.charset(name));
+        if (!isCommitted()) encoding = name;
+        output.holdsText = true;
+        return writer = new PrintWriter(encoder);
+    }
+
+    @Override
+    public void setContentLength(int length) {
+        setContentLengthLong(length);
+    }
+
+    @Override
+    public void setContentLengthLong(long length) {
+        if (!isCommitted()) output.setLength(length);
+    }
+
+    @Override
+    public void setBufferSize(int size) {
+        if (isCommitted() || !output.isEmpty()) throw new IllegalStateException("the buffer size cannot change once content has been written");
+        output.bufferSize = Math.max(size, output.bufferSize);
+    }
+
+    @Override
+    public int getBufferSize() {
+        return output.bufferSize;
+    }
+
+    @Override
+    public void flushBuffer() throws IOException {
+        output.flush();
+    }
+
+    @Override
+    public void resetBuffer() {
+        checkUncommitted();
+        output.discard();
+        if (encoder != null) encoder.reset();
+    }
+
+    @Override
+    public void reset() {
+        checkUncommitted();
+        clearBody();
+        status = SC_OK;
+        headers = null;
+        mediaType = encoding = null;
+        encodingIsChosen = false;
+        locale = null;
+        trailers = null;
+        exchange.restoreSessionCookie();
+    }
+
+    @Override
+    public void setLocale(Locale newLocale) {
+        if (isCommitted()) return;
+        locale = newLocale;
+        setHeader("Content-Language", locale == null ? null : locale.toLanguageTag());
+        if (!encodingIsChosen && writer == null) encoding = locale == null ? null : exchange.app.context.encodingFor(locale);
+    }
+
+    @Override
+    public Locale getLocale() {
+        return locale != null ? locale : Locale.getDefault();
+    }
+
+    @Override
+    public void addCookie(Cookie cookie) {
+        if (!isCommitted()) headers().add("Set-Cookie", Cookies.format(cookie, exchange.app.sameSite));
+    }
+
+    @Override
+    public String encodeURL(String url) {
+        return url == null ? null : exchange.tracking().encode(url);
+    }
+
+    @Override
+    public String encodeRedirectURL(String url) {
+        return encodeURL(url);
+    }
+
+    @Override
+    public void sendError(int code) {
+        sendError(code, null);
+    }
+
+    @Override
+    public void sendError(int code, String message) {
+        // An informational status is no answer: the real one is still to come.
+        if (code < SC_OK) return;
+        resetBuffer();
+        markError(code, message);
+    }
+
+    /** A relative location stays relative, which keeps it right behind a proxy. */
+    @Override
+    public void sendRedirect(String location, int code, boolean clearBuffer) {
+        checkUncommitted();
+        if (location == null) throw new IllegalArgumentException("a redirect needs a location");
+        if (clearBuffer) resetBuffer();
+        output.length = -1;
+        status = code;
+        setHeader("Location", location);
+        output.suspended = true;
+    }
+
+    @Override
+    public void setHeader(String name, String value) {
+        if (name == null || isCommitted() || setSpecial(name, value)) return;
+        if (headers != null) headers.remove(name);
+        if (value != null) headers().add(name, value);
+    }
+
+    @Override
+    public void addHeader(String name, String value) {
+        if (name != null && value != null && !isCommitted() && !setSpecial(name, value)) headers().add(name, value);
+    }
+
+    private boolean setSpecial(String name, String value) {
+        if (name.equalsIgnoreCase(CONTENT_TYPE)) {
+            setContentType(value);
+        } else if (name.equalsIgnoreCase(CONTENT_LENGTH)) {
+            setContentLengthLong(value == null ? -1 : Long.parseLong(value.trim()));
+        } else {
+            // Framing is the server's business.
+            return name.equalsIgnoreCase("Transfer-Encoding");
+        }
+        return true;
+    }
+
+    @Override
+    public void setDateHeader(String name, long date) {
+        setHeader(name, Native.formatDate(date));
+    }
+
+    @Override
+    public void addDateHeader(String name, long date) {
+        addHeader(name, Native.formatDate(date));
+    }
+
+    @Override
+    public void setIntHeader(String name, int value) {
+        setHeader(name, Integer.toString(value));
+    }
+
+    @Override
+    public void addIntHeader(String name, int value) {
+        addHeader(name, Integer.toString(value));
+    }
+
+    @Override
+    public void setStatus(int code) {
+        if (!isCommitted()) status = code;
+    }
+
+    @Override
+    public int getStatus() {
+        return status;
+    }
+
+    @Override
+    public boolean containsHeader(String name) {
+        return getHeader(name) != null;
+    }
+
+    @Override
+    public String getHeader(String name) {
+        if (CONTENT_TYPE.equalsIgnoreCase(name)) return getContentType();
+        if (CONTENT_LENGTH.equalsIgnoreCase(name)) return output.length < 0 ? null : Long.toString(output.length);
+        return headers == null ? null : headers.first(name);
+    }
+
+    @Override
+    public Collection<String> getHeaders(String name) {
+        List<String> values = headers == null ? new ArrayList<>() : headers.all(name);
+        if (values.isEmpty() && containsHeader(name)) values.add(getHeader(name));
+        return values;
+    }
+
+    @Override
+    public Collection<String> getHeaderNames() {
+        List<String> names = headers == null ? new ArrayList<>() : headers.names();
+        if (mediaType != null) names.add(CONTENT_TYPE);
+        if (output.length >= 0) names.add(CONTENT_LENGTH);
+        return names;
+    }
+
+    @Override
+    public void setTrailerFields(Supplier<Map<String, String>> supplier) {
+        checkUncommitted();
+        if (exchange.request.head.has(RequestHead.HTTP_1_0)) throw new IllegalStateException("HTTP/1.0 has no trailer fields");
+        trailers = supplier;
+    }
+
+    @Override
+    public Supplier<Map<String, String>> getTrailerFields() {
+        return trailers;
+    }
+}

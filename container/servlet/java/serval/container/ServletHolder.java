@@ -1,0 +1,220 @@
+package serval.container;
+
+import jakarta.annotation.security.DeclareRoles;
+import jakarta.annotation.security.RunAs;
+import jakarta.servlet.MultipartConfigElement;
+import jakarta.servlet.Servlet;
+import jakarta.servlet.ServletConfig;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.ServletRegistration;
+import jakarta.servlet.ServletRequest;
+import jakarta.servlet.ServletResponse;
+import jakarta.servlet.ServletSecurityElement;
+import jakarta.servlet.UnavailableException;
+import jakarta.servlet.annotation.MultipartConfig;
+import jakarta.servlet.annotation.ServletSecurity;
+import java.io.IOException;
+import java.util.Collection;
+import java.util.Collections;
+import java.util.LinkedHashSet;
+import java.util.Map;
+import java.util.Set;
+import serval.bridge.Node;
+import serval.text.Paths;
+
+/** One servlet: its registration, its configuration and its life cycle. */
+public final class ServletHolder extends Holder<Servlet> implements ServletRegistration.Dynamic, ServletConfig {
+    private static final long FOREVER = Long.MAX_VALUE;
+    /** For a servlet that cannot tell how long it will be unavailable. */
+    private static final int DEFAULT_PAUSE_SECONDS = 60;
+
+    int loadOnStartup = -1;
+    boolean enabled = true;
+    boolean failedAtStart;
+    MultipartConfigElement multipart;
+    Map<String, String> roleLinks = Collections.emptyMap();
+    private String runAs;
+    private ServletSecurityElement security;
+    private Throwable loadFailure;
+    private volatile Servlet instance;
+    private volatile long unavailableUntil;
+
+    ServletHolder(Application app, String name) {
+        super(app, name, Servlet.class);
+    }
+
+    @Override
+    void declare(Node declaration) {
+        super.declare(declaration);
+        if (declaration.text("jsp_file") != null) {
+            className = Components.JSP_SERVLET;
+            presetParameters(Map.of("jspFile", declaration.text("jsp_file")));
+        }
+        loadOnStartup = (int) declaration.number("load_on_startup", -1);
+        enabled = !"false".equals(declaration.text("enabled"));
+        runAs = declaration.text("run_as");
+        roleLinks = declaration.table("role_links");
+        Node config = declaration.get("multipart");
+        if (config.isPresent()) {
+            multipart = new MultipartConfigElement(config.text("location"), config.number("max_file_size", -1),
+                    config.number("max_request_size", -1), (int) config.number("file_size_threshold", 0));
+        }
+    }
+
+    /** Reads the annotations. A class that cannot be loaded takes the servlet out of service, as its constraints are unknown. */
+    void prepare() {
+        if (!enabled) unavailableUntil = FOREVER;
+        if (!enabled || Components.JSP_SERVLET.equals(className) || Components.DEFAULT_SERVLET.equals(className)) {
+            applySecurity();
+            return;
+        }
+        try {
+            for (Class<?> each = type(); each != null; each = each.getSuperclass()) {
+                if (app.components.readsAnnotations(each)) readAnnotations(each, each == type());
+            }
+        } catch (ServletException | LinkageError failure) {
+            loadFailure = failure;
+            app.log.error("servlet " + getName() + " cannot be loaded", failure);
+        }
+        applySecurity();
+    }
+
+    private void readAnnotations(Class<?> type, boolean isOwn) {
+        ServletSecurity constraints = type.getDeclaredAnnotation(ServletSecurity.class);
+        if (constraints != null && security == null) security = new ServletSecurityElement(constraints);
+        DeclareRoles roles = type.getDeclaredAnnotation(DeclareRoles.class);
+        if (roles != null) Collections.addAll(app.security.roles, roles.value());
+        if (!isOwn) return;
+        MultipartConfig config = type.getDeclaredAnnotation(MultipartConfig.class);
+        if (config != null && multipart == null) multipart = new MultipartConfigElement(config);
+        RunAs role = type.getDeclaredAnnotation(RunAs.class);
+        if (role != null && runAs == null) runAs = role.value();
+    }
+
+    private void applySecurity() {
+        if (security != null) app.security.add(security, getMappings());
+    }
+
+    void service(ServletRequest request, ServletResponse response) throws ServletException, IOException {
+        if (unavailableUntil != 0) checkAvailable();
+        Servlet servlet = instance;
+        if (servlet == null) servlet = instance();
+        try {
+            servlet.service(request, response);
+        } catch (UnavailableException unavailable) {
+            // One that came out of a dispatch concerns that servlet, not this one.
+            if (!(unavailable instanceof OutOfService)) throw takeOutOfService(unavailable);
+            throw unavailable;
+        }
+    }
+
+    synchronized Servlet instance() throws ServletException {
+        if (instance != null) return instance;
+        checkAvailable();
+        if (loadFailure != null) throw new ServletException("servlet " + getName() + " cannot be loaded", loadFailure);
+        Servlet servlet = make();
+        try {
+            servlet.init(this);
+        } catch (UnavailableException unavailable) {
+            throw takeOutOfService(unavailable);
+        }
+        return instance = servlet;
+    }
+
+    private UnavailableException takeOutOfService(UnavailableException cause) {
+        int seconds = cause.getUnavailableSeconds() > 0 ? cause.getUnavailableSeconds() : DEFAULT_PAUSE_SECONDS;
+        unavailableUntil = cause.isPermanent() ? FOREVER : System.currentTimeMillis() + seconds * 1000L;
+        app.log.warn("servlet " + getName() + " is unavailable " + (cause.isPermanent() ? "for good" : "for " + seconds + " s") + ": " + cause.getMessage());
+        return cause.isPermanent() ? new OutOfService(getName()) : new OutOfService(getName(), seconds);
+    }
+
+    private void checkAvailable() throws UnavailableException {
+        if (unavailableUntil == FOREVER) throw new OutOfService(getName());
+        long left = unavailableUntil - System.currentTimeMillis();
+        if (left > 0) throw new OutOfService(getName(), (int) ((left + 999) / 1000));
+        unavailableUntil = 0;
+    }
+
+    void destroy() {
+        unavailableUntil = FOREVER;
+        Servlet servlet = instance;
+        if (servlet == null) return;
+        try {
+            servlet.destroy();
+        } catch (Throwable failure) {
+            app.log.error("servlet " + getName() + " failed to stop", failure);
+        }
+        dispose(servlet);
+    }
+
+    @Override
+    public Set<String> addMapping(String... patterns) {
+        app.context.checkConfigurable();
+        Paths.checkPatterns(patterns);
+        Set<String> taken = new LinkedHashSet<>();
+        for (String pattern : patterns) {
+            if (app.mapper.isTakenFrom(pattern, this)) taken.add(pattern);
+        }
+        for (int i = 0; taken.isEmpty() && i < patterns.length; i++) app.mapper.add(patterns[i], this);
+        return taken;
+    }
+
+    @Override
+    public Collection<String> getMappings() {
+        return app.mapper.patternsOf(this);
+    }
+
+    @Override
+    public String getRunAsRole() {
+        return runAs;
+    }
+
+    @Override
+    public void setRunAsRole(String role) {
+        app.context.checkConfigurable();
+        runAs = required(role);
+    }
+
+    @Override
+    public void setLoadOnStartup(int order) {
+        app.context.checkConfigurable();
+        loadOnStartup = order;
+    }
+
+    @Override
+    public Set<String> setServletSecurity(ServletSecurityElement constraints) {
+        app.context.checkConfigurable();
+        security = required(constraints);
+        Set<String> declared = new LinkedHashSet<>(getMappings());
+        declared.retainAll(app.security.declaredPatterns);
+        return declared;
+    }
+
+    @Override
+    public void setMultipartConfig(MultipartConfigElement config) {
+        app.context.checkConfigurable();
+        multipart = required(config);
+    }
+
+    private static <V> V required(V value) {
+        if (value == null) throw new IllegalArgumentException("null is not allowed here");
+        return value;
+    }
+
+    @Override
+    public String getServletName() {
+        return getName();
+    }
+
+    private static final class OutOfService extends UnavailableException {
+        private static final long serialVersionUID = 1;
+
+        OutOfService(String servlet) {
+            super("Servlet " + servlet + " is not available.");
+        }
+
+        OutOfService(String servlet, int seconds) {
+            super("Servlet " + servlet + " is not available at present.", seconds);
+        }
+    }
+}

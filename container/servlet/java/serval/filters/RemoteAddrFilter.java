@@ -1,0 +1,10 @@
+package serval.filters;
+
+/** Allows and denies client addresses by a regular expression. */
+@SuppressWarnings("serial")
+public final class RemoteAddrFilter extends AddressFilter {
+    @Override
+    Addresses parse(String text) {
+        return Addresses.matching(text);
+    }
+}

@@ -1,0 +1,77 @@
+package serval.filters;
+
+import jakarta.servlet.FilterChain;
+import jakarta.servlet.ServletException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.util.Collections;
+import java.util.List;
+import serval.container.Endpoints;
+import serval.container.Request;
+import serval.text.HeaderValues;
+
+/** Takes the client's address, scheme, host and port from the headers of the proxies that the app trusts. */
+@SuppressWarnings("serial")
+public final class RemoteIpFilter extends ConfiguredFilter {
+    private static final String PRIVATE = "10.0.0.0/8,192.168.0.0/16,169.254.0.0/16,127.0.0.0/8,100.64.0.0/10,172.16.0.0/12,::1/128,fe80::/10,fc00::/7";
+
+    private Addresses internal;
+    private Addresses trusted;
+    private String addressHeader;
+    private String protocolHeader;
+    private String secureValue;
+    private String hostHeader;
+    private String portHeader;
+    private int plainPort;
+    private int securePort;
+
+    @Override
+    void configure() throws ServletException {
+        internal = addresses(text("internalProxies", PRIVATE));
+        trusted = addresses(text("trustedProxies", ""));
+        addressHeader = text("remoteIpHeader", "X-Forwarded-For");
+        protocolHeader = text("protocolHeader", "X-Forwarded-Proto");
+        secureValue = text("protocolHeaderHttpsValue", "https");
+        hostHeader = text("hostHeader", null);
+        portHeader = text("portHeader", null);
+        plainPort = number("httpServerPort", 80);
+        securePort = number("httpsServerPort", 443);
+        // These two serve Tomcat's access log, and change nothing of whom the filter believes.
+        text("proxiesHeader", null);
+        text("requestAttributesEnabled", null);
+    }
+
+    private static Addresses addresses(String text) {
+        return text.isEmpty() || text.contains("/") ? Addresses.within(text) : Addresses.matching(text);
+    }
+
+    private boolean isProxy(String address) {
+        return internal.contains(address) || trusted.contains(address);
+    }
+
+    @Override
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+        Endpoints endpoints = Request.endpointsOf(request);
+        if (isProxy(endpoints.remoteAddress)) {
+            List<String> hops = items(request, addressHeader);
+            for (int i = hops.size() - 1; i >= 0 && isProxy(endpoints.remoteAddress); i--) endpoints.remoteAddress = hops.get(i);
+            List<String> protocols = items(request, protocolHeader);
+            if (!protocols.isEmpty()) {
+                endpoints.secure = protocols.stream().allMatch(secureValue::equalsIgnoreCase);
+                endpoints.serverPort = endpoints.secure ? securePort : plainPort;
+            }
+            for (String host : items(request, hostHeader)) {
+                if (host.matches("([\\w.-]+|\\[[\\p{XDigit}:.]+])(:\\d+)?")) endpoints.serverName = host.replaceFirst(":\\d+$", "");
+            }
+            for (String port : items(request, portHeader)) {
+                if (port.matches("\\d{1,5}")) endpoints.serverPort = Integer.parseInt(port);
+            }
+        }
+        chain.doFilter(request, response);
+    }
+
+    private static List<String> items(HttpServletRequest request, String header) {
+        return header == null ? List.of() : HeaderValues.split(String.join(",", Collections.list(request.getHeaders(header))), ',');
+    }
+}

@@ -1,0 +1,50 @@
+//! The jars that are built into the program. Class loaders need them as files, so they are kept in `work/runtime`.
+
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+struct Embedded {
+    name: &'static str,
+    content: &'static [u8],
+}
+
+include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
+
+pub static PATH_LOADER_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/PathLoader.class"));
+
+/// The libraries that the container supplies to apps.
+pub fn api_jars(work: &Path) -> io::Result<Vec<PathBuf>> {
+    LIBRARIES.iter().map(|jar| jar.install(work)).collect()
+}
+
+/// The container's own classes. What other builds have left is removed.
+pub fn container_jar(work: &Path) -> io::Result<PathBuf> {
+    let jar = CONTAINER.install(work)?;
+    for entry in fs::read_dir(work.join("runtime"))? {
+        let entry = entry?;
+        if entry.file_name() != VERSION && entry.file_type()?.is_dir() {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    Ok(jar)
+}
+
+impl Embedded {
+    /// The folder's name stands for the content, and entries are checksummed as they are read.
+    fn install(&self, work: &Path) -> io::Result<PathBuf> {
+        let folder = std::path::absolute(work)?.join("runtime").join(VERSION);
+        let path = folder.join(self.name);
+        let write = || {
+            fs::create_dir_all(&folder)?;
+            let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+            draft.write_all(self.content)?;
+            draft.persist(&path).map(drop).map_err(io::Error::from)
+        };
+        if !path.metadata().is_ok_and(|file| file.len() == self.content.len() as u64) {
+            write()
+                .map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))?;
+        }
+        Ok(path)
+    }
+}

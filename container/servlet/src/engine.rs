@@ -1,0 +1,195 @@
+//! What all apps share: the `common` and `container` loaders, and the ways into the container's Java code.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use serde_json::json;
+use serval_http::{Limits, Pool};
+use serval_vm::{Env, MethodRef, Object, Value, Vm};
+use serval_webapp::WebApp;
+
+use crate::class_path::{self, Place};
+use crate::natives::{self, object};
+use crate::users::Users;
+use crate::{Error, Generation, embedded, threads, tree};
+
+pub struct EngineSettings {
+    /// Holds `conf/`, `data/`, `lib/` and `work/`.
+    pub base: PathBuf,
+    /// Whether error pages show stack traces.
+    pub dev: bool,
+    pub limits: Limits,
+}
+
+/// A generation to be made.
+pub struct Plan {
+    pub name: String,
+    pub number: u64,
+    /// Decoded; empty for the root app.
+    pub context_path: String,
+    pub app: Arc<WebApp>,
+    /// Whether the app's loader is parent-first.
+    pub delegate: bool,
+    pub temp_folder: PathBuf,
+}
+
+#[derive(Clone)]
+pub struct Engine(Arc<Shared>);
+
+struct Shared {
+    vm: &'static Vm,
+    settings: EngineSettings,
+    /// For calls that run no code of an app.
+    pool: Pool,
+    bridge: Bridge,
+}
+
+/// The methods of `serval.container.Bridge`.
+pub(crate) struct Bridge {
+    create: MethodRef,
+    loader_of: MethodRef,
+    property: MethodRef,
+    pub note_thread: MethodRef,
+    pub start: MethodRef,
+    pub service: MethodRef,
+    pub run: MethodRef,
+    pub wind_down: MethodRef,
+    pub interrupt: MethodRef,
+    pub stop: MethodRef,
+    pub retire: MethodRef,
+    common_loader_id: u64,
+    container_loader_id: u64,
+}
+
+impl Engine {
+    /// At most once in a process.
+    pub fn start(vm: &'static Vm, mut settings: EngineSettings) -> Result<Engine, Error> {
+        settings.base = std::path::absolute(&settings.base)?;
+        let work = settings.base.join("work");
+        let mut common =
+            embedded::api_jars(&work)?.iter().map(|jar| Place::open(jar)).collect::<Result<Vec<_>, _>>()?;
+        common.extend(class_path::shared_places(&settings.base.join("lib"))?);
+        let container = Place::open(&embedded::container_jar(&work)?)?;
+        natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?);
+        let pool = threads::pool(vm, "container".into(), 8, |_, _| Ok(()));
+        let bridge = threads::call(&pool, move |env| Bridge::load(env, common, container))?;
+        Ok(Engine(Arc::new(Shared { vm, settings, pool, bridge })))
+    }
+
+    pub fn common_loader_id(&self) -> u64 {
+        self.0.bridge.common_loader_id
+    }
+
+    pub fn container_loader_id(&self) -> u64 {
+        self.0.bridge.container_loader_id
+    }
+
+    pub fn system_property(&self, name: &str) -> Option<String> {
+        let (engine, name) = (self.clone(), name.to_owned());
+        let look_up = move |env: &Env| {
+            let value = env.call(&engine.bridge().property, &[object(env.new_string(&name)?)])?;
+            Ok(natives::as_object(&value).map(|value| env.string(value)))
+        };
+        threads::call(&self.0.pool, look_up).ok()?
+    }
+
+    /// Makes a generation's class loader. Runs none of the app's code.
+    pub fn create(&self, plan: Plan) -> Result<Arc<Generation>, Error> {
+        let places = plan.app.class_path.iter().map(|path| Place::open(path)).collect::<Result<_, _>>()?;
+        let description = self.describe(&plan)?;
+        let (id, class_path, engine) = (Generation::next_id(), class_path::open(places), self.clone());
+        let made = threads::call(&self.0.pool, move |env| {
+            let arguments = [Value::Long(id), Value::Long(class_path), object(env.new_bytes(&description)?)];
+            let app = env.call(&engine.bridge().create, &arguments)?;
+            let loader = returned(env.call(&engine.bridge().loader_of, std::slice::from_ref(&app))?)?;
+            Ok((returned(app)?, env.loader_id(&loader)))
+        });
+        let (app, loader_id) = made.inspect_err(|_| class_path::release(class_path))?;
+        Ok(Generation::new(self.clone(), &plan, id, app, loader_id, class_path))
+    }
+
+    fn describe(&self, plan: &Plan) -> Result<Vec<u8>, Error> {
+        let EngineSettings { base, dev, limits } = &self.0.settings;
+        let roots: Vec<_> = plan.app.document_roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
+        let session_file = base.join("data/sessions").join(format!("{}.sessions", plan.name));
+        let paths = serde_json::to_value((&*plan.app, roots, std::path::absolute(&plan.temp_folder)?, session_file));
+        let mut paths = paths.map_err(|error| Error::new(format!("the app's paths must be UTF-8: {error}")))?;
+        Ok(tree::encode(&json!({
+            "app": paths[0].take(),
+            "document_roots": paths[1].take(),
+            "temp_folder": paths[2].take(),
+            "session_file": paths[3].take(),
+            "name": plan.name,
+            "loader_name": format!("{}#{}", plan.name, plan.number),
+            "context_path": plan.context_path,
+            "delegate": plan.delegate,
+            "dev": dev,
+            "server_info": concat!("Serval/", env!("CARGO_PKG_VERSION")),
+            "limits": {
+                "form_size": limits.form_size.0.min(i64::MAX as u64),
+                "parameters": limits.parameters.0,
+                "parts": limits.parts.0,
+                "sessions": limits.sessions.0,
+            },
+        })))
+    }
+
+    pub(crate) fn vm(&self) -> &'static Vm {
+        self.0.vm
+    }
+
+    pub(crate) fn limits(&self) -> &Limits {
+        &self.0.settings.limits
+    }
+
+    pub(crate) fn bridge(&self) -> &Bridge {
+        &self.0.bridge
+    }
+}
+
+impl Bridge {
+    fn load(env: &Env, common: Vec<Place>, container: Place) -> Result<Bridge, Error> {
+        let class_loader = env.find_class(None, "java/lang/ClassLoader")?;
+        let system =
+            returned(env.call(&env.method(&class_loader, "getSystemClassLoader", "()Ljava/lang/ClassLoader;")?, &[])?)?;
+        let path_loader = env.define_class(Some(&system), embedded::PATH_LOADER_CLASS)?;
+        let constructor =
+            env.method(&path_loader, "<init>", "(Ljava/lang/String;JLjava/lang/String;Ljava/lang/ClassLoader;)V")?;
+        let new_loader = |name: &str, places: Vec<Place>, own_prefix: &str, parent: &Object| {
+            let (name, own_prefix) = (object(env.new_string(name)?), object(env.new_string(own_prefix)?));
+            returned(env.call(
+                &constructor,
+                &[name, Value::Long(class_path::open(places)), own_prefix, object(parent.clone())],
+            )?)
+        };
+        let native_class = container.read("serval/bridge/Native.class")?;
+        let common = new_loader("common", common, "jakarta.", &system)?;
+        let container = new_loader("container", vec![container], "serval.", &common)?;
+        // The VM binds the server's functions only in loaders that the server has defined a class in.
+        env.define_class(Some(&container), &native_class)?;
+
+        let class = env.find_class(Some(&container), "serval/container/Bridge")?;
+        let method = |name, descriptor: &str| {
+            env.method(&class, name, &descriptor.replace('O', "Ljava/lang/Object;").replace('T', "Ljava/lang/String;"))
+        };
+        Ok(Bridge {
+            create: method("create", "(JJ[B)O")?,
+            loader_of: method("loaderOf", "(O)O")?,
+            property: method("property", "(T)T")?,
+            note_thread: method("noteThread", "(OZ)V")?,
+            start: method("start", "(OO)T")?,
+            service: method("service", "(OJ[B)Z")?,
+            run: method("run", "(OO)V")?,
+            wind_down: method("windDown", "(O)V")?,
+            interrupt: method("interrupt", "(O)V")?,
+            stop: method("stop", "(OZ)V")?,
+            retire: method("retire", "(O)V")?,
+            common_loader_id: env.loader_id(&common),
+            container_loader_id: env.loader_id(&container),
+        })
+    }
+}
+
+fn returned(value: Value) -> Result<Object, Error> {
+    natives::as_object(&value).cloned().ok_or_else(|| Error::new("a method of the container returned no object"))
+}

@@ -1,0 +1,79 @@
+//! The exchanges that Java is working on, by the numbers that it knows them by.
+
+use std::sync::Arc;
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+
+use parking_lot::Mutex;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use serval_http::Exchange;
+
+use crate::Generation;
+
+const SHARDS: usize = 64;
+
+struct Entry {
+    exchange: Arc<Exchange>,
+    generation: Arc<Generation>,
+}
+
+static TABLE: [Mutex<FxHashMap<i64, Entry>>; SHARDS] =
+    [const { Mutex::new(FxHashMap::with_hasher(FxBuildHasher)) }; SHARDS];
+
+fn shard(id: i64) -> &'static Mutex<FxHashMap<i64, Entry>> {
+    &TABLE[id as usize % SHARDS]
+}
+
+/// Ends its exchange when dropped, so that a request that never runs is still answered.
+pub struct Ticket(i64);
+
+impl Ticket {
+    pub fn issue(exchange: Arc<Exchange>, generation: Arc<Generation>) -> Ticket {
+        static LAST: AtomicI64 = AtomicI64::new(0);
+        let id = LAST.fetch_add(1, Relaxed) + 1;
+        generation.request_began();
+        shard(id).lock().insert(id, Entry { exchange, generation });
+        Ticket(id)
+    }
+
+    pub fn id(&self) -> i64 {
+        self.0
+    }
+
+    /// Leaves it to Java to end the exchange.
+    pub fn hand_over(self) {
+        std::mem::forget(self);
+    }
+}
+
+impl Drop for Ticket {
+    fn drop(&mut self) {
+        end(self.0);
+    }
+}
+
+pub fn get(id: i64) -> Option<Arc<Exchange>> {
+    shard(id).lock().get(&id).map(|entry| entry.exchange.clone())
+}
+
+pub fn generation_of(id: i64) -> Option<Arc<Generation>> {
+    shard(id).lock().get(&id).map(|entry| entry.generation.clone())
+}
+
+pub fn end(id: i64) {
+    let entry = shard(id).lock().remove(&id);
+    entry.into_iter().for_each(Entry::end);
+}
+
+pub fn end_all_of(generation: &Generation) {
+    for shard in &TABLE {
+        let ended: Vec<_> = shard.lock().extract_if(|_, entry| std::ptr::eq(&*entry.generation, generation)).collect();
+        ended.into_iter().for_each(|(_, entry)| entry.end());
+    }
+}
+
+impl Entry {
+    fn end(self) {
+        self.exchange.end();
+        self.generation.request_ended();
+    }
+}

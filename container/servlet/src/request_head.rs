@@ -1,0 +1,49 @@
+//! Lays a request's head out as `serval.container.RequestHead` reads it.
+
+use http::Version;
+use http::header::{COOKIE, HOST};
+use serval_http::Request;
+
+pub fn encode(request: &Request) -> Vec<u8> {
+    let (head, connection) = (&request.head, &request.connection);
+    let flags = [
+        request.is_secure(),
+        request.has_body(),
+        head.uri.query().is_some(),
+        head.version == Version::HTTP_10,
+        head.version == Version::HTTP_2,
+        connection.tls.is_some(),
+        head.headers.contains_key(COOKIE) || head.uri.path().contains(';'),
+    ];
+    let client = request.origin.as_ref().and_then(|origin| origin.client);
+    let client_address = client.map(|client| client.ip().to_string());
+
+    let mut bytes = Vec::with_capacity(1000);
+    bytes.push(flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag)));
+    for port in [client.unwrap_or(connection.peer).port(), connection.local.port(), connection.tls_port().unwrap_or(0)]
+    {
+        bytes.extend_from_slice(&port.to_be_bytes());
+    }
+    bytes.extend_from_slice(&connection.id.to_be_bytes());
+    let mut field = |content: &[u8]| {
+        bytes.extend_from_slice(&(content.len() as u32).to_be_bytes()[1..]);
+        bytes.extend_from_slice(content);
+    };
+    field(head.method.as_str().as_bytes());
+    field(request.path().as_bytes());
+    field(head.uri.path().as_bytes());
+    field(head.uri.query().unwrap_or_default().as_bytes());
+    field(request.authority());
+    field(client_address.as_ref().unwrap_or(&connection.peer_address).as_bytes());
+    field(connection.local_address.as_bytes());
+    // Apps that predate HTTP/2 look for this header.
+    if head.version == Version::HTTP_2 && !head.headers.contains_key(HOST) {
+        field(b"host");
+        field(request.authority());
+    }
+    for (name, value) in &head.headers {
+        field(name.as_str().as_bytes());
+        field(value.as_bytes());
+    }
+    bytes
+}
