@@ -30,9 +30,10 @@ pub fn builtin(class: &str, name: &str, _descriptor: &str) -> Option<Native> {
         ("ThreadImpl", _) => threads::builtin(name)?,
         ("Flag", _) => options::builtin(name)?,
         ("ClassLoadingImpl", "setVerboseClass") => setter(|on| vm().verbose_class.store(on, Relaxed)),
-        ("MemoryImpl", "setVerboseGC") => {
-            native::builtin(|_: &Thread, _: Obj, on: bool| Ok(vm().verbose_gc.store(on, Relaxed)))
-        }
+        ("MemoryImpl", "setVerboseGC") => native::builtin(|_: &Thread, _: Obj, on: bool| {
+            vm().verbose_gc.store(on, Relaxed);
+            Ok(())
+        }),
         ("HotSpotDiagnostic", _) => unsupported("heap dumps"),
         ("HotspotThread" | "DiagnosticCommandImpl", _) => unsupported("HotSpot's internal management beans"),
         ("OperatingSystemImpl", _) => return None,
@@ -43,7 +44,7 @@ pub fn builtin(class: &str, name: &str, _descriptor: &str) -> Option<Native> {
 fn vm_builtin(name: &str) -> Option<Native> {
     Some(match name {
         "getVersion0" => native::builtin(|thread: &Thread| thread.new_string("3.0")),
-        "initOptionalSupportFields" => native::builtin(|_: &Thread| Ok(declare_support())),
+        "initOptionalSupportFields" => getter(declare_support),
         "isThreadContentionMonitoringEnabled" => constant(false),
         "isThreadCpuTimeEnabled" => getter(|| threads::MEASURES_TIME.load(Relaxed)),
         "isThreadAllocatedMemoryEnabled" => getter(|| threads::MEASURES_ALLOCATION.load(Relaxed)),
@@ -93,7 +94,10 @@ fn getter<T: Into<Value> + 'static>(get: fn() -> T) -> Native {
 
 /// A static method that takes a switch's position.
 fn setter(set: fn(bool)) -> Native {
-    native::builtin(move |_: &Thread, on: bool| Ok(set(on)))
+    native::builtin(move |_: &Thread, on: bool| {
+        set(on);
+        Ok(())
+    })
 }
 
 /// The JDK's management libraries refuse to load without this table. They use only its third entry, since every method
