@@ -9,7 +9,7 @@ use serval_runtime::native::{self, Native};
 use serval_runtime::{KnownField, KnownMethod, Method, Obj, Result, Thread, exception};
 
 /// The JDK's libraries whose native methods are all builtins. Loading one does nothing.
-const BUILT_IN: [&str; 3] = ["jimage", "management", "management_ext"];
+const BUILT_IN: [&str; 2] = ["jimage", "management"];
 const JNI_VERSION_1_1: i32 = 0x0001_0001;
 
 const LIBRARY: &str = "jdk/internal/loader/NativeLibraries$NativeLibraryImpl";

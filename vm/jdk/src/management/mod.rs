@@ -100,7 +100,7 @@ fn setter(set: fn(bool)) -> Native {
     })
 }
 
-/// The JDK's management libraries refuse to load without this table. They use only its third entry, since every method
+/// `libmanagement_ext` refuses to load without this table. It uses only the third entry, since every method
 /// that would use another is a builtin.
 #[unsafe(no_mangle)]
 extern "C" fn JVM_GetManagement(_version: i32) -> &'static [Option<extern "C" fn() -> i32>; 3] {
