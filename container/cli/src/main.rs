@@ -1,12 +1,21 @@
 //! The `serval` program.
 
+#[cfg(feature = "container")]
+mod container;
+
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    let mut arguments = std::env::args().skip(1);
-    if arguments.next().as_deref() == Some("java") {
-        serval_vm::run_java(arguments.collect());
+    let arguments: Vec<String> = std::env::args_os().skip(1).map(|it| it.to_string_lossy().into_owned()).collect();
+    match arguments.split_first() {
+        // The launcher has a syntax of its own.
+        Some((command, rest)) if command == "java" => serval_vm::run_java(rest.to_vec()),
+        #[cfg(feature = "container")]
+        _ => container::main(arguments),
+        #[cfg(not(feature = "container"))]
+        _ => {
+            eprintln!("serval: this build has only `serval java`");
+            ExitCode::from(2)
+        }
     }
-    eprintln!("usage: serval java [options] MAIN [arguments]");
-    ExitCode::from(2)
 }

@@ -1,0 +1,80 @@
+//! The bodies of the API's answers. `openapi.json` describes them for other programs.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serval_deploy::{AppState, AppStatus};
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct App {
+    pub name: String,
+    pub path: String,
+    pub state: String,
+    pub generation: Option<u64>,
+    pub source: String,
+    pub error: Option<String>,
+    pub warnings: Vec<String>,
+    pub requests: u64,
+    pub in_flight: u64,
+    pub threads: u64,
+    pub sessions: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Loader {
+    pub id: u64,
+    pub name: String,
+    pub parent: Option<u64>,
+    pub delegation: &'static str,
+    pub app: Option<String>,
+    pub generation: Option<u64>,
+    pub state: &'static str,
+    pub classes: u64,
+    pub metadata_bytes: u64,
+    pub code_bytes: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Heap {
+    pub used_bytes: u64,
+    pub committed_bytes: u64,
+    pub max_bytes: u64,
+    pub collections: u64,
+    pub classes_loaded: u64,
+    pub classes_unloaded: u64,
+    pub apps: BTreeMap<String, AppHeap>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct AppHeap {
+    pub live_bytes: u64,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Error {
+    pub error: String,
+}
+
+impl From<AppStatus> for App {
+    fn from(status: AppStatus) -> App {
+        let state = match status.state {
+            AppState::Starting => "starting",
+            AppState::Running => "running",
+            AppState::Failed => "failed",
+            AppState::Stopped => "stopped",
+        };
+        App {
+            name: status.name,
+            path: if status.context_path.is_empty() { "/".to_owned() } else { status.context_path },
+            state: state.to_owned(),
+            generation: status.generation,
+            source: status.source,
+            error: status.error,
+            warnings: status.warnings,
+            requests: status.traffic.requests,
+            in_flight: status.traffic.in_flight,
+            threads: status.traffic.threads,
+            sessions: status.traffic.sessions,
+        }
+    }
+}

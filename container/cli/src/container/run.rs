@@ -1,0 +1,192 @@
+//! `serval run`: puts the server together, and takes it apart on a signal.
+
+use std::fs::{self, File};
+use std::io::IsTerminal;
+use std::net::{SocketAddr, TcpListener};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Instant;
+
+use anyhow::{Context, anyhow, bail};
+use serval_admin::Admin;
+use serval_deploy::Deployer;
+use serval_http::{Router, Server, Size};
+use serval_servlet::{Engine, EngineSettings};
+use serval_vm::{Options, Vm};
+use serval_webapp::Reader;
+use tokio::signal::unix::{SignalKind, signal};
+use tracing::Level;
+
+use super::Base;
+use super::config::{Config, Log, LogFormat, LogLevel};
+use super::host::ServerHost;
+
+/// Where a running server notes its admin listener, for the client commands.
+pub const ADDRESS_FILE: &str = "work/admin.address";
+
+/// Tomcat's start script opens these, and apps have come to rely on it.
+const OPENED_PACKAGES: [&str; 6] = [
+    "java.base/java.lang",
+    "java.base/java.lang.reflect",
+    "java.base/java.io",
+    "java.base/java.util",
+    "java.base/java.util.concurrent",
+    "java.rmi/sun.rmi.transport",
+];
+
+#[derive(clap::Args)]
+#[command(after_help = "Also takes the VM options of `serval java`, such as -Dname=value, -Xss and --java-home.\n\
+                        Flags override conf/server.toml.")]
+pub struct Run {
+    #[command(flatten)]
+    base: Base,
+    /// The HTTP port [default: 8080; 0 takes a free one]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
+    /// The admin API's port [default: 8081]
+    #[arg(long, value_name = "N")]
+    admin_port: Option<u16>,
+    /// The limit of the Java heap, such as 512m
+    #[arg(long, value_name = "SIZE")]
+    max_heap: Option<Size>,
+    /// Redeploy a folder when a class in it changes, and show stack traces in error pages
+    #[arg(long)]
+    dev: bool,
+}
+
+impl Run {
+    pub fn execute(self, vm_arguments: Vec<String>) -> anyhow::Result<()> {
+        let began = Instant::now();
+        let base = self.base.folder.canonicalize();
+        let base = base.with_context(|| format!("cannot use the base folder {}", self.base.folder.display()))?;
+        let mut config = Config::load(&base)?;
+        config.http.port = self.port.unwrap_or(config.http.port);
+        config.admin.port = self.admin_port.unwrap_or(config.admin.port);
+        let options = vm_options(self.vm_arguments(&base, &config, vm_arguments)).map_err(|it| anyhow!(it))?;
+        start_logging(&config.log);
+        if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
+            tracing::warn!("cannot raise the limit on open files: {error}");
+        }
+
+        let (work, webapps) = (base.join("work"), base.join("webapps"));
+        let _lock = take_over(&work).with_context(|| format!("cannot use {}", work.display()))?;
+        fs::create_dir_all(&webapps).with_context(|| format!("cannot create {}", webapps.display()))?;
+        let token = serval_admin::token::find_or_create(&work)?;
+        let admin_address = SocketAddr::new(config.admin.address, config.admin.port);
+        let admin_listener = TcpListener::bind(admin_address)
+            .with_context(|| format!("cannot listen on {admin_address} for the admin API (--admin-port)"))?;
+        let admin_address = admin_listener.local_addr()?;
+        fs::write(base.join(ADDRESS_FILE), format!("{admin_address}\n"))?;
+
+        // Apps are unpacked while the VM boots, and the first requests wait for them.
+        let router = Router::default();
+        let host = Arc::new(ServerHost::new(router.clone()));
+        let reader = Reader::new(&work, &base.join("lib"), config.archive_limits(), serval_servlet::CONTAINER_CLASSES)?;
+        let settings = config.deployer(self.dev);
+        let grace = settings.grace;
+        let deployer = Deployer::start(&webapps, reader, settings, host.clone())?;
+        let server = Server::bind(&config.http, &base, router)?;
+        let vm = Vm::start(options).map_err(|error| anyhow!("{error}"))?;
+
+        let runtime =
+            tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(vm.stack_bytes()).build()?;
+        let _context = runtime.enter();
+        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
+        let mut next_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+        let settings = EngineSettings { base, dev: self.dev, limits: config.http.limits };
+        host.enable(vm, Engine::start(vm, settings).map_err(|error| anyhow!("{error}"))?);
+        for name in config.apps.keys().filter(|name| !deployer.apps().iter().any(|app| app.name == **name)) {
+            tracing::warn!("conf/server.toml has settings for {name:?}, but no app has that name yet");
+        }
+        admin_listener.set_nonblocking(true)?;
+        let max_upload_bytes = config.archive_limits().max_bytes;
+        let admin = Admin { deployer: deployer.clone(), vm, token, max_upload_bytes };
+        runtime.spawn(admin.serve(tokio::net::TcpListener::from_std(admin_listener)?));
+        let tls = server.tls_address().map(|address| format!(" and https://{address}")).unwrap_or_default();
+        let (address, time) = (server.address(), began.elapsed().as_millis());
+        tracing::info!("listening on http://{address}{tls}, admin on http://{admin_address}, after {time} ms");
+
+        runtime.block_on(next_signal());
+        tracing::info!("stopping; requests in flight get {grace:?}, unless a second signal comes");
+        let stopping = runtime.spawn_blocking(move || {
+            deployer.freeze();
+            server.shut_down(grace);
+            deployer.stop();
+            vm.attach("serval-shutdown").map(|env| env.shut_down()).map_err(|error| anyhow!("{error}"))
+        });
+        let outcome = runtime.block_on(async {
+            tokio::select! {
+                stopped = stopping => stopped?,
+                () = next_signal() => bail!("stopped at once by a second signal"),
+            }
+        });
+        runtime.shutdown_background();
+        outcome.inspect(|()| tracing::info!("stopped"))
+    }
+
+    /// Of two options for one thing, the later wins.
+    fn vm_arguments(&self, base: &Path, config: &Config, from_command_line: Vec<String>) -> Vec<String> {
+        let max_heap = |size: Option<Size>| size.map(|size| format!("-Xmx{}", size.0));
+        let folders =
+            ["serval.base", "catalina.base", "catalina.home"].map(|name| format!("-D{name}={}", base.display()));
+        // The system loader is given nothing: an empty class path would mean the current folder.
+        let class_path = format!("-Djava.class.path={}", base.join("work/none").display());
+        (OPENED_PACKAGES.map(|package| format!("--add-opens={package}=ALL-UNNAMED")).into_iter())
+            .chain(folders)
+            .chain([class_path])
+            .chain(config.vm.options.iter().cloned())
+            .chain(max_heap(config.vm.max_heap))
+            .chain(from_command_line)
+            .chain(max_heap(self.max_heap))
+            .collect()
+    }
+}
+
+/// Parts the VM's options, with their values, from the other arguments.
+pub fn split_vm_arguments(arguments: Vec<String>) -> anyhow::Result<(Vec<String>, Vec<String>)> {
+    let (mut for_vm, mut others) = (Vec::new(), Vec::new());
+    let mut rest = arguments.into_iter();
+    while let Some(argument) = rest.next() {
+        let mut taken = vec![argument.clone()];
+        let mut values = rest.by_ref().inspect(|value| taken.push(value.clone()));
+        let is_for_vm = Options::default().accept(&argument, &mut values).map_err(|message| anyhow!(message))?;
+        if is_for_vm { &mut for_vm } else { &mut others }.append(&mut taken);
+    }
+    Ok((for_vm, others))
+}
+
+pub fn vm_options(arguments: Vec<String>) -> Result<Options, String> {
+    let mut options = Options::default();
+    let mut rest = arguments.into_iter();
+    while let Some(option) = rest.next() {
+        if !options.accept(&option, &mut rest)? {
+            return Err(format!("{option:?} is not a VM option; expected one such as \"-Dname=value\" or \"-Xss2m\""));
+        }
+    }
+    Ok(options)
+}
+
+/// Locks the folder for as long as the file stays open, since two servers would delete each other's files.
+fn take_over(work: &Path) -> anyhow::Result<File> {
+    fs::create_dir_all(work)?;
+    let lock = File::create(work.join("lock"))?;
+    match lock.try_lock() {
+        Ok(()) => Ok(lock),
+        Err(fs::TryLockError::WouldBlock) => bail!("another server is running in this base folder"),
+        Err(fs::TryLockError::Error(error)) => Err(error.into()),
+    }
+}
+
+fn start_logging(log: &Log) {
+    let level = match log.level {
+        LogLevel::Error => Level::ERROR,
+        LogLevel::Warn => Level::WARN,
+        LogLevel::Info => Level::INFO,
+        LogLevel::Debug => Level::DEBUG,
+    };
+    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(std::io::stderr);
+    match log.format {
+        LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
+        LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
+    }
+}

@@ -1,0 +1,13 @@
+//! Runs `serval` as its users do: on scratch base folders, with listeners on loopback.
+
+#[path = "../harness/mod.rs"]
+mod harness;
+
+mod admin;
+mod apps;
+mod commands;
+mod examples;
+mod frameworks;
+mod redeploy;
+mod server;
+mod settings;
