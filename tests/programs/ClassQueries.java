@@ -1,4 +1,4 @@
-// options: -ea:ClassQueries$Checked
+// options: -esa -ea:ClassQueries$Checked
 
 import java.io.Serializable;
 import java.lang.invoke.MethodHandles;

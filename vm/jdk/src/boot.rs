@@ -90,7 +90,7 @@ fn start_library(vm: &Vm, thread: &Thread) -> Result<bool> {
         "java/lang/invoke/MemberName",
         "java/lang/invoke/MethodHandleNatives",
     ])?;
-    let (print_to_stderr, print_stack_trace) = (false, false);
+    let (print_to_stderr, print_stack_trace) = (false, vm.config.verbose_class);
     if PHASE_2.call(thread, &[print_to_stderr.into(), print_stack_trace.into()])?.int() != 0 {
         return Ok(false);
     }

@@ -145,6 +145,13 @@ impl Package {
 
     /// Null until the JDK has made the `java.lang.Module`.
     pub(super) fn module_object(&self) -> Ref {
+        // Classes that load between the bootstrap loader's unnamed module and `java.base` belong to the second.
+        if self.module().is_none()
+            && self.loader.is_bootstrap()
+            && self.loader.find_package(b"java/lang").is_some_and(|base| base.module().is_none())
+        {
+            return Ref::NULL;
+        }
         let root = self.module().map_or(self.loader.unnamed_module, |module| module.object);
         // SAFETY: a root is a reference slot.
         unsafe { raw::load_reference(root.address() as usize) }
