@@ -1,0 +1,47 @@
+//! A native library, built from `tests/jni/table.c`, on `serval java`.
+
+mod harness;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+use std::sync::LazyLock;
+
+use harness::{Ended, SERVAL, java_home, javac, project, run};
+
+static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
+    let (folder, include) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("jni"), java_home().join("include"));
+    run(javac(&folder).args(["Table", "Lifetime", "Crash"].map(|name| project(&format!("tests/jni/{name}.java")))))
+        .success();
+    let mut compiler = Command::new("cc");
+    compiler.args(["-shared", "-fPIC", "-pthread", "-O1", "-Wall", "-Werror"]).arg(project("tests/jni/table.c"));
+    compiler.arg("-I").arg(&include).arg("-I").arg(include.join("linux"));
+    run(compiler.arg("-o").arg(folder.join("libtable.so"))).success();
+    folder
+});
+
+fn java(arguments: &[&str]) -> Ended {
+    run(Command::new(SERVAL).args(["java", "-Xmx48m", "-Djava.library.path=."]).args(arguments).current_dir(&*BUILT))
+}
+
+#[test]
+fn the_table_works_in_each_mode() {
+    let expected = fs::read_to_string(project("tests/jni/Table.out")).unwrap();
+    for mode in ["-Xint", "-XX:+CompileEarly", "-XX:+StressGC"] {
+        assert_eq!(java(&[mode, "Table"]).success(), expected, "{mode}");
+    }
+}
+
+#[test]
+fn a_library_unloads_with_its_loader() {
+    assert_eq!(java(&["Lifetime"]).success(), "true\n42\nJNI_OnUnload\nunmapped\n".repeat(2));
+}
+
+#[test]
+fn a_fault_is_reported_with_the_java_stack() {
+    let Ended { code, stderr, .. } = java(&["Crash"]);
+    assert_eq!(code, None, "{stderr}");
+    for part in ["SIGSEGV for address 0x10", "libtable.so+0x", "Crash.crash(Native Method)", "Crash.main(Crash.java:5)"] {
+        assert!(stderr.contains(part), "no {part:?} in {stderr}");
+    }
+}

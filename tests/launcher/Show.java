@@ -1,0 +1,35 @@
+import java.nio.file.Files;
+import java.nio.file.Path;
+
+/** Does what each argument says, and prints any that it does not know. */
+public class Show {
+    public static void main(String[] arguments) throws Exception {
+        for (String argument : arguments) {
+            String[] parts = argument.split("=", 2);
+            System.out.println(switch (parts[0]) {
+                case "property" -> System.getProperty(parts[1]);
+                case "asserts" -> Class.forName(parts[1]).desiredAssertionStatus();
+                case "loader" -> Class.forName(parts[1]).getClassLoader();
+                case "open" -> Object.class.getModule().isOpen(parts[1], Show.class.getModule());
+                case "heap" -> Runtime.getRuntime().maxMemory() >> 20;
+                case "mapped" -> Files.readString(Path.of("/proc/self/maps")).contains(parts[1]);
+                case "throw" -> throw new IllegalStateException(parts[1]);
+                case "outlive" -> outlive(Thread.currentThread());
+                default -> argument;
+            });
+        }
+    }
+
+    static String outlive(Thread main) {
+        Runtime.getRuntime().addShutdownHook(new Thread(() -> System.out.println("hook")));
+        new Thread(() -> {
+            try {
+                main.join();
+                System.out.println("after main");
+            } catch (InterruptedException unexpected) {
+                throw new AssertionError(unexpected);
+            }
+        }).start();
+        return "started";
+    }
+}
