@@ -208,7 +208,7 @@ impl World<'_> {
             Entry::Long(number) => return Some((Type::Long, Literal::Bits(number))),
             Entry::Float(number) => return Some((Type::Float, Literal::Bits(number.to_bits().into()))),
             Entry::Double(number) => return Some((Type::Double, Literal::Bits(number.to_bits() as i64))),
-            Entry::Dynamic { name_and_type, .. } => Kind::of(pool.name_and_descriptor(name_and_type).1),
+            Entry::Dynamic { .. } => Kind::of(pool.name_and_descriptor(index).1),
             _ => Kind::Reference,
         };
         let literal = self.inside(|| match holder.resolved(index)? {

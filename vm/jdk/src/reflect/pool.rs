@@ -90,14 +90,14 @@ fn answer(thread: &Thread, holder: &'static Class, index: i32, query: Query) -> 
         (Query::Utf8, Constant::Utf8(text)) => thread.new_string_from_name(&text)?.into(),
         (Query::String, Constant::String(_)) => holder.boxed_constant(thread, index)?.into(),
         (Query::Class { load }, Constant::Class(_)) => class_at(index, load)?.into(),
-        (Query::Field { load }, Field { class, name_and_type }) => {
+        (Query::Field { load }, Field { class, .. }) => {
             let Some(class) = class_at(class, load)? else { return Ok(Value::Object(None)) };
-            let (name, descriptor) = pool.name_and_descriptor(name_and_type);
+            let (name, descriptor) = pool.name_and_descriptor(index);
             member::new_field(thread, class.find_field(name, descriptor).ok_or_else(|| missing("field"))?)?.into()
         }
-        (Query::Method { load }, Method { class, name_and_type } | InterfaceMethod { class, name_and_type }) => {
+        (Query::Method { load }, Method { class, .. } | InterfaceMethod { class, .. }) => {
             let Some(class) = class_at(class, load)? else { return Ok(Value::Object(None)) };
-            let (name, descriptor) = pool.name_and_descriptor(name_and_type);
+            let (name, descriptor) = pool.name_and_descriptor(index);
             let method = class.find_method(name, descriptor).ok_or_else(|| missing("method"))?;
             member::new_executable(thread, method)?.into()
         }

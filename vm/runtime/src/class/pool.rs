@@ -215,8 +215,8 @@ impl Class {
             (Constant::Long(value), _) => primitive(Kind::Long, value.into()),
             (Constant::Float(value), _) => primitive(Kind::Float, value.into()),
             (Constant::Double(value), _) => primitive(Kind::Double, value.into()),
-            (Constant::Dynamic { name_and_type, .. }, Some(Resolved::Object(root)))
-                if Kind::of(pool.name_and_descriptor(name_and_type).1) != Kind::Reference =>
+            (Constant::Dynamic { .. }, Some(Resolved::Object(root)))
+                if Kind::of(pool.name_and_descriptor(index).1) != Kind::Reference =>
             {
                 root.get()?.unbox().and_then(|(kind, value)| primitive(kind.widened(), value))
             }
