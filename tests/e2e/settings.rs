@@ -17,7 +17,7 @@ fn a_wrong_setting_is_refused_with_its_line_and_what_was_expected() {
         ("[apps.a]\ndelegate = 'yes'", "line 4: delegate: invalid type: string \"yes\", expected a boolean"),
         ("[apps.a.parameters]\na.b = 1", "a name with dots needs quotes"),
         ("[vm]\noptions = ['-Q']", "line 4: options: "),
-        ("[log]\nlevel = info", "line 4: level: string values must be quoted"),
+        ("[log]\nlevel = info", "line 4: level: expected a whole number, true, false, or text in quotes"),
     ] {
         server.configure(settings);
         let ended = run(&mut server.run_command(&[]));

@@ -119,9 +119,7 @@ impl Config {
                 .nth(number)
                 .and_then(|line| line.rsplit('\r').next()?.split_once('='))
                 .map(|(key, _)| key.trim());
-            let message =
-                error.message().replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
-            let message = message.replace("expected u16", "expected a port from 0 to 65535");
+            let message = reworded(error.message());
             format!("line {}: {}{message}", number + 1, key.map(|key| format!("{key}: ")).unwrap_or_default())
         })
     }
@@ -181,6 +179,15 @@ impl<'de> Deserialize<'de> for Text {
             other => Ok(Text(other.to_string())),
         }
     }
+}
+
+/// Puts the parser's message into the terms of someone who edits the file.
+fn reworded(message: &str) -> String {
+    if ["invalid float", "invalid boolean", "string values must be quoted"].iter().any(|it| message.starts_with(it)) {
+        return "expected a whole number, true, false, or text in quotes".to_owned();
+    }
+    let message = message.replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
+    message.replace("expected u16", "expected a port from 0 to 65535")
 }
 
 fn vm_options<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {
