@@ -39,7 +39,9 @@ pub(super) fn build_vtable(class: &'static Class) {
                 // The entry may be a package-private override of a method that this one does override.
                 let earlier = || class.ancestry().skip(1).map_while(|ancestor| ancestor.virtual_method(index as u32));
                 let is_alike = |other: &Method| other.name == method.name && other.descriptor == method.descriptor;
-                if earlier().any(|other| is_alike(other) && method.can_override(other)) {
+                // Before Java 7 only the entry itself counted.
+                let reach = if class.file.as_ref().is_some_and(|file| file.major < 51) { 1 } else { usize::MAX };
+                if earlier().take(reach).any(|other| is_alike(other) && method.can_override(other)) {
                     earlier().for_each(crate::compiled::method_overridden);
                     table[index] = method.address();
                     // Whatever overrides this entry must override this method, or it needs an entry of its own.
