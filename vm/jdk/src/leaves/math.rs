@@ -8,7 +8,8 @@ pub fn find(name: &str, descriptor: &str) -> Option<Leaf> {
     Some(match (name, descriptor) {
         ("sin", "(D)D") => leaf!(|x: f64| Some(x.sin())),
         ("cos", "(D)D") => leaf!(|x: f64| Some(x.cos())),
-        ("tan", "(D)D") => leaf!(|x: f64| Some(x.tan())),
+        // Far from zero, the C library is several ulps off near the poles.
+        ("tan", "(D)D") => leaf!(|x: f64| (x.abs() < 1e8).then(|| x.tan())),
         ("exp", "(D)D") => leaf!(|x: f64| Some(x.exp())),
         ("log", "(D)D") => leaf!(|x: f64| Some(x.ln())),
         ("log10", "(D)D") => leaf!(|x: f64| Some(log10(x))),
