@@ -2,7 +2,7 @@ import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.locks.LockSupport;
 
 /** Looking at, interrupting and stopping another thread. */
-@SuppressWarnings("deprecation")
+@SuppressWarnings({"deprecation", "removal"})
 public class ThreadControl {
     static volatile long spins;
 
@@ -45,6 +45,15 @@ public class ThreadControl {
         });
         spinner.start();
         spinning.await();
+        spinner.suspend();
+        long seen = spins;
+        System.gc();
+        Thread.sleep(5);
+        System.out.println("suspended " + (spins == seen));
+        spinner.resume();
+        while (spins == seen) {
+            Thread.yield();
+        }
         spinner.stop();
         spinner.join();
 

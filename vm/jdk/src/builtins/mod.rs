@@ -37,6 +37,7 @@ pub(crate) fn builtin(class: &str, name: &str, _descriptor: &str) -> Option<Nati
             caller::find
         }
         "java/lang/ref/Reference" => reference::find,
+        "jdk/internal/vm/VMSupport" | "jdk/internal/vm/vector/VectorSupport" => runtime::find,
         "jdk/internal/misc/CDS" => runtime::find_archive,
         "jdk/internal/misc/Signal" => signals::find,
         "jdk/internal/misc/Unsafe" => unsafe_access::find,

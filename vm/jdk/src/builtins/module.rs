@@ -1,6 +1,5 @@
 //! `Module`, which tells the VM of each module and of what it reads and exports.
 
-use serval_classfile::descriptor::binary_name;
 use serval_runtime::class::Export;
 use serval_runtime::native::{Native, builtin};
 use serval_runtime::{KnownField, Module, Obj, Result, Thread, exception};
@@ -45,15 +44,8 @@ fn define(
         .text();
     let packages: Vec<_> =
         packages.iter().flat_map(Obj::objects).flatten().map(|package| internal_name(&package)).collect();
-    Module::define(&module, name.clone(), version.map(|version| version.text()), is_open, &packages).map(drop).map_err(
-        |taken| {
-            let (package, other) = (binary_name(&taken.name), taken.module().map_or("", |other| &other.name));
-            let message = format!(
-                "Package {package} for module {name} is already in another module, {other}, defined to the class loader"
-            );
-            thread.throw(exception::ILLEGAL_STATE, message)
-        },
-    )
+    Module::define(&module, name, version.map(|version| version.text()), is_open, &packages)
+        .map_err(|conflict| thread.throw(exception::ILLEGAL_STATE, conflict))
 }
 
 fn export(thread: &Thread, from: &Obj, package: &Obj, audience: &Export<'_>) -> Result<()> {

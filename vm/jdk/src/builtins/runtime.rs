@@ -43,6 +43,10 @@ pub(super) fn find(name: &str) -> Option<Native> {
         "vmProperties" => builtin(|thread: &Thread| {
             new_strings(thread, settings().properties.iter().flat_map(|(key, value)| [key, value]))
         }),
+        "getVMTemporaryDirectory" => builtin(|thread: &Thread| thread.new_string("/tmp")),
+        "initAgentProperties" => builtin(|_: &Thread, properties: Obj| Ok(properties)),
+        // No vector registers: the Vector API falls back on its own loops.
+        "getMaxLaneCount" => constant(-1),
         "VMSupportsCS8" => constant(true),
         _ => return None,
     })

@@ -6,7 +6,7 @@ use serval_runtime::native::{Leaf, Native, builtin};
 use serval_runtime::thread::STILLBORN;
 use serval_runtime::{Class, KnownField, Obj, Result, StackFrame, Thread, Thrown, classes, exception};
 
-use super::{constant, new_leaf, stack_trace, unsupported};
+use super::{constant, new_leaf, stack_trace};
 
 static STACK_SIZE: KnownField<i64> = KnownField::new("java/lang/Thread", "stackSize");
 
@@ -21,14 +21,14 @@ pub(super) fn find(name: &str) -> Option<Native> {
         }),
         "sleep" => builtin(|thread: &Thread, millis: i64| thread.sleep(timeout(thread, millis)?)),
         "holdsLock" => builtin(|thread: &Thread, object: Obj| Ok(thread.holds_lock(&object))),
-        "interrupt0" => builtin(|_: &Thread, this: Obj| {
-            Thread::with_peer(&this, Thread::wake);
-            Ok(())
-        }),
+        "interrupt0" => on_peer(Thread::wake),
         "stop0" => builtin(stop),
-        "suspend0" => unsupported("Thread.suspend"),
-        // Priorities have no effect on Linux, and no thread is ever suspended.
-        "setPriority0" | "resume0" | "clearInterruptEvent" => constant(()),
+        "suspend0" => builtin(suspend),
+        "resume0" => on_peer(Thread::resume),
+        // Only in earlier updates of JDK 17.
+        "isAlive" => builtin(|_: &Thread, this: Obj| Ok(Thread::with_peer(&this, |_| ()).is_some())),
+        // Priorities have no effect on Linux.
+        "setPriority0" | "clearInterruptEvent" => constant(()),
         "setNativeName" => builtin(set_native_name),
         "getThreads" => builtin(|thread: &Thread| thread.new_array_of(classes::THREAD.get(), thread.all_threads(), Ok)),
         "dumpThreads" => builtin(stack_traces),
@@ -43,6 +43,23 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
 pub(super) fn timeout(thread: &Thread, millis: i64) -> Result<Duration> {
     let negative = |_| thread.throw(exception::ILLEGAL_ARGUMENT, "timeout value is negative");
     u64::try_from(millis).map(Duration::from_millis).map_err(negative)
+}
+
+/// A method that does nothing to a thread that is not alive.
+fn on_peer(action: fn(&Thread)) -> Native {
+    builtin(move |_: &Thread, this: Obj| {
+        Thread::with_peer(&this, action);
+        Ok(())
+    })
+}
+
+fn suspend(thread: &Thread, this: Obj) -> Result<()> {
+    Thread::with_peer(&this, Thread::suspend);
+    while Thread::with_peer(&this, Thread::is_suspending) == Some(true) {
+        thread.outside(std::thread::yield_now);
+        thread.poll()?;
+    }
+    Ok(())
 }
 
 fn is_current(thread: &Thread, object: &Obj) -> bool {

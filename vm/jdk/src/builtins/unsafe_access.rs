@@ -1,7 +1,7 @@
 //! `Unsafe`: single values, field offsets and parking. Blocks of memory are in [`super::memory`].
 //!
-//! A place is an object and an offset. Null is address zero, so that with it the offset is an absolute address. The
-//! object of a static field is its class's mirror. Whoever calls `Unsafe` vouches for the place.
+//! A place is an object and an offset. The object of a static field is its class's mirror. Whoever calls `Unsafe` vouches
+//! for the place.
 
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst, fence};
 use std::time::Duration;
@@ -9,9 +9,10 @@ use std::time::Duration;
 use serval_heap::{array_base, mark_card};
 use serval_runtime::native::{LEAF_DECLINED, Leaf, Native, builtin};
 use serval_runtime::object::raw;
-use serval_runtime::{Class, Field, Obj, Result, Thread, Thrown, classes, exception};
+use serval_runtime::{Class, Field, Obj, Result, Thread, Thrown, Value, classes, exception};
 
 use super::loader::{array_range, definer};
+use super::memory::place;
 use super::runtime::nanoseconds;
 use super::{memory, new_leaf, reference, unsupported};
 
@@ -68,8 +69,9 @@ pub(super) fn find(name: &str) -> Option<Native> {
         "compareAndExchangeLong" => {
             builtin(|_: &Thread, _: Obj, object: Option<Obj>, offset: i64, expected: i64, value: i64| {
                 // SAFETY: the caller vouches for the place.
-                Ok(unsafe { exchange_long(memory::address(object.as_ref(), offset), expected as u64, value as u64) }
-                    as i64)
+                Ok(unsafe {
+                    exchange_long(place(Value::from(object).bits(), offset as u64), expected as u64, value as u64)
+                } as i64)
             })
         }
         "getLoadAverage0" => builtin(|_: &Thread, _: Obj, averages: Obj, count: i32| {
@@ -80,7 +82,7 @@ pub(super) fn find(name: &str) -> Option<Native> {
         }),
         "getUncompressedObject" => unsupported("Unsafe.getUncompressedObject"),
         "writeback0" | "writebackPreSync0" | "writebackPostSync0" => unsupported("writing back cache lines"),
-        _ => return memory::find(name),
+        _ => return None,
     })
 }
 
@@ -147,13 +149,8 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
             fence(SeqCst);
             0
         }),
-        _ => return None,
+        _ => return memory::find_leaf(name),
     })
-}
-
-#[inline(always)]
-fn place(object: u64, offset: u64) -> usize {
-    reference(object).address().wrapping_add(offset as usize)
 }
 
 macro_rules! exchanges {

@@ -28,6 +28,7 @@ pub struct Loader {
     pub(super) unnamed_module: Root,
     /// The classes that it defined or initiated the loading of.
     classes: RwLock<FxHashMap<Name, &'static Class>>,
+    pub(super) module_names: Mutex<Vec<String>>,
     pub(super) packages: RwLock<FxHashMap<Name, &'static Package>>,
 }
 
@@ -56,6 +57,7 @@ impl Loader {
             object: storage.new_raw_root(crate::Ref::NULL),
             unnamed_module: storage.new_raw_root(crate::Ref::NULL),
             classes: RwLock::default(),
+            module_names: Mutex::default(),
             packages: RwLock::default(),
         }
     }
@@ -95,6 +97,7 @@ impl Loader {
                 object: storage.new_root(Some(object)),
                 unnamed_module: storage.new_root(UNNAMED_MODULE.get(object).as_ref()),
                 classes: RwLock::default(),
+                module_names: Mutex::default(),
                 packages: RwLock::default(),
             }));
             vm().classes.register(storage, loader);

@@ -73,22 +73,31 @@ impl Audience {
 }
 
 impl Module {
-    /// Defines the module of a `java.lang.Module`, with these packages. Classes that the loader already has in them (at
-    /// boot, those of `java.base`) join it. Fails with the first package that is in another module.
+    /// Defines the module of a `java.lang.Module`, with these packages, or says what it conflicts with. The classes of
+    /// `java.base` that were loaded before it join it.
     pub fn define(
         object: &Obj,
         name: String,
         version: Option<String>,
         is_open: bool,
         packages: &[Name],
-    ) -> Result<&'static Module, &'static Package> {
+    ) -> Result<(), String> {
         static NEXT_ID: AtomicU64 = AtomicU64::new(0);
         let loader = Loader::of(LOADER.get(object).as_ref());
-        let had_classes = packages.iter().any(|name| loader.find_package(name).is_some());
-        let packages: Vec<_> = packages.iter().map(|name| loader.package(name)).collect();
-        if let Some(taken) = packages.iter().find(|package| package.module().is_some()) {
-            return Err(taken);
+        let is_base = loader.is_bootstrap() && name == "java.base";
+        let mut module_names = loader.module_names.lock();
+        if module_names.contains(&name) {
+            return Err(format!("Module {name} is already defined"));
         }
+        if let Some(taken) = packages.iter().find_map(|name| loader.find_package(name)).filter(|_| !is_base) {
+            let package = &taken.name;
+            let owner =
+                taken.module().map_or("the unnamed module".into(), |other| format!("another module, {},", other.name));
+            return Err(format!(
+                "Package {package} for module {name} is already in {owner} defined to the class loader"
+            ));
+        }
+        module_names.push(name.clone());
         let module = loader.storage.own(Module {
             name,
             version,
@@ -98,17 +107,14 @@ impl Module {
             object: loader.storage.new_root(Some(object)),
             reads: RwLock::default(),
         });
-        packages.iter().try_for_each(|package| package.module.set(module).map_err(|_| *package))?;
-        ADDRESS.set(object, std::ptr::from_ref(module) as i64);
-        if had_classes {
-            crate::vm()
-                .classes
-                .all()
-                .into_iter()
-                .filter(|class| class.loader.id == loader.id)
-                .for_each(mirror::update_module);
+        for name in packages {
+            loader.package(name).module.get_or_init(|| module);
         }
-        Ok(module)
+        ADDRESS.set(object, std::ptr::from_ref(module) as i64);
+        if is_base {
+            crate::vm().classes.all().into_iter().for_each(mirror::update_module);
+        }
+        Ok(())
     }
 
     /// The module of a `java.lang.Module`; `None` for an unnamed one.

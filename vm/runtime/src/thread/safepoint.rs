@@ -14,6 +14,7 @@ use crate::{Global, Obj, Result, Thread, Thrown};
 
 const STOP: u8 = 1;
 const EXCEPTION: u8 = 2;
+const SUSPEND: u8 = 4;
 
 /// Another thread's state. It stays allocated until the first safepoint after that thread detaches.
 #[derive(Clone, Copy, PartialEq)]
@@ -71,6 +72,10 @@ impl Thread {
     #[cold]
     fn answer_poll(&self) -> Result<()> {
         self.wait_for_world();
+        let (poll, signal) = (&self.poll, &self.signal);
+        while poll.load(SeqCst) & SUSPEND != 0 {
+            self.outside(|| signal.wait(None));
+        }
         let is_posted = self.poll.fetch_and(!EXCEPTION, SeqCst) & EXCEPTION != 0;
         self.stack_limit.store(self.stacks.native_limit, SeqCst);
         if self.poll.load(SeqCst) != 0 {
@@ -103,6 +108,23 @@ impl Thread {
         *self.posted_exception.lock() = Some(Global::new(exception));
         self.arm(EXCEPTION);
         self.wake();
+    }
+
+    /// Makes this thread, which may be another than the caller, wait at its next poll until it is resumed.
+    pub fn suspend(&self) {
+        self.arm(SUSPEND);
+    }
+
+    /// Any thread may call this.
+    pub fn resume(&self) {
+        if self.poll.fetch_and(!SUSPEND, SeqCst) & SUSPEND != 0 {
+            self.signal.set();
+        }
+    }
+
+    /// Whether it has been told to suspend and has not yet stopped. Any thread may call this.
+    pub fn is_suspending(&self) -> bool {
+        self.poll.load(SeqCst) & SUSPEND != 0 && self.is_inside.load(SeqCst)
     }
 
     pub(super) fn has_posted_exception(&self) -> bool {
