@@ -34,7 +34,7 @@ impl Verifier<'_, '_> {
             Invoke { opcode, index } => return self.step_invoke(opcode, index),
             InvokeDynamic(index) => return self.step_invoke(INVOKEDYNAMIC, index),
             New(_) => {
-                // An object left from an earlier run of this instruction must not be initialized along with the new one.
+                // An object from an earlier run of this instruction must not be initialized along with the new one.
                 let object = Type::Uninitialized(self.bci);
                 self.replace(object, Type::Top)?;
                 object
