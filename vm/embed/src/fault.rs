@@ -48,8 +48,15 @@ fn claim() {
 }
 
 /// A signal stack is too small for the report, and the thread's own may be what has overflowed.
-extern "C" fn on_signal(signal: c_int, details: &libc::siginfo_t, context: &libc::ucontext_t) -> ! {
+extern "C" fn on_signal(signal: c_int, details: &libc::siginfo_t, context: &libc::ucontext_t) {
     static mut STACK: [u128; REPORT_STACK_BYTES / 16] = [0; _];
+    if (signal, details.si_code) == (libc::SIGBUS, libc::BUS_ADRERR)
+        && let Some(thread) = Thread::try_current().filter(|thread| thread.has_frames())
+        // SAFETY: this is that signal, and it comes with an address.
+        && unsafe { thread.survive_mapping_fault(details.si_addr() as usize) }
+    {
+        return;
+    }
     claim();
     // SAFETY: `claim` gives the stack to one thread, which never returns from it.
     unsafe { report_signal_on(signal, details, context, (&raw mut STACK).add(1).cast()) }

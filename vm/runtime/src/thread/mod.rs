@@ -3,6 +3,7 @@
 mod event;
 mod frame;
 mod life;
+mod mapped;
 mod monitor;
 mod safepoint;
 mod stacks;

@@ -15,6 +15,7 @@ use crate::{Global, Obj, Result, Thread, Thrown};
 const STOP: u8 = 1;
 const EXCEPTION: u8 = 2;
 const SUSPEND: u8 = 4;
+pub(super) const MAPPING_FAULT: u8 = 0x80;
 
 /// Another thread's state. It stays allocated until the first safepoint after that thread detaches.
 #[derive(Clone, Copy, PartialEq)]
@@ -76,6 +77,9 @@ impl Thread {
         while poll.load(SeqCst) & SUSPEND != 0 {
             self.outside(|| signal.wait(None));
         }
+        if self.poll.fetch_and(!MAPPING_FAULT, SeqCst) & MAPPING_FAULT != 0 {
+            return Err(self.throw_mapping_fault());
+        }
         let is_posted = self.poll.fetch_and(!EXCEPTION, SeqCst) & EXCEPTION != 0;
         self.stack_limit.store(self.stacks.native_limit, SeqCst);
         if self.poll.load(SeqCst) != 0 {
@@ -98,7 +102,7 @@ impl Thread {
         if pointer < self.stacks.native_limit { Err(self.stack_overflow()) } else { Ok(()) }
     }
 
-    fn arm(&self, reason: u8) {
+    pub(super) fn arm(&self, reason: u8) {
         self.poll.fetch_or(reason, SeqCst);
         self.stack_limit.store(usize::MAX, SeqCst);
     }
