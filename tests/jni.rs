@@ -41,7 +41,8 @@ fn a_library_unloads_with_its_loader() {
 fn a_fault_is_reported_with_the_java_stack() {
     let Ended { code, stderr, .. } = java(&["Crash"]);
     assert_eq!(code, None, "{stderr}");
-    for part in ["SIGSEGV for address 0x10", "libtable.so+0x", "Crash.crash(Native Method)", "Crash.main(Crash.java:5)"] {
+    for part in ["SIGSEGV for address 0x10", "libtable.so+0x", "Crash.crash(Native Method)", "Crash.main(Crash.java:5)"]
+    {
         assert!(stderr.contains(part), "no {part:?} in {stderr}");
     }
 }

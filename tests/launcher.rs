@@ -27,7 +27,8 @@ static FOLDER: LazyLock<PathBuf> = LazyLock::new(|| {
         fs::write(path, text).unwrap();
     }
     run(javac(Path::new("classes")).arg("Show.java").current_dir(&folder)).success();
-    run(javac(Path::new("modules/demo")).args(["demo/Show.java", "demo/module-info.java"]).current_dir(&folder)).success();
+    run(javac(Path::new("modules/demo")).args(["demo/Show.java", "demo/module-info.java"]).current_dir(&folder))
+        .success();
     let jar = ["cfe", "lib/show.jar", "Show", "-C", "classes", "."];
     run(Command::new(java_home().join("bin/jar")).args(jar).current_dir(&folder)).success();
     folder
@@ -70,11 +71,18 @@ fn takes_options() {
     check("-cp classes -Da=1 -Da=2=3 -Db Show property=a property=b", 0, "2=3||", "");
     check("-cp classes -ea Show asserts=Show asserts=java.io.File", 0, "true|false|", "");
     check("-cp classes -ea -da:Show -esa Show asserts=Show asserts=java.io.File", 0, "false|true|", "");
-    check("-cp classes --add-opens java.base/java.io=ALL-UNNAMED Show open=java.io open=java.net", 0, "true|false|", "");
+    check(
+        "-cp classes --add-opens java.base/java.io=ALL-UNNAMED Show open=java.io open=java.net",
+        0,
+        "true|false|",
+        "",
+    );
     check("-cp classes -Xmx1g -Xmx64M -Xms8m -Xmn4m -Xss512k -XX:MaxRAMPercentage=50 Show heap", 0, "64|", "");
     check("-cp classes -XX:MaxMetaspaceSize=64m -XX:MaxTenuringThreshold=2 -XX:+UseG1GC -server Show a", 0, "a|", "");
     check("-cp classes -XX:MaxPermSize=256m Show a", 0, "a|", "Ignoring option MaxPermSize");
     check("-cp classes -XX:+Unheard -XX:+IgnoreUnrecognizedVMOptions Show a", 0, "a|", "");
+    check("-cp classes -XX:ActiveProcessorCount=77 Show processors collect", 0, "77|true|", "");
+    check("-cp classes -XX:+DisableExplicitGC -Xmn32m Show collect", 0, "false|", "");
     check("-version", 0, "", "Serval 64-Bit Server VM");
 }
 
@@ -91,6 +99,9 @@ fn ends_as_java_does() {
     check("-cp classes Show outlive", 0, "started|after main|hook|", "");
     let complaint = "Exception in thread \"main\" java.lang.IllegalStateException: now\n\tat Show.main";
     check("-cp classes Show outlive throw=now", 1, "started|after main|hook|", complaint);
+    check("-cp classes -Xmx16m Show allocate=32", 1, "", "OutOfMemoryError: Java heap space");
+    let farewell = "Terminating due to java.lang.OutOfMemoryError: Java heap space|";
+    check("-cp classes -Xmx16m -XX:+ExitOnOutOfMemoryError Show allocate=32", 3, farewell, "");
 }
 
 #[test]

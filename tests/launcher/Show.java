@@ -1,3 +1,4 @@
+import java.lang.ref.WeakReference;
 import java.nio.file.Files;
 import java.nio.file.Path;
 
@@ -12,12 +13,21 @@ public class Show {
                 case "loader" -> Class.forName(parts[1]).getClassLoader();
                 case "open" -> Object.class.getModule().isOpen(parts[1], Show.class.getModule());
                 case "heap" -> Runtime.getRuntime().maxMemory() >> 20;
+                case "processors" -> Runtime.getRuntime().availableProcessors();
+                case "allocate" -> new byte[Integer.parseInt(parts[1]) << 20].length >> 20;
+                case "collect" -> collect();
                 case "mapped" -> Files.readString(Path.of("/proc/self/maps")).contains(parts[1]);
                 case "throw" -> throw new IllegalStateException(parts[1]);
                 case "outlive" -> outlive(Thread.currentThread());
                 default -> argument;
             });
         }
+    }
+
+    static boolean collect() {
+        WeakReference<Object> reference = new WeakReference<>(new Object());
+        System.gc();
+        return reference.refersTo(null);
     }
 
     static String outlive(Thread main) {

@@ -19,6 +19,12 @@ pub struct Config {
     /// Whether classes from outside the JDK are verified.
     pub verify: bool,
     pub enable_preview: bool,
+    /// Ends the process with status 3 instead of throwing `OutOfMemoryError`.
+    pub exit_on_out_of_memory: bool,
+    /// Whether `System.gc()` collects.
+    pub explicit_collections: bool,
+    /// What `Runtime.availableProcessors()` gives in place of the machine's count.
+    pub processors: Option<std::num::NonZeroU16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -43,6 +49,9 @@ impl Default for Config {
             verbose_gc: false,
             verify: true,
             enable_preview: false,
+            exit_on_out_of_memory: false,
+            explicit_collections: true,
+            processors: None,
         }
     }
 }

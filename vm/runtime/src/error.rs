@@ -161,6 +161,10 @@ impl Thread {
             eprintln!("Error occurred during initialization of VM\njava.lang.OutOfMemoryError: {what}");
             std::process::exit(1);
         };
+        if crate::vm().config.exit_on_out_of_memory {
+            println!("Terminating due to java.lang.OutOfMemoryError: {what}");
+            std::process::exit(3);
+        }
         if self.is_out_of_memory.replace(true) {
             return Thrown(last_resort.get());
         }

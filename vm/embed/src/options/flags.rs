@@ -18,8 +18,8 @@ const TUNING: &str = "UseSerialGC UseParallelGC UseParallelOldGC UseG1GC UseZGC 
     DisableAttachMechanism UnlockDiagnosticVMOptions UnlockExperimentalVMOptions CreateCoredumpOnCrash";
 
 /// These ask for something that Serval does not do, and a program still runs correctly without.
-const UNAVAILABLE: &str = "HeapDumpOnOutOfMemoryError HeapDumpPath ExitOnOutOfMemoryError CrashOnOutOfMemoryError \
-    OnOutOfMemoryError OnError ErrorFile DisableExplicitGC ActiveProcessorCount MaxJavaStackTraceDepth PrintGCDateStamps \
+const UNAVAILABLE: &str = "HeapDumpOnOutOfMemoryError HeapDumpPath CrashOnOutOfMemoryError \
+    OnOutOfMemoryError OnError ErrorFile MaxJavaStackTraceDepth PrintGCDateStamps \
     PrintGCTimeStamps PrintCommandLineFlags PrintFlagsFinal NativeMemoryTracking FlightRecorder StartFlightRecording";
 
 impl Settings {
@@ -40,6 +40,11 @@ impl Settings {
             "PrintCompilation" => config.print_compilation = is_on()?,
             "PerfMap" => config.perf_map = is_on()?,
             "PrintGC" | "PrintGCDetails" => config.verbose_gc = is_on()?,
+            "ExitOnOutOfMemoryError" => config.exit_on_out_of_memory = is_on()?,
+            "DisableExplicitGC" => config.explicit_collections = !is_on()?,
+            "ActiveProcessorCount" => {
+                config.processors = Some(value.parse().map_err(|_| invalid("a positive number"))?)
+            }
             "IgnoreUnrecognizedVMOptions" => self.ignores_unknown_flags = is_on()?,
             "MaxHeapSize" => self.apply_size("-Xmx", value, &option)?,
             "InitialHeapSize" => self.apply_size("-Xms", value, &option)?,

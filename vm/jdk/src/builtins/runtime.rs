@@ -27,7 +27,9 @@ pub(super) fn find(name: &str) -> Option<Native> {
         "totalMemory" => builtin(|_: &Thread| Ok(vm().heap.usage().committed as i64)),
         "maxMemory" => builtin(|_: &Thread| Ok(vm().heap.usage().max as i64)),
         "gc" => builtin(|thread: &Thread| {
-            memory::collect(thread, Collection::Full, "System.gc()");
+            if vm().config.explicit_collections {
+                memory::collect(thread, Collection::Full, "System.gc()");
+            }
             Ok(())
         }),
         "beforeHalt" | "initialize" => constant(()),
@@ -73,7 +75,7 @@ pub(super) fn find_archive(name: &str) -> Option<Native> {
 /// The processors that this process may use, within its affinity and its cgroup's quota.
 pub(crate) fn processors() -> i32 {
     static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    *COUNT as i32
+    vm().config.processors.map_or_else(|| *COUNT as i32, |count| count.get().into())
 }
 
 pub(crate) fn new_strings(thread: &Thread, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Obj> {
