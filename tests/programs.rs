@@ -27,6 +27,11 @@ fn default() {
 }
 
 #[test]
+fn eager() {
+    check("eager", &["-Xcomp"]);
+}
+
+#[test]
 fn interpreted() {
     check("interpreted", &["-Xint"]);
 }

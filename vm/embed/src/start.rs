@@ -22,6 +22,7 @@ pub fn boot_then<T: Send + 'static>(
     fault::install();
     let builder = std::thread::Builder::new().name("main".into());
     let main = builder.stack_size(native_stack_bytes(options.config.stack_bytes)).spawn(|| {
+        serval_compiler::install();
         let main = serval_jdk::boot(options).map_err(|error| StartError(error.to_string()))?;
         std::thread::Builder::new().name("VM Service".into()).spawn(collect_when_idle)?;
         Ok(work(main))

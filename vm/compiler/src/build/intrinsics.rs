@@ -2,14 +2,16 @@
 
 use serval_classfile::Kind;
 use serval_heap::{HASH_SHIFT, MARK_OFFSET};
-use serval_runtime::compiled::{Reason, layout, leaves};
+use serval_runtime::compiled::{Helper, Reason, layout, leaves};
 
 use super::Builder;
 use super::calls::Returns;
 use super::flow::Edge;
 use super::unsafe_access::UnsafeAccess;
 use crate::Refusal;
-use crate::ir::{Access, Binary, Callee, ClassId, Condition, IfNull, Location, Op, Stamp, Type, Unary, Value, Writes};
+use crate::ir::{
+    Access, Binary, Callee, ClassId, Condition, IfNull, Location, Node, Op, Stamp, Type, Unary, Value, Writes,
+};
 use crate::world::Method;
 
 #[derive(Clone, Copy)]
@@ -238,11 +240,15 @@ impl Builder<'_> {
     fn construct(&mut self, call: &mut Call) -> Result<Value, Refusal> {
         let class = self.class_of(call.arguments[0]);
         let has_finalizer = self.load_fixed(Kind::Boolean, class, layout::HAS_FINALIZER);
-        if self.folder.decide(has_finalizer).is_some() {
-            call.others.extend(self.otherwise_call(has_finalizer, false, call.target, call.arguments)?);
-        } else {
-            self.insist(call, has_finalizer, false)?;
+        if self.folder.decide(has_finalizer).is_none() && self.may_speculate(Reason::Intrinsic) {
+            self.guard(has_finalizer, false, Reason::Intrinsic);
         }
+        let finalized = self.fork(has_finalizer, false, 0.9);
+        self.aside(finalized, |this| {
+            this.call(Node::new(Op::Call(Callee::Helper(Helper::RegisterFinalizer)), Type::Void, call.arguments))?;
+            call.others.extend(this.give(None));
+            Ok(())
+        })?;
         Ok(class)
     }
 

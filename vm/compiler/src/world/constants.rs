@@ -125,6 +125,13 @@ impl World<'_> {
         let Constant { class, keeper, stable_levels, .. } = self.constants.borrow()[object.0 as usize];
         let address = || self.with_object(object, |object| object.raw().address()) + access.offset as usize;
         match access.location {
+            Location::Field(holder) if self.class(holder).name == "java/lang/invoke/CallSite" => {
+                let is_constant =
+                    self.class(class).ancestry().any(|class| class.name == "java/lang/invoke/ConstantCallSite");
+                let target = (is_constant && access.kind == Kind::Reference)
+                    .then(|| self.inside(|| self.read_at(access.kind, address(), keeper, 0)));
+                target.flatten().filter(|&target| target != Literal::Bits(0))
+            }
             Location::Field(holder) if access.stability != Stability::Mutable && self.is_subtype(class, holder) => {
                 let is_it = |field: &&serval_runtime::Field| !field.is_static() && field.offset as i32 == access.offset;
                 let field = self.class(holder).fields().iter().find(is_it)?;

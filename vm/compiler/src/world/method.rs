@@ -93,10 +93,16 @@ impl Method {
         self.inner.body().leaf.map(|leaf| leaf as usize)
     }
 
+    /// Whether its leaf only computes a result from its arguments, and never declines.
+    pub fn is_pure(self) -> bool {
+        self.library_name().is_some_and(|name| matches!(name.0, "java/lang/Math" | "java/lang/StrictMath"))
+    }
+
     pub fn inlining(self) -> Inlining {
         let method = self.inner;
         let has_run = || method.body().invocations.load(SeqCst) > 0;
         if method.code.is_none()
+            || method.shows_its_locals()
             || method.has_trait(Trait::DontInline)
             || method.body().compiled.is_refused()
             || !has_run()
@@ -128,8 +134,7 @@ impl fmt::Display for Method {
 impl World<'_> {
     /// `None` for a method whose bytecode is not all that it does.
     pub fn root_method(&self) -> Option<Method> {
-        let method = Method::of(self.root);
-        (self.root.code.is_some() && method.library_name() != Some(("java/lang/Object", "<init>"))).then_some(method)
+        (self.root.code.is_some() && !self.root.shows_its_locals()).then(|| Method::of(self.root))
     }
 
     pub fn method(&self, id: MethodId) -> Method {

@@ -85,6 +85,7 @@ unsafe fn run(thread: &Thread, helper: Helper) -> Result<u64> {
             let lengths: Vec<i32> = (0..int(1) as usize).map(|dimension| int(2 + dimension)).collect();
             thread.new_multi_array(class(0), &lengths).map(|array| address(array.raw()))
         }
+        Helper::RegisterFinalizer => thread.register_finalizer(&object()?).map(|()| 0),
         Helper::Lock => thread.lock(&object()?).map(|()| 0),
         Helper::Unlock => thread.unlock(&object()?).map(|()| 0),
         Helper::IsSubtype => Ok(class(0).is_subtype_of(class(1)).into()),

@@ -134,6 +134,7 @@ pub enum Helper {
     TryAllocate,
     /// Takes a class, and the lengths.
     AllocateNested,
+    RegisterFinalizer,
     Lock,
     Unlock,
     /// Takes two classes. Cannot collect.
@@ -154,7 +155,7 @@ pub enum Helper {
 }
 
 impl Helper {
-    pub(super) const ALL: [Helper; 16] = {
+    pub(super) const ALL: [Helper; 17] = {
         use Helper::*;
         [
             Enter,
@@ -162,6 +163,7 @@ impl Helper {
             Allocate,
             TryAllocate,
             AllocateNested,
+            RegisterFinalizer,
             Lock,
             Unlock,
             IsSubtype,

@@ -153,8 +153,11 @@ pub(super) unsafe fn enter_loop(thread: &Thread, method: &'static Method, entry:
         let locals = std::slice::from_raw_parts_mut((*frame).locals, method.quickened().max_locals);
         let moved: smallvec::SmallVec<[Slot; 32]> = locals.iter_mut().map(std::mem::take).collect();
         let kind = std::mem::replace(&mut (*frame).kind, FrameKind::Replaced);
+        let floor = (*frame).saved;
+        // The method's own monitor stays with this frame.
+        (*frame).saved += usize::from(kind == FrameKind::Synchronized) * size_of::<u64>();
         let result = compiled::enter_loop(thread, method, entry, &moved);
-        (*frame).kind = kind;
+        ((*frame).kind, (*frame).saved) = (kind, floor);
         // The compiled code has already tried the method's handlers.
         (*frame).pc = std::ptr::null();
         result

@@ -111,7 +111,7 @@ impl Thread {
     /// How many monitors are held, apart from its method's own, for the frame that compiled code has taken over from.
     pub(crate) fn locks_of_replaced_frame(&self) -> usize {
         let frame = self.frames().next().filter(|frame| frame.kind == FrameKind::Replaced).expect("a loop was entered");
-        (self.lock_top.get() as usize - frame.saved) / size_of::<u64>() - usize::from(frame.method.is_synchronized())
+        (self.lock_top.get() as usize - frame.saved) / size_of::<u64>()
     }
 
     /// All frames, innermost first.
