@@ -48,7 +48,7 @@ impl Env {
     }
 
     #[inline]
-    fn inside<T>(&self, work: impl FnOnce(&Thread) -> T) -> T {
+    pub(crate) fn inside<T>(&self, work: impl FnOnce(&Thread) -> T) -> T {
         self.thread.enter();
         let result = work(self.thread);
         // SAFETY: the results of this type's functions hold no handle.

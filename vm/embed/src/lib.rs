@@ -9,6 +9,7 @@ mod launcher;
 mod natives;
 mod options;
 mod start;
+mod tenant;
 mod value;
 mod vm;
 
@@ -18,5 +19,6 @@ pub use launcher::run_java;
 pub use options::Options;
 pub use serval_runtime::class::LoaderFigures;
 pub use start::StartError;
+pub use tenant::{Leak, Tenant, TenantFigures};
 pub use value::{Object, Value};
 pub use vm::{HeapFigures, Vm};

@@ -261,6 +261,11 @@ impl Heap {
         unsafe { measure::measure(&[], &self.arenas.freeze(), &mut state.marks.bitmap, roots, visit) };
     }
 
+    /// Visits the address of each declared slot of an arena.
+    pub fn visit_arena_slots(&self, arena: ArenaId, visit: impl FnMut(usize)) {
+        self.arenas.freeze().slots_of(arena, visit);
+    }
+
     pub fn usage(&self) -> Usage {
         let State { spaces, policy, minor, full, .. } = &*self.state.lock();
         let max = spaces.max_bytes;

@@ -34,4 +34,4 @@ pub use layout::{
 };
 pub use machine::{default_max_bytes, share_of_memory};
 pub use measure::Group;
-pub use shape::{Shape, Strength, size_of};
+pub use shape::{Shape, Strength, size_of, visit_slots};

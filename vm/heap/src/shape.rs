@@ -124,6 +124,15 @@ pub unsafe fn size_of(object: Ref) -> usize {
     unsafe { Object::at(object.address()).bytes() }
 }
 
+/// Visits the address of each reference in an object that is not anchored, except a referent.
+///
+/// # Safety
+/// As for [`size_of`].
+pub unsafe fn visit_slots(object: Ref, visit: impl FnMut(usize)) {
+    // SAFETY: the caller's promise.
+    unsafe { Object::at(object.address()) }.strong_slots(visit);
+}
+
 /// An object with its shape. Holding one is the proof that its fields can be read.
 #[derive(Clone, Copy)]
 pub(crate) struct Object<'a> {

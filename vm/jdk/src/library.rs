@@ -67,6 +67,10 @@ impl Library for JdkLibrary {
         invoke::injected_fields(class)
     }
 
+    fn per_tenant_statics(&self, class: &Name) -> &'static [&'static str] {
+        crate::retire::per_tenant_statics(class)
+    }
+
     fn bind_native(&self, thread: &Thread, method: &'static Method) -> Result<Native> {
         let builtin = method.class.loader.is_privileged.then(|| find_builtin(method)).flatten();
         builtin.map_or_else(|| libraries::bind(thread, method), Ok)

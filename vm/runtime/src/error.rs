@@ -173,6 +173,15 @@ impl Thread {
         thrown
     }
 
+    /// The error that unwinds a thread, about which the default handler is silent.
+    pub(crate) fn thread_death(&self, message: &str) -> Thrown {
+        let class = Class::boot("java/lang/ThreadDeath");
+        class
+            .initialize(self)
+            .and_then(|()| self.unconstructed_error(class, Some(message)))
+            .unwrap_or_else(|thrown| thrown)
+    }
+
     fn unconstructed_error(&self, class: &'static Class, message: Option<&str>) -> Result<Thrown> {
         let error = self.allocate_instance(class)?;
         MESSAGE.set(&error, message.map(|message| self.new_string(message)).transpose()?);

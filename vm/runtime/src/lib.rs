@@ -21,6 +21,7 @@ mod library;
 pub mod memory;
 pub mod native;
 pub mod object;
+pub mod tenant;
 pub mod thread;
 mod value;
 mod vm;

@@ -13,6 +13,9 @@ pub trait Library: Send + Sync {
     /// Names and descriptors of fields, hidden from reflection, to add to a bootstrap class.
     fn injected_fields(&self, class: &Name) -> &'static [(&'static str, &'static str)];
 
+    /// The private static reference fields of a bootstrap class that each tenant has its own value of.
+    fn per_tenant_statics(&self, class: &Name) -> &'static [&'static str];
+
     /// The implementation of a native method, asked for at its first call.
     fn bind_native(&self, thread: &Thread, method: &'static Method) -> Result<Native>;
 

@@ -32,7 +32,8 @@ pub(super) fn find(name: &str) -> Option<Native> {
             }
             Ok(())
         }),
-        "beforeHalt" | "initialize" => constant(()),
+        "beforeHalt" => builtin(|thread: &Thread| thread.refuse_exit().map_or(Ok(()), Err)),
+        "initialize" => constant(()),
         "halt0" => {
             builtin(|thread: &Thread, status: i32| -> Result<()> { thread.outside(|| std::process::exit(status)) })
         }

@@ -205,6 +205,5 @@ fn park(thread: &Thread, _: Obj, is_deadline: bool, time: i64) -> Result<()> {
         }
         false => (time != 0).then(|| Duration::from_nanos(time.max(0) as u64)),
     };
-    thread.park(timeout);
-    thread.poll()
+    thread.park(timeout)
 }

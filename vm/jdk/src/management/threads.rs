@@ -123,21 +123,11 @@ fn figures(thread: &Thread, ids: &[i64], figure: Figure) -> Vec<i64> {
 }
 
 fn cpu_nanos(peer: &Thread) -> Option<i64> {
-    thread_clock(peer, 2)
+    peer.cpu_nanos().map(|nanos| nanos as i64)
 }
 
 fn user_nanos(peer: &Thread) -> Option<i64> {
-    // The kernel counts it in ticks, which can put it ahead of the exact total.
-    thread_clock(peer, 1).min(cpu_nanos(peer))
-}
-
-/// Reads one of Linux's per-thread clocks. Unlike `pthread_getcpuclockid`, this is safe for a thread that has just ended.
-fn thread_clock(peer: &Thread, clock: i32) -> Option<i64> {
-    const PER_THREAD: i32 = 4;
-    let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
-    // SAFETY: it writes only `time`.
-    let status = unsafe { libc::clock_gettime(!peer.os_id << 3 | PER_THREAD | clock, &mut time) };
-    (status == 0).then_some(time.tv_sec * 1_000_000_000 + time.tv_nsec)
+    peer.user_nanos().map(|nanos| nanos as i64)
 }
 
 /// Exact for the current thread; for another, it includes the unused part of its buffer.

@@ -11,9 +11,6 @@ use super::{Failure, Storage, describe, mirror};
 use crate::memory::{self, Collection};
 use crate::{Class, Loader, Name, Obj, Result, Thread, exception, vm};
 
-/// Applies when `-XX:MaxMetaspaceSize` is not given. Arenas must fit below 2 GB.
-const DEFAULT_METADATA_LIMIT: usize = 1536 << 20;
-
 #[derive(Default)]
 pub struct Definition {
     /// The internal name that the class must have. A hidden class takes its own from the bytes.
@@ -78,13 +75,7 @@ impl Loader {
         }
         let (superclass, interfaces) = self.load_supertypes(thread, &file)?;
         let nest_host = definition.nestmate.map(|class| class.nest_host(thread)).transpose()?;
-        let storage = if is_hidden && !definition.is_strong {
-            let storage: &Storage = Box::leak(Box::new(Storage::new(&vm().heap, false)));
-            vm().classes.register(storage, self);
-            storage
-        } else {
-            self.storage
-        };
+        let storage = if is_hidden && !definition.is_strong { self.new_storage() } else { self.storage };
         let blueprint = Blueprint {
             file: Arc::new(file),
             loader: self,
@@ -113,6 +104,39 @@ impl Loader {
         }
         class.announce();
         Ok(mirror)
+    }
+
+    /// Storage for one hidden class, which must be rooted before the next safepoint.
+    fn new_storage(&'static self) -> &'static Storage {
+        let storage: &Storage = Box::leak(Box::new(Storage::new(&vm().heap, false)));
+        vm().classes.register(storage, self);
+        storage
+    }
+
+    /// Defines a hidden class of the VM's own making, with these supertypes whatever its file says. Gives its mirror.
+    pub(crate) fn define_stand_in(
+        &'static self,
+        thread: &Thread,
+        file: ClassFile,
+        superclass: &'static Class,
+        interfaces: Box<[&'static Class]>,
+    ) -> Result<Obj> {
+        let (file, storage) = (Arc::new(file), self.new_storage());
+        interfaces.iter().chain([&superclass]).for_each(|supertype| _ = storage.new_raw_root(supertype.mirror));
+        let superclass = Some(superclass);
+        let blueprint = Blueprint {
+            file,
+            loader: self,
+            storage,
+            superclass,
+            interfaces,
+            source: None,
+            is_trusted: true,
+            is_hidden: true,
+        };
+        let class = blueprint.create().map_err(|failure| failure.throw(thread))?;
+        class.announce();
+        Ok(class.mirror())
     }
 
     fn duplicate(&self, thread: &Thread, first: &Class) -> crate::Thrown {
@@ -145,8 +169,7 @@ impl Loader {
 /// Unloads classes when metadata has doubled or would pass its limit.
 fn make_room(thread: &Thread, bytes: usize) -> Result<()> {
     let classes = &vm().classes;
-    let limit =
-        vm().config.heap.max_metadata_bytes.map_or(DEFAULT_METADATA_LIMIT, |limit| limit.min(DEFAULT_METADATA_LIMIT));
+    let limit = classes.metadata_limit();
     let exceeds = |limit: usize| classes.metadata_bytes.load(Relaxed) + bytes > limit;
     if exceeds(classes.collect_at_bytes.load(Relaxed).min(limit)) {
         memory::collect(thread, Collection::Full, "Metadata GC Threshold");

@@ -2,12 +2,14 @@
 
 use std::fmt;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Arc, OnceLock};
 
 use parking_lot::{Mutex, RwLock};
 use rustc_hash::FxHashMap;
 use serval_classfile::descriptor;
 
 use super::{Failure, Package, Storage, boot, constraints};
+use crate::tenant::Tenant;
 use crate::{Class, Kind, KnownField, KnownMethod, Name, Obj, Result, Root, Thread, exception, vm};
 
 /// The VM's side of a `ClassLoader`. The two keep each other alive.
@@ -22,6 +24,7 @@ pub struct Loader {
     pub is_privileged: bool,
     /// One of the JDK's own three.
     pub is_builtin: bool,
+    pub(crate) tenant: OnceLock<Arc<Tenant>>,
     is_parallel_capable: bool,
     name_and_id: String,
     pub(super) object: Root,
@@ -52,6 +55,7 @@ impl Loader {
             storage,
             is_privileged: true,
             is_builtin: true,
+            tenant: OnceLock::new(),
             is_parallel_capable: true,
             name_and_id: "'bootstrap'".into(),
             object: storage.new_raw_root(crate::Ref::NULL),
@@ -77,7 +81,8 @@ impl Loader {
     fn create(object: &Obj) -> &'static Loader {
         static NEXT_ID: AtomicU64 = AtomicU64::new(1);
         static CREATING: Mutex<()> = Mutex::new(());
-        let parent = Self::of(PARENT.get(object).as_ref()).id;
+        let parent = Self::of(PARENT.get(object).as_ref());
+        let tenant = parent.tenant.get().or(object.class().loader.tenant.get());
         let guard = CREATING.lock();
         if ADDRESS.get(object) == 0 {
             let storage: &'static Storage = Box::leak(Box::new(Storage::new(&vm().heap, false)));
@@ -86,12 +91,13 @@ impl Loader {
             let is_system = class.name == "jdk/internal/loader/ClassLoaders$AppClassLoader";
             let loader = Box::leak(Box::new(Self {
                 id: NEXT_ID.fetch_add(1, Ordering::Relaxed),
-                parent: Some(parent),
+                parent: Some(parent.id),
                 name: NAME.get(object).map(|name| name.text()),
                 class_name: class.java_name(),
                 storage,
                 is_privileged: is_platform && class.loader.is_bootstrap(),
                 is_builtin: (is_platform || is_system) && class.loader.is_bootstrap(),
+                tenant: tenant.cloned().map_or_else(OnceLock::new, OnceLock::from),
                 is_parallel_capable: LOCK_MAP.get(object).is_some(),
                 name_and_id: NAME_AND_ID.get(object).map_or_else(|| class.java_name(), |name| name.text()),
                 object: storage.new_root(Some(object)),

@@ -133,9 +133,14 @@ impl Method {
         self.class.is_hidden || self.has_trait(Trait::Hidden)
     }
 
-    /// Whether [`Thread::local_of`] reads its frames, so that it must never be compiled or inlined.
+    /// Whether [`Thread::local_of`] reads its frames.
     pub fn shows_its_locals(&self) -> bool {
         self.name == "executePrivileged" && self.class.name == "java/security/AccessController"
+    }
+
+    /// Whether it must be neither compiled nor inlined.
+    pub fn must_be_interpreted(&self) -> bool {
+        self.shows_its_locals() || self.uses_per_tenant_static()
     }
 
     pub fn has_trait(&self, wanted: Trait) -> bool {

@@ -96,7 +96,7 @@ pub struct Class {
     is_magic_accessor: bool,
     strength: Option<serval_heap::Strength>,
     /// Where the fields of a subclass start.
-    fields_end: u32,
+    pub(crate) fields_end: u32,
     vtable_length: AtomicU32,
     fields: &'static [Field],
     methods: &'static [Method],

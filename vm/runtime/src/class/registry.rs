@@ -37,6 +37,8 @@ pub struct LoaderFigures {
     pub code_bytes: usize,
 }
 
+/// Arenas have 1 GB of addresses, and hold less than half of the metadata.
+const MOST_METADATA_BYTES: usize = 1536 << 20;
 const FIRST_COLLECTION_BYTES: usize = 64 << 20;
 
 impl Classes {
@@ -66,6 +68,15 @@ impl Classes {
     /// The arenas of the loader with this id, and of its hidden classes.
     pub fn arenas_of(&self, loader: u64) -> Vec<ArenaId> {
         self.storages.lock().iter().filter(|(_, entry)| entry.loader.id == loader).map(|(arena, _)| *arena).collect()
+    }
+
+    /// Every storage with its loader, valid until the next safepoint.
+    pub(crate) fn storages(&self) -> Vec<(&'static Storage, &'static Loader)> {
+        self.storages.lock().values().map(|entry| (entry.storage, entry.loader)).collect()
+    }
+
+    pub(crate) fn metadata_limit(&self) -> usize {
+        vm().config.heap.max_metadata_bytes.map_or(MOST_METADATA_BYTES, |limit| limit.min(MOST_METADATA_BYTES))
     }
 
     /// The loader with this id, valid until the next safepoint.

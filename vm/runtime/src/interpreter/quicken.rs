@@ -33,7 +33,15 @@ pub(super) fn quicken(thread: &Thread, method: &'static Method, word: &Word) -> 
     };
     let quick = match decode(&method.code.as_ref().expect("it is running").bytes, word.bci).0 {
         Instruction::Constant(index) => constant(class, class.resolve_constant(thread, index)?),
-        Instruction::Field { opcode, index } => field(thread, method, opcode, index)?,
+        Instruction::Field { opcode, index } => {
+            let (quick, resolved) = (field(thread, method, opcode, index)?, class.resolve_field(thread, index)?);
+            if resolved.is_per_tenant() {
+                resolved.class.initialize(thread)?;
+                let address = thread.tenant_static_address(resolved, opcode == op::PUTSTATIC);
+                return Ok((quick.op, quick.operand & op::VOLATILE | address));
+            }
+            quick
+        }
         Instruction::Invoke { opcode, index } => call(thread, class, opcode, index)?,
         Instruction::InvokeDynamic(index) => {
             let linked = class.link_call_site(thread, index, std::ptr::from_ref(word) as usize)?;

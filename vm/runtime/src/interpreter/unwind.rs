@@ -42,6 +42,9 @@ pub(super) unsafe fn unwind(thread: &Thread, mut thrown: Thrown) -> Result<()> {
 impl Method {
     /// The bytecode index of the handler for `thrown` at `bci`. Failing to resolve a handler's class replaces `thrown`.
     pub fn find_handler(&'static self, thread: &Thread, bci: u16, thrown: &mut Thrown) -> Option<u16> {
+        if thread.ignores_handlers_of(self.class) {
+            return None;
+        }
         for handler in self.code.as_ref()?.handlers.iter().filter(|handler| handler.covers(bci)) {
             match handler.catch_type.map(|index| self.class.resolve_class(thread, index)) {
                 Some(Err(failure)) => *thrown = failure,

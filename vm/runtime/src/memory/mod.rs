@@ -11,6 +11,7 @@ pub use accounting::live_bytes;
 use serval_heap::{CollectionKind, Request, Roots};
 
 use crate::object::{global, intern, raw};
+use crate::tenant::budget;
 use crate::{Class, Obj, Ref, Thread, vm};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -50,9 +51,14 @@ pub(crate) fn allocate(thread: &Thread, bytes: usize, has_references: bool) -> O
         let buffer = unsafe { &mut *thread.tlab.get() };
         let unused = buffer.end - buffer.top;
         let start = vm().heap.allocate(buffer, bytes, has_references)?;
-        thread.allocated_bytes.fetch_add((bytes + buffer.end - buffer.top).wrapping_sub(unused) as u64, Relaxed);
+        let taken = (bytes + buffer.end - buffer.top).wrapping_sub(unused) as u64;
+        thread.allocated_bytes.fetch_add(taken, Relaxed);
+        budget::charge(thread, taken);
         Some(start)
     };
+    if !budget::admits(thread, bytes) {
+        return None;
+    }
     let collections = || COLLECTIONS.load(Relaxed);
     loop {
         let seen = collections();
@@ -134,7 +140,7 @@ unsafe fn retire_buffer(thread: &Thread) {
 }
 
 /// The roots of a stopped world.
-struct AllRoots<'a>(&'a [&'a Thread]);
+pub(crate) struct AllRoots<'a>(pub &'a [&'a Thread]);
 
 impl Roots for AllRoots<'_> {
     fn strong(&mut self, visit: &mut dyn FnMut(&mut Ref)) {

@@ -9,6 +9,7 @@ use parking_lot::{Condvar, Mutex};
 use super::stacks::{NATIVE_RESERVE, Stacks};
 use super::{CURRENT, Status};
 use crate::object::handle::HandleArea;
+use crate::tenant::Point;
 use crate::{Global, KnownField, KnownMethod, Obj, Ref, Result, Thread, vm};
 
 /// The attachment of the calling OS thread, which starts inside the VM. Dropping it, from inside the VM and with no handle
@@ -87,6 +88,10 @@ impl Thread {
             signal: Default::default(),
             permit: Default::default(),
             is_queued: false.into(),
+            was_started: Cell::new(false),
+            tenant: Mutex::new(None),
+            cpu_nanos_charged: 0.into(),
+            eviction: Mutex::new(None),
             posted_exception: Mutex::new(None),
             blocked_count: 0.into(),
             waited_count: 0.into(),
@@ -128,16 +133,20 @@ impl Thread {
         let stack_bytes = stack_bytes.unwrap_or(vm().config.stack_bytes);
         let name = NAME.get(object).map_or_else(String::new, |name| name.text().replace('\0', ""));
         let (started, has_started) = std::sync::mpsc::sync_channel(1);
-        let global = Global::new(object);
+        self.check_eviction(Point::Block)?;
+        let (global, tenant) = (Global::new(object), self.acting_tenant());
         let run = move || {
             let Ok(thread) = Thread::attach_with_stack(stack_bytes) else { return };
+            thread.was_started.set(true);
+            thread.work_for(tenant);
             thread.adopt(&global.get());
             drop(global);
             let _ = started.send(());
             if thread.object().is_some_and(|object| STILLBORN.get(&object)) {
                 return;
             }
-            if let Err(thrown) = RUN.call(&thread, &[thread.object().into()]) {
+            let outcome = RUN.call(&thread, &[thread.object().into()]);
+            if let (false, Err(thrown)) = (thread.end_eviction(), outcome) {
                 thread.dispatch_uncaught(thrown);
             }
         };
@@ -186,6 +195,7 @@ impl Drop for Attachment {
     fn drop(&mut self) {
         let thread = self.0;
         thread.end();
+        thread.work_for(None);
         drop(thread.native_state.take());
         // SAFETY: the buffer is this thread's own, and nothing uses the thread after it is unregistered.
         unsafe {

@@ -11,6 +11,7 @@ mod wait;
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
 
 pub use frame::StackFrame;
@@ -22,6 +23,7 @@ use serval_heap::Tlab;
 pub use wait::Status;
 
 use crate::object::handle::HandleArea;
+use crate::tenant::{Eviction, Tenant};
 use crate::{Global, KnownField, Name, Obj, Ref, Slot};
 
 /// Compiled code reads the public fields at fixed offsets from its pinned register.
@@ -61,6 +63,12 @@ pub struct Thread {
     /// The permit of `LockSupport`.
     permit: event::Event,
     is_queued: AtomicBool,
+    /// False for a thread that attached itself.
+    pub was_started: Cell<bool>,
+    pub(crate) tenant: Mutex<Option<Arc<Tenant>>>,
+    /// CPU time that is not its present tenant's.
+    pub(crate) cpu_nanos_charged: AtomicU64,
+    pub(crate) eviction: Mutex<Option<Eviction>>,
     posted_exception: Mutex<Option<Global>>,
     pub blocked_count: AtomicU64,
     pub waited_count: AtomicU64,
@@ -105,6 +113,36 @@ impl Thread {
 
     pub fn is_inside(&self) -> bool {
         self.is_inside.load(Ordering::Relaxed)
+    }
+
+    /// The CPU time that it has used. Any thread may ask.
+    pub fn cpu_nanos(&self) -> Option<u64> {
+        self.clock(2)
+    }
+
+    pub fn user_nanos(&self) -> Option<u64> {
+        // The kernel counts it in ticks, which can put it ahead of the exact total.
+        self.clock(1).min(self.cpu_nanos())
+    }
+
+    /// Reads one of Linux's per-thread clocks. Unlike `pthread_getcpuclockid`, this is safe for a thread that has ended.
+    fn clock(&self, clock: i32) -> Option<u64> {
+        const PER_THREAD: i32 = 4;
+        let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
+        // SAFETY: it writes only `time`.
+        let status = unsafe { libc::clock_gettime(!self.os_id << 3 | PER_THREAD | clock, &mut time) };
+        (status == 0).then_some((time.tv_sec * 1_000_000_000 + time.tv_nsec) as u64)
+    }
+
+    /// The objects that its frames refer to directly. The thread is not the current one.
+    ///
+    /// # Safety
+    /// The world must be stopped.
+    pub unsafe fn held_objects(&self) -> Vec<Obj> {
+        let mut held = Vec::new();
+        // SAFETY: by the caller.
+        unsafe { self.visit_roots(&mut |object| held.push(Obj::root(*object))) };
+        held
     }
 
     /// Visits every reference that the thread holds.

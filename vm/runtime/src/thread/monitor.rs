@@ -13,6 +13,7 @@ use serval_heap::{LOCKED, PARKED};
 use super::safepoint::Peer;
 use super::{Status, stacks};
 use crate::object::raw;
+use crate::tenant::Point;
 use crate::{Obj, Ref, Result, Thread, Thrown, exception};
 
 /// Marks a lock stack entry for an object that the thread had locked already.
@@ -68,8 +69,8 @@ fn wake_next(object: Ref) {
     mark_of(object).fetch_and(!PARKED, Relaxed);
     if let Some(index) = queue.iter().position(|waiter| waiter.is_for(object, true)) {
         let waiter = queue.remove(index);
-        drop(queue);
         waiter.thread().is_queued.store(false, Release);
+        drop(queue);
         waiter.thread().signal.set();
     }
 }
@@ -108,7 +109,12 @@ impl Thread {
         if self.lock_top.get() == self.lock_end {
             return Err(self.stack_overflow());
         }
-        let entry = self.acquire_or_reenter(object);
+        let entry = loop {
+            match self.acquire_or_reenter(object, true) {
+                Some(entry) => break entry,
+                None => self.check_eviction(Point::Block)?,
+            }
+        };
         // SAFETY: there is room.
         unsafe {
             self.lock_top.get().write(entry);
@@ -117,25 +123,25 @@ impl Thread {
         Ok(())
     }
 
-    fn acquire_or_reenter(&self, object: &Obj) -> u64 {
-        if !try_acquire(object.raw()) {
-            if self.holds_lock(object) {
-                return u64::from(object.raw().0) | RECURSIVE;
-            }
-            self.acquire(object, false);
+    /// The entry for the lock stack, unless [`Thread::acquire`] gave up.
+    fn acquire_or_reenter(&self, object: &Obj, may_give_up: bool) -> Option<u64> {
+        let is_free = try_acquire(object.raw());
+        if !is_free && self.holds_lock(object) {
+            return Some(u64::from(object.raw().0) | RECURSIVE);
         }
-        object.raw().0.into()
+        (is_free || self.acquire(object, false, may_give_up)).then(|| object.raw().0.into())
     }
 
-    /// `was_queued` says that this thread was woken in place of others, which then depend on it to mark the object.
-    fn acquire(&self, object: &Obj, mut was_queued: bool) {
+    /// `was_queued` says that this thread was woken in place of others, which then depend on it to mark the object. Returns
+    /// false if it may give up, and is being evicted.
+    fn acquire(&self, object: &Obj, mut was_queued: bool, may_give_up: bool) -> bool {
         loop {
             for spin in 0..SPINS {
                 if try_acquire(object.raw()) {
                     if was_queued && queue_of(object.raw()).iter().any(|waiter| waiter.is_for(object.raw(), true)) {
                         mark_of(object.raw()).fetch_or(PARKED, Relaxed);
                     }
-                    return;
+                    return true;
                 }
                 (0..spin.min(8)).for_each(|_| std::hint::spin_loop());
             }
@@ -146,14 +152,25 @@ impl Thread {
                 drop(queue);
                 self.blocked_count.fetch_add(1, Relaxed);
                 self.with_status(Status::Blocked, || {
-                    while self.is_queued.load(Acquire) {
+                    while self.is_queued.load(Acquire) && !(may_give_up && self.is_being_evicted()) {
                         self.await_signal(None);
                     }
                 });
+                let gave_up = self.dequeue(object).is_some();
                 self.blocked_on.set(Ref::NULL);
+                if gave_up {
+                    return false;
+                }
                 was_queued = true;
             }
         }
+    }
+
+    /// Takes this thread out of the queue, unless whoever woke it has.
+    fn dequeue(&self, object: &Obj) -> Option<Waiter> {
+        let mut queue = self.is_queued.load(Acquire).then(|| queue_of(object.raw()))?;
+        let index = queue.iter().position(|waiter| waiter.thread == Peer(self))?;
+        Some(queue.remove(index))
     }
 
     fn enqueue(&self, queue: &mut Vec<Waiter>, object: &Obj, wants_lock: bool) {
@@ -220,7 +237,7 @@ impl Thread {
 
     /// JNI's `MonitorEnter`. The entry takes over as the one that holds the lock, since frames may end before it does.
     pub fn lock_unscoped(&self, object: &Obj) {
-        let mut entry = self.acquire_or_reenter(object);
+        let Some(mut entry) = self.acquire_or_reenter(object, false) else { unreachable!("it does not give up") };
         if let Some(holder) = self.lock_entries().iter_mut().find(|holder| **holder == u64::from(object.raw().0)) {
             std::mem::swap(holder, &mut entry);
         }
@@ -290,15 +307,16 @@ impl Thread {
             self.with_status(if timeout.is_some() { Status::WaitingTimed } else { Status::Waiting }, || {
                 self.enqueue(&mut queue_of(object.raw()), object, false);
                 release(object.raw());
-                let is_waiting = || self.is_queued.load(Acquire) && !self.should_wake();
+                let is_waiting = || self.is_queued.load(Acquire) && !self.should_wake() && !self.is_being_evicted();
                 while is_waiting() && self.await_signal(deadline) {}
                 let mut queue = queue_of(object.raw());
                 let index = queue.iter().position(|waiter| waiter.thread == Peer(self));
                 index.is_none_or(|index| queue.remove(index).wants_lock)
             });
-        self.acquire(object, true);
+        self.acquire(object, true, false);
         self.blocked_on.set(Ref::NULL);
         self.poll()?;
+        self.check_eviction(Point::Block)?;
         // A notification must not be lost, so the interrupt stays pending instead.
         if was_notified { Ok(()) } else { self.throw_if_interrupted(None) }
     }

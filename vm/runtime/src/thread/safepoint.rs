@@ -10,12 +10,14 @@ use std::time::Duration;
 use parking_lot::{Mutex, RwLock};
 
 use super::stacks::stack_pointer;
+use crate::tenant::Point;
 use crate::{Global, Obj, Result, Thread, Thrown};
 
 const STOP: u8 = 1;
 const EXCEPTION: u8 = 2;
 const SUSPEND: u8 = 4;
 pub(super) const MAPPING_FAULT: u8 = 0x80;
+const EVICTION: u8 = 8;
 
 /// Another thread's state. It stays allocated until the first safepoint after that thread detaches.
 #[derive(Clone, Copy, PartialEq)]
@@ -86,7 +88,7 @@ impl Thread {
             self.stack_limit.store(usize::MAX, SeqCst);
         }
         let posted = is_posted.then(|| self.posted_exception.lock().take()).flatten();
-        posted.map_or(Ok(()), |exception| Err(Thrown(exception.get())))
+        posted.map_or_else(|| self.check_eviction(Point::Poll), |exception| Err(Thrown(exception.get())))
     }
 
     /// A safepoint that also throws `StackOverflowError` when the native stack is low.
@@ -135,6 +137,27 @@ impl Thread {
         self.poll.load(SeqCst) & EXCEPTION != 0
     }
 
+    /// While this is on, every poll takes its slow path.
+    pub(crate) fn arm_eviction(&self, is_on: bool) {
+        if is_on {
+            self.arm(EVICTION);
+            self.wake();
+        } else {
+            self.poll.fetch_and(!EVICTION, SeqCst);
+        }
+    }
+
+    #[inline]
+    pub(crate) fn is_being_evicted(&self) -> bool {
+        self.poll.load(SeqCst) & EVICTION != 0
+    }
+
+    /// Asks each attached thread something that any thread may ask. This may be called outside the VM.
+    pub fn map_attached<T>(mut ask: impl FnMut(&Thread) -> Option<T>) -> Vec<T> {
+        // SAFETY: a listed thread is allocated.
+        ATTACHED.lock().iter().filter_map(|peer| ask(unsafe { &*peer.0 })).collect()
+    }
+
     /// Runs `work` on all attached threads, this one included, while no other is inside the VM. `work` may make handles
     /// and walk stacks, but must not allocate objects, run Java code or reach a safepoint.
     pub fn stop_world<T>(&self, work: impl FnOnce(&[&Thread]) -> T) -> T {
@@ -167,8 +190,7 @@ impl Thread {
 
     /// The `java.lang.Thread` of each attached thread that has one.
     pub fn all_threads(&self) -> Vec<Obj> {
-        // SAFETY: they stay allocated until this thread's next safepoint.
-        ATTACHED.lock().iter().filter_map(|peer| unsafe { &*peer.0 }.object()).collect()
+        Self::map_attached(Thread::object)
     }
 
     pub(super) fn register(&self) {

@@ -3,6 +3,7 @@
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, Instant};
 
+use crate::tenant::Point;
 use crate::{KnownField, Result, Thread, exception};
 
 /// The values of `Thread.threadStatus`, which are made of JVMTI's state bits.
@@ -63,19 +64,24 @@ impl Thread {
     pub fn sleep(&self, duration: Duration) -> Result<()> {
         let deadline = Instant::now().checked_add(duration);
         self.waited_count.fetch_add(1, Relaxed);
-        self.with_status(Status::Sleeping, || while !self.should_wake() && self.await_signal(deadline) {});
+        self.with_status(Status::Sleeping, || {
+            while !self.should_wake() && !self.is_being_evicted() && self.await_signal(deadline) {}
+        });
         self.poll()?;
+        self.check_eviction(Point::Block)?;
         self.throw_if_interrupted(Some("sleep interrupted"))
     }
 
     /// `LockSupport.park`, which may return early.
-    pub fn park(&self, timeout: Option<Duration>) {
+    pub fn park(&self, timeout: Option<Duration>) -> Result<()> {
+        self.check_eviction(Point::Park)?;
         let permit = &self.permit;
         if !permit.take() && !self.should_wake() && timeout != Some(Duration::ZERO) {
             self.waited_count.fetch_add(1, Relaxed);
             let status = if timeout.is_some() { Status::ParkedTimed } else { Status::Parked };
             self.with_status(status, || self.outside(|| permit.wait(timeout)));
         }
+        self.poll()
     }
 
     /// Any thread may call this.

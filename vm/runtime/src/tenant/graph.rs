@@ -1,0 +1,129 @@
+//! A breadth-first search of the heap that remembers how it reached each object, and stops where a tenant begins.
+//!
+//! It follows strong and soft references. The world must be stopped for as long as a search exists.
+
+use rustc_hash::FxHashSet;
+use serval_heap::{ArenaId, visit_slots};
+
+use super::Tenant;
+use crate::object::raw;
+use crate::{Class, KnownClass, KnownField, Loader, Obj, Ref, classes, vm};
+
+pub(super) static CLASS_LOADER: KnownClass = KnownClass::new("java/lang/ClassLoader");
+static SOFT_REFERENCE: KnownClass = KnownClass::new("java/lang/ref/SoftReference");
+static REFERENT: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "referent");
+static LOADER_ADDRESS: KnownField<i64> = KnownField::new("java/lang/ClassLoader", "vmLoader");
+
+/// A reference that the search has come to.
+#[derive(Clone, Copy)]
+pub(super) struct Edge {
+    /// The node that holds it; [`ROOT`] if none does.
+    pub from: u32,
+    /// Where it is in that node; zero for the link from an object to its class. For a root, a number of the caller's.
+    pub slot: usize,
+    pub to: Ref,
+}
+
+pub(super) const ROOT: u32 = u32::MAX;
+
+pub(super) struct Search<'a> {
+    tenant: &'a Tenant,
+    /// How each node was reached. A node is an object, or a whole arena, which any object in it stands for.
+    pub nodes: Vec<Edge>,
+    expanded: usize,
+    /// One bit for each place that an object can be at.
+    seen: Vec<u64>,
+    seen_arenas: FxHashSet<ArenaId>,
+    tenant_arenas: FxHashSet<ArenaId>,
+    /// The references into the tenant.
+    pub crossings: Vec<Edge>,
+}
+
+pub(super) fn is_anchored(object: Ref) -> bool {
+    object.address() < 1 << 32
+}
+
+/// Loads what a search names, which must not happen while the world is stopped.
+pub(super) fn prepare() {
+    let _ = (CLASS_LOADER.get(), SOFT_REFERENCE.get(), REFERENT.field(), LOADER_ADDRESS.field(), classes::THREAD.get());
+}
+
+impl<'a> Search<'a> {
+    pub fn new(tenant: &'a Tenant) -> Self {
+        let storages = vm().classes.storages().into_iter().filter(|(_, loader)| tenant.has_loader(loader));
+        Self {
+            tenant,
+            nodes: Vec::new(),
+            expanded: 0,
+            // Zeroed lazily by the OS, so only the parts that cover live objects take memory.
+            seen: vec![0; 1 << 26],
+            seen_arenas: FxHashSet::default(),
+            tenant_arenas: storages.map(|(storage, _)| storage.arena.id()).collect(),
+            crossings: Vec::new(),
+        }
+    }
+
+    pub fn class_of(object: Ref) -> &'static Class {
+        // SAFETY: the search comes only to live objects, in a stopped world.
+        unsafe { raw::class_of(object) }
+    }
+
+    pub fn has_seen(&self, object: Ref) -> bool {
+        self.seen[object.0 as usize / 64] & 1 << (object.0 % 64) != 0
+    }
+
+    fn is_tenants(&self, object: Ref) -> bool {
+        if is_anchored(object) {
+            return self.tenant_arenas.contains(&vm().heap.arena_of(object.address()));
+        }
+        let class = Self::class_of(object);
+        let is_its_loader = || {
+            // SAFETY: the field is zero, or the address of a loader that this object keeps alive.
+            let loader = unsafe { (LOADER_ADDRESS.get(&Obj::root(object)) as *const Loader).as_ref() };
+            loader.is_some_and(|loader| self.tenant.has_loader(loader))
+        };
+        self.tenant.has_class(class) || (class.is_subtype_of(CLASS_LOADER.get()) && is_its_loader())
+    }
+
+    pub fn follow(&mut self, edge: Edge) {
+        if self.is_tenants(edge.to) {
+            self.crossings.push(edge);
+        } else if is_anchored(edge.to) {
+            if self.seen_arenas.insert(vm().heap.arena_of(edge.to.address())) {
+                self.nodes.push(edge);
+            }
+        } else if !self.has_seen(edge.to) {
+            self.seen[edge.to.0 as usize / 64] |= 1 << (edge.to.0 % 64);
+            self.nodes.push(edge);
+        }
+    }
+
+    /// Searches on from all that has been reached. `allows` sees each holder and edge that stays outside the tenant.
+    pub fn run(&mut self, mut allows: impl FnMut(Ref, Edge) -> bool) {
+        let mut slots = Vec::new();
+        while let Some(&Edge { to: holder, .. }) = self.nodes.get(self.expanded) {
+            let from = self.expanded as u32;
+            self.expanded += 1;
+            let mut class_link = None;
+            if is_anchored(holder) {
+                vm().heap.visit_arena_slots(vm().heap.arena_of(holder.address()), |slot| slots.push(slot));
+            } else {
+                // SAFETY: it is live, and the world is stopped.
+                unsafe { visit_slots(holder, |slot| slots.push(slot)) };
+                let class = Self::class_of(holder);
+                if class.is_subtype_of(SOFT_REFERENCE.get()) {
+                    slots.push(holder.address() + REFERENT.offset());
+                }
+                class_link = (!class.storage.is_permanent()).then_some((0, class.mirror));
+            }
+            // SAFETY: each is a reference slot.
+            let held = slots.drain(..).map(|slot| (slot, unsafe { raw::load_reference(slot) }));
+            for (slot, to) in held.chain(class_link).filter(|(_, to)| !to.is_null()) {
+                let edge = Edge { from, slot, to };
+                if self.is_tenants(to) || allows(holder, edge) {
+                    self.follow(edge);
+                }
+            }
+        }
+    }
+}

@@ -1,0 +1,100 @@
+//! Cutting a reference into a tenant without leaving a null in data that others use.
+
+use std::borrow::Cow;
+use std::sync::atomic::Ordering;
+
+use serval_classfile::{Trust, parse_shared};
+use serval_heap::SHAPE_OFFSET;
+
+use super::graph::CLASS_LOADER;
+use super::{Hold, Link, Tenant};
+use crate::object::raw;
+use crate::{Class, Loader, Obj, Result, Thread, classes, exception};
+
+impl Tenant {
+    /// Makes the end of this path no longer the tenant's, and tells whether that could be done.
+    ///
+    /// An object turns, in place, into a tombstone: it keeps its identity, hash and shared supertypes, and calling what the
+    /// tenant implemented throws an `AbstractMethodError` that names the tenant. A class is replaced by its tombstones'
+    /// class, and a loader by the tenant's parent.
+    pub fn bury(&self, thread: &Thread, hold: &Hold) -> Result<bool> {
+        let (target, class) = (&hold.target, hold.target.class());
+        let Some(parent) = self.parent_loader() else { return Ok(false) };
+        let _loaded = parent.storage.hold();
+        if self.has_class(class) && !class.is_subtype_of(CLASS_LOADER.get()) {
+            let stone = self.tombstone_class(thread, parent, class)?;
+            return Ok(thread.stop_world(|threads| {
+                // The tenant's code would go on using fields that the collector no longer sees.
+                let is_idle = !threads.iter().any(|other| self.is_on_stack(other));
+                if is_idle {
+                    // SAFETY: the new class has the same size and inherits the shared fields.
+                    unsafe { raw::word(target.raw().address() + SHAPE_OFFSET) }
+                        .store(Class::from_mirror(&stone).address(), Ordering::Relaxed);
+                }
+                is_idle
+            }));
+        }
+        let substitute = match class == classes::CLASS.get() {
+            true => Some(self.tombstone_class(thread, parent, Class::from_mirror(target))?),
+            false => parent.object(),
+        };
+        let Some(step) = hold.steps.last() else { return Ok(false) };
+        let accepts =
+            |declared: &Class| substitute.as_ref().is_none_or(|substitute| substitute.is_instance_of(declared));
+        let is_target = |current: Option<Obj>| current.is_some_and(|current| current.is(target));
+        match step.link {
+            Link::Field(field)
+                if accepts(field.class.loader.resolve_descriptor(thread, &field.descriptor)?)
+                    && is_target(field.get(&step.holder)) =>
+            {
+                field.set(&step.holder, substitute);
+            }
+            Link::Element(index)
+                if step.holder.class().component.is_some_and(accepts) && is_target(step.holder.element(index)) =>
+            {
+                step.holder.set_element(index, substitute);
+            }
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    /// The mirror of a class like `class`, with only those supertypes that are not the tenant's.
+    fn tombstone_class(&self, thread: &Thread, parent: &'static Loader, class: &'static Class) -> Result<Obj> {
+        if let Some(component) = class.component {
+            let component = self.tombstone_class(thread, parent, component)?;
+            let shared = Class::from_mirror(&component);
+            // The elements may still be the tenant's, or tombstones of other classes.
+            let element = if shared.is_array() { shared } else { shared.superclass.unwrap_or(shared) };
+            return Ok(element.array_class(thread)?.mirror());
+        }
+        let is_shared = |class: &&'static Class| !self.has_class(class);
+        let superclass = class.ancestry().find(is_shared).unwrap_or(classes::OBJECT.get());
+        let padding = class.instance_bytes.saturating_sub(superclass.fields_end.next_multiple_of(4)) / 4;
+        let name = format!("{}$Unloaded${}", class.class_file().name, self.name.replace(['/', '.', ';', '['], "_"));
+        let file = parse_shared(Cow::Owned(class_file(&name, padding as u16)), Trust::Trusted)
+            .map_err(|error| thread.throw(exception::INTERNAL, error.to_string()))?;
+        let mirror = parent.define_stand_in(
+            thread,
+            file,
+            superclass,
+            class.all_interfaces.iter().copied().filter(is_shared).collect(),
+        )?;
+        Class::from_mirror(&mirror).initialize(thread)?;
+        Ok(mirror)
+    }
+}
+
+/// A class with no methods, and this many `int` fields.
+fn class_file(name: &str, fields: u16) -> Vec<u8> {
+    let text = |text: &str| {
+        let bytes = crate::Name::from(text);
+        [&[1], &(bytes.len() as u16).to_be_bytes()[..], &bytes].concat()
+    };
+    let words = |words: &[u16]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
+    let pool = [text(name), vec![7, 0, 1], text("java/lang/Object"), vec![7, 0, 3], text("padding"), text("I")];
+    let field = words(&[crate::flags::PRIVATE | crate::flags::TRANSIENT | crate::flags::SYNTHETIC, 5, 6, 0]);
+    let header = words(&[0xcafe, 0xbabe, 0, 52, pool.len() as u16 + 1]);
+    let class = words(&[crate::flags::PUBLIC | crate::flags::FINAL, 2, 4, 0, fields]);
+    [header, pool.concat(), class, field.repeat(fields.into()), words(&[0, 0])].concat()
+}
