@@ -6,8 +6,18 @@
   <artifactId>supplied-libraries</artifactId>
   <version>1</version>
   <packaging>pom</packaging>
+  <properties><tomcat>11.0.29</tomcat></properties>
   <dependencies>
-    <dependency><groupId>jakarta.servlet</groupId><artifactId>jakarta.servlet-api</artifactId><version>6.1.0</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-servlet-api</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-jsp-api</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-el-api</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-jasper</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-jasper-el</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-api</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-juli</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-util</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-util-scan</artifactId><version>${tomcat}</version></dependency>
+    <dependency><groupId>org.eclipse.jdt</groupId><artifactId>ecj</artifactId><version>3.46.100</version></dependency>
     <dependency><groupId>jakarta.annotation</groupId><artifactId>jakarta.annotation-api</artifactId><version>3.0.0</version></dependency>
   </dependencies>
 </project>

@@ -26,8 +26,12 @@ const CHUNK_BYTES: u64 = 256 << 10;
 
 /// The usual media type of files with this extension.
 pub fn media_type(extension: &str) -> Option<&'static str> {
-    // The table lists the older text/xml first, under which some clients ignore the document's declared encoding.
-    mime_guess::from_ext(extension).first_raw().map(|known| if known == "text/xml" { "application/xml" } else { known })
+    // The table predates RFC 7303 and RFC 9239.
+    mime_guess::from_ext(extension).first_raw().map(|known| match known {
+        "text/xml" => "application/xml",
+        "application/javascript" => "text/javascript",
+        other => other,
+    })
 }
 
 /// The nearest time that an HTTP date can express.

@@ -111,6 +111,9 @@ public final class Application {
         }
         supply("default", Components.DEFAULT_SERVLET, "/");
         supply("jsp", Components.JSP_SERVLET, "*.jsp", "*.jspx");
+        for (Node group : descriptor.get("jsp").items("property_groups")) {
+            for (String pattern : group.texts("url_patterns")) mapper.addReplaceable(pattern, servlets.get("jsp"));
+        }
         for (Node mapping : descriptor.items("servlet_mappings")) mapper.add(mapping.text("url_pattern"), servlets.get(mapping.text("servlet")));
     }
 

@@ -34,10 +34,11 @@ public final class Components {
         this.injector = injector;
     }
 
-    /** Tomcat's names for its default servlet and its filters stand for the container's own. */
+    /** Tomcat's names for its servlets and filters stand for the container's own. */
     public <T> Class<? extends T> load(String name, Class<T> kind) throws ServletException {
         try {
             Class<?> type = name.equals(DEFAULT_SERVLET) ? DefaultServlet.class
+                    : name.equals(JSP_SERVLET) ? Class.forName("serval.jsp.PageServlet")
                     : name.startsWith(TOMCAT_FILTERS) ? Class.forName("serval.filters." + name.substring(TOMCAT_FILTERS.length()))
                     : Class.forName(name, false, app.loader);
             if (!kind.isAssignableFrom(type)) throw new ServletException(name + " is not a " + kind.getName());

@@ -110,6 +110,10 @@ public abstract class Holder<T> implements Registration.Dynamic {
         return Collections.enumeration(new ArrayList<>(parameters.keySet()));
     }
 
+    public final Application application() {
+        return app;
+    }
+
     public final ServletContext getServletContext() {
         return app.context;
     }

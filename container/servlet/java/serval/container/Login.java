@@ -80,7 +80,7 @@ final class Login {
             if (credentials.length == 2 && logIn(exchange, credentials[0], credentials[1])) return true;
         }
         String realm = config.text("realm_name", "Authentication required").replace("\\", "\\\\").replace("\"", "\\\"");
-        response.setHeader("WWW-Authenticate", "Basic realm=\"" + realm + "\", charset=UTF-8");
+        response.setHeader("WWW-Authenticate", "Basic realm=\"" + realm + "\"");
         response.sendError(HttpServletResponse.SC_UNAUTHORIZED);
         return false;
     }

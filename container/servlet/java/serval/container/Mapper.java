@@ -69,7 +69,10 @@ final class Mapper {
         Match match = exact.get(path);
         for (int i = 0; match == null && i < prefixes.size(); i++) {
             String pattern = prefixes.get(i);
-            if (Paths.isWithin(path, pattern, pattern.length() - 2)) match = new Match(byPattern.get(pattern), MappingMatch.PATH, pattern, path);
+            if (!Paths.isWithin(path, pattern, pattern.length() - 2)) continue;
+            // The pattern of a JSP property group makes pages of the files below it, and leaves folders to their welcome files.
+            if (!replaceable.contains(pattern)) match = new Match(byPattern.get(pattern), MappingMatch.PATH, pattern, path);
+            else if (!path.endsWith("/")) match = new Match(byPattern.get(pattern), MappingMatch.EXACT, path, path);
         }
         return match;
     }
@@ -87,8 +90,8 @@ final class Mapper {
             String path = Paths.normalize(folder + name);
             if (path == null) continue;
             Match match = byPath(path);
-            if (match != null) return match;
-            match = byType(path);
+            if (match != null && !match.servlet.getName().equals("jsp")) return match;
+            if (match == null) match = byType(path);
             File file = resources.find(path);
             if (file != null && file.isFile()) return match;
             boolean needsNoFile = match.getMappingMatch() == MappingMatch.EXTENSION && !match.servlet.getName().equals("jsp");

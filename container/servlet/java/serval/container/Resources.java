@@ -26,7 +26,7 @@ final class Resources {
     }
 
     private static File find(String root, String path) {
-        File file = new File(root, path);
+        File file = new File(root + path);
         try {
             boolean exists = path.endsWith("/") ? file.isDirectory() : file.exists();
             return exists && file.getCanonicalPath().equals(file.getPath()) ? file : null;
