@@ -90,13 +90,19 @@ impl Class {
     #[inline]
     fn once(&self, thread: &Thread, index: PoolIndex, resolve: impl FnOnce() -> Result<u32>) -> Result<u32> {
         let cache = self.cache(index);
-        match cache.load(Ordering::Acquire) {
-            0 => {
-                let address = self.remembering_errors(thread, std::ptr::from_ref(cache) as usize, resolve)?;
-                Ok(cache.compare_exchange(0, address, Ordering::AcqRel, Ordering::Acquire).err().unwrap_or(address))
-            }
-            address => Ok(address),
+        let cached = || Some(cache.load(Ordering::Acquire)).filter(|address| *address != 0);
+        if let Some(address) = cached() {
+            return Ok(address);
         }
+        let key = std::ptr::from_ref(cache) as usize;
+        let outcome = self.remembering_errors(thread, key, resolve);
+        if let Ok(address) = outcome {
+            let contents = self.storage.contents.lock();
+            if !contents.errors.contains_key(&key) {
+                let _ = cache.compare_exchange(0, address, Ordering::AcqRel, Ordering::Acquire);
+            }
+        }
+        cached().ok_or_else(|| outcome.err().or_else(|| self.saved_error(thread, key)).expect("a thread has failed"))
     }
 
     /// Runs `resolve`, unless it has failed with a linkage error for this `key` before (JVMS 5.4.3).
