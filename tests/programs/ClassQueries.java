@@ -1,4 +1,4 @@
-// options: -esa -ea:ClassQueries$Checked
+// options: -Djava.vm.specification.version=5 -esa -ea:ClassQueries$Checked
 
 import java.io.Serializable;
 import java.lang.invoke.MethodHandles;
@@ -56,6 +56,12 @@ public class ClassQueries {
         System.out.println(definer.loaded(Checked.class.getName()));
         Class<?> copy = definer.define(null, ByteBuffer.allocateDirect(bytes.length + 3).position(3).put(bytes).position(3));
         System.out.println((copy != Checked.class) + " " + (definer.loaded(copy.getName()) == copy));
+        try {
+            definer.define(null, ByteBuffer.wrap(bytes));
+        } catch (LinkageError duplicate) {
+            System.out.println(duplicate.getMessage().replaceAll("@\\w+", "@"));
+        }
+        System.out.println(System.getProperty("java.vm.specification.version"));
         Class<?> hidden = MethodHandles.lookup()
                 .defineHiddenClass(bytes, true, MethodHandles.Lookup.ClassOption.NESTMATE).lookupClass();
         System.out.println(hidden.isHidden() + " " + hidden.getNestHost() + " " + hidden.getName().replaceAll("/.*", "/"));

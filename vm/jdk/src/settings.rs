@@ -26,7 +26,12 @@ pub(crate) fn settings() -> &'static Settings {
 pub(crate) fn install(options: BootOptions, image: Image) {
     let mut properties = default_properties(&options);
     let BootOptions { jdk, vm_arguments, assertions, handle_signals, .. } = options;
-    properties.extend(options.properties);
+    // These describe the VM itself, so no option changes them.
+    let is_fixed = |key: &str| {
+        key.starts_with("java.vm.specification.")
+            || ["java.vm.name", "java.vm.vendor", "java.vm.version"].contains(&key)
+    };
+    properties.extend(options.properties.into_iter().filter(|(key, _)| !is_fixed(key)));
     SETTINGS.get_or_init(|| Settings { jdk, image, properties, vm_arguments, assertions, handle_signals });
 }
 

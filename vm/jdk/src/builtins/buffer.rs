@@ -3,7 +3,7 @@
 use serval_runtime::native::{Native, builtin};
 use serval_runtime::{Class, Obj, Result, Thread, exception, vm};
 
-use super::{constant, unsupported};
+use super::constant;
 use crate::settings;
 
 pub(super) fn find(name: &str) -> Option<Native> {
@@ -28,7 +28,10 @@ pub(super) fn find(name: &str) -> Option<Native> {
         ),
         "highResCounter" => builtin(|_: &Thread| Ok(vm().started.elapsed().as_nanos() as i64)),
         "highResFrequency" => constant(1_000_000_000i64),
-        "attach" | "detach" => unsupported("HotSpot's shared performance counters"),
+        // The management beans take this to mean that there are no counters.
+        "attach" | "attach0" => builtin(|thread: &Thread| {
+            Err::<(), _>(thread.throw(exception::ILLEGAL_ARGUMENT, "Serval has no shared performance counters"))
+        }),
         _ => return None,
     })
 }

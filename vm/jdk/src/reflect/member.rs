@@ -169,7 +169,7 @@ pub(super) fn record_components(thread: &Thread, class: &'static Class) -> Resul
         NAME.set(&object, Some(thread.intern_name(&component.name)?));
         TYPE.set(&object, Some(type_in(thread, class, &component.descriptor)?));
         ACCESSOR.set(&object, accessor.map(|accessor| new_executable(thread, accessor)).transpose()?);
-        SIGNATURE.set(&object, new_text(thread, component.signature.as_ref())?);
+        SIGNATURE.set(&object, component.signature.as_ref().map(|text| thread.intern_name(text)).transpose()?);
         ANNOTATIONS.set(&object, new_bytes(thread, component.annotations.as_ref())?);
         TYPE_ANNOTATIONS.set(&object, new_bytes(thread, component.type_annotations.as_ref())?);
         Ok(object)

@@ -36,5 +36,7 @@ pub fn places(first: &Class, second: &Class) -> String {
 /// The module, loader and jar of a class.
 pub fn place(class: &Class) -> String {
     let source = class.element().source.as_ref().map_or_else(String::new, |source| format!(", from {source}"));
-    format!("{class} is in {}{source}", home(class))
+    let parent = class.loader.parent.filter(|_| !class.loader.is_builtin).and_then(|id| crate::vm().classes.loader(id));
+    let parent = parent.map_or_else(String::new, |parent| format!(", parent loader {parent}"));
+    format!("{class} is in {}{parent}{source}", home(class))
 }
