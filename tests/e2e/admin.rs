@@ -34,7 +34,9 @@ fn every_documented_operation_needs_the_token_and_answers_as_described() {
             if let Some(reference) = schema["$ref"].as_str().or(schema["items"]["$ref"].as_str()) {
                 let answer: Value = serde_json::from_str(&answer).unwrap();
                 let described = &description.pointer(&reference[1..]).unwrap()["properties"];
-                assert_eq!(keys(answer.get(0).unwrap_or(&answer)), keys(described), "{method} {path}");
+                for object in answer.as_array().map_or(std::slice::from_ref(&answer), Vec::as_slice) {
+                    assert_eq!(keys(object), keys(described), "{method} {path}");
+                }
             }
         }
     }

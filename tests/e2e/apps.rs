@@ -16,6 +16,8 @@ pub struct Files(BTreeMap<String, Vec<u8>>);
 
 static PROBE: LazyLock<Files> = LazyLock::new(|| compile("probe/probe/Probe.java"));
 
+pub static SHARED: LazyLock<Files> = LazyLock::new(|| compile("shared/shared/Registry.java"));
+
 pub static PLUGINS: LazyLock<Files> = LazyLock::new(|| {
     let service = "META-INF/services/jakarta.servlet.ServletContainerInitializer";
     compile("plugins/plugins/Plugins.java").with(service, "# one provider\r\n plugins.Plugins \r\n")

@@ -8,6 +8,7 @@ mod apps;
 mod commands;
 mod examples;
 mod frameworks;
+mod isolation;
 mod redeploy;
 mod server;
 mod settings;

@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 pub const SERVAL: &str = env!("CARGO_BIN_EXE_serval");
 
 /// Bounds every wait. It is a guard against hangs, not a measure of speed.
-pub const PATIENCE: Duration = Duration::from_secs(300);
+pub const PATIENCE: Duration = Duration::from_secs(180);
 
 /// A path within the checkout.
 pub fn project(path: &str) -> PathBuf {

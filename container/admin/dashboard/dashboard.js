@@ -59,10 +59,11 @@ function appRows(app) {
     act(`Undeploying ${app.name}`, () => call("DELETE", appPath(app.name)));
   const live = liveBytes[app.name] ? size(liveBytes[app.name].live_bytes) : "–";
   const remark = (className, text) =>
-    element("tr", "", Object.assign(element("td", `remark ${className}`, text), { colSpan: 9 }));
+    element("tr", "", Object.assign(element("td", `remark ${className}`, text), { colSpan: 10 }));
   return [
     element("tr", "", element("td", "", app.name), element("td", "", app.path), element("td", app.state, app.state),
-      ...numbers(app.generation ?? "–", count(app.requests), count(app.sessions), count(app.threads), live),
+      ...numbers(app.generation ?? "–", count(app.requests), count(app.sessions), count(app.threads),
+        `${app.cpu_seconds.toFixed(1)} s`, live),
       element("td", "number", button("Reload", reload), button("Undeploy", undeploy))),
     ...(app.error ? [remark("error", app.error)] : []),
     ...app.warnings.map((warning) => remark("warning", warning)),
@@ -82,6 +83,11 @@ function loaderRows(loaders, parents, indent) {
       ...numbers(count(sum("classes")), size(sum("metadata_bytes")), size(sum("code_bytes"))));
     return [row, ...loaderRows(loaders, group.map((it) => it.id), indent + below)];
   });
+}
+
+function leakRow(leak) {
+  return element("tr", "", element("td", "", `${leak.app}#${leak.generation}`), element("td", "tree", leak.path.join("\n→ ")),
+    element("td", leak.held ? "error" : "", leak.held ? "still held" : (leak.cure ?? "let go")));
 }
 
 /** Leaves unchanged rows alone, so that focus and selections last. */
@@ -127,7 +133,10 @@ function showCharts(metrics, apps) {
 }
 
 async function refresh() {
-  const [apps, loaders, metrics] = await Promise.all(["api/apps", "api/loaders", "metrics"].map((it) => call("GET", it)));
+  const paths = ["api/apps", "api/loaders", "api/leaks", "metrics"];
+  const [apps, loaders, leaks, metrics] = await Promise.all(paths.map((path) => call("GET", path)));
+  find("#leak-section").hidden = leaks.length === 0;
+  fill("#leaks", leaks.reverse().map(leakRow));
   fill("#apps", apps.flatMap(appRows));
   fill("#loaders", loaderRows(loaders, [null], ""));
   showCharts(metrics, apps);

@@ -79,6 +79,7 @@ async fn route(admin: Arc<Admin>, request: Request<Incoming>) -> Result<Response
         ["api", "apps", _, "reload"] => ("POST", reload),
         ["api", "loaders"] => ("GET", |admin, _| Ok(json_response(&figures::loaders(admin)))),
         ["api", "heap"] => ("GET", |admin, _| Ok(json_response(&figures::heap(admin, &attach(admin)?)))),
+        ["api", "leaks"] => ("GET", |admin, _| Ok(json_response(&figures::leaks(admin)))),
         ["api", "gc"] => ("POST", collect),
         ["api", "threads"] => ("GET", |admin, _| Ok(response(TEXT, attach(admin)?.thread_dump()))),
         ["api", "openapi.json"] => ("GET", |_, _| Ok(response(JSON, include_str!("../openapi.json")))),
@@ -109,10 +110,8 @@ fn remove(admin: &Admin, name: &str) -> Result<Response, Refusal> {
 }
 
 fn collect(admin: &Admin, _: &str) -> Result<Response, Refusal> {
-    let env = attach(admin)?;
-    admin.deployer.await_stops();
-    env.collect();
-    Ok(json_response(&figures::heap(admin, &env)))
+    admin.deployer.collect();
+    Ok(json_response(&figures::heap(admin, &attach(admin)?)))
 }
 
 fn attach(admin: &Admin) -> Result<serval_vm::Env, JavaError> {

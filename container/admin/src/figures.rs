@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use serval_deploy::Leak;
 use serval_vm::{Env, LoaderFigures};
 
 use crate::{Admin, json};
@@ -26,7 +27,7 @@ pub(crate) fn loaders(admin: &Admin) -> Vec<json::Loader> {
                 _ if loader.id == 0 => "bootstrap".to_owned(),
                 // The JDK calls it "app", which means something else here.
                 _ if loader.class_name.ends_with("ClassLoaders$AppClassLoader") => "system".to_owned(),
-                name => name.unwrap_or(loader.class_name),
+                name => name.unwrap_or_else(|| loader.class_name.rsplit(['.', '/']).take(1).collect()),
             },
             parent: loader.parent.or((loader.id != 0).then_some(0)),
             delegation: if is_child_first { "child-first" } else { "parent-first" },
@@ -41,14 +42,24 @@ pub(crate) fn loaders(admin: &Admin) -> Vec<json::Loader> {
     all.into_iter().map(describe).collect()
 }
 
+pub(crate) fn leaks(admin: &Admin) -> Vec<json::Leak> {
+    let describe =
+        |Leak { app, generation, path, cure, is_held, .. }| json::Leak { app, generation, path, cure, held: is_held };
+    admin.deployer.leaks().into_iter().map(describe).collect()
+}
+
 /// Measuring the apps takes a pass over the whole heap.
 pub(crate) fn heap(admin: &Admin, env: &Env) -> json::Heap {
-    let mut groups: BTreeMap<String, Vec<u64>> = BTreeMap::new();
-    for loader in loaders(admin) {
-        loader.app.into_iter().for_each(|app| groups.entry(app).or_default().push(loader.id));
+    env.measure_tenants();
+    let mut apps: BTreeMap<String, json::AppHeap> = BTreeMap::new();
+    for (name, usage) in admin.deployer.usage() {
+        let sum = apps.entry(name).or_default();
+        sum.live_bytes += usage.live_bytes;
+        sum.allocated_bytes += usage.allocated_bytes;
+        sum.cpu_seconds += usage.cpu_time.as_secs_f64();
+        sum.threads += usage.threads;
+        sum.requests += usage.requests;
     }
-    let (names, groups): (Vec<_>, Vec<_>) = groups.into_iter().unzip();
-    let live = env.live_bytes(&groups).into_iter().map(|live_bytes| json::AppHeap { live_bytes });
     let heap = admin.vm.heap();
     json::Heap {
         used_bytes: heap.used_bytes,
@@ -57,6 +68,6 @@ pub(crate) fn heap(admin: &Admin, env: &Env) -> json::Heap {
         collections: heap.collections,
         classes_loaded: heap.classes_loaded,
         classes_unloaded: heap.classes_unloaded,
-        apps: names.into_iter().zip(live).collect(),
+        apps,
     }
 }

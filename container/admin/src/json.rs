@@ -18,6 +18,8 @@ pub struct App {
     pub in_flight: u64,
     pub threads: u64,
     pub sessions: u64,
+    pub allocated_bytes: u64,
+    pub cpu_seconds: f64,
 }
 
 #[derive(Debug, Serialize)]
@@ -45,9 +47,23 @@ pub struct Heap {
     pub apps: BTreeMap<String, AppHeap>,
 }
 
-#[derive(Debug, Serialize)]
+/// Summed over the app's generations that are not freed.
+#[derive(Debug, Default, Serialize)]
 pub struct AppHeap {
     pub live_bytes: u64,
+    pub allocated_bytes: u64,
+    pub cpu_seconds: f64,
+    pub threads: u64,
+    pub requests: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Leak {
+    pub app: String,
+    pub generation: u64,
+    pub path: Vec<String>,
+    pub cure: Option<&'static str>,
+    pub held: bool,
 }
 
 #[derive(Debug, Serialize, Deserialize)]
@@ -71,10 +87,12 @@ impl From<AppStatus> for App {
             source: status.source,
             error: status.error,
             warnings: status.warnings,
-            requests: status.traffic.requests,
-            in_flight: status.traffic.in_flight,
-            threads: status.traffic.threads,
-            sessions: status.traffic.sessions,
+            requests: status.usage.requests,
+            in_flight: status.usage.in_flight,
+            threads: status.usage.threads,
+            sessions: status.usage.sessions,
+            allocated_bytes: status.usage.allocated_bytes,
+            cpu_seconds: status.usage.cpu_time.as_secs_f64(),
         }
     }
 }

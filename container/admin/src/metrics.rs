@@ -18,15 +18,17 @@ pub(crate) fn text(admin: &Admin) -> String {
         ("code_bytes", "Compiled code of all loaders.", loaders.iter().map(|it| it.code_bytes).sum()),
         ("retired_loaders", "Loaders of retired generations that are not freed yet.", retired),
     ];
-    type Read = fn(&json::App) -> u64;
-    let of_apps: [(&str, &str, Read); 7] = [
+    type Read = fn(&json::App) -> f64;
+    let of_apps: [(&str, &str, Read); 9] = [
         ("app_up", "1 if the app serves.", |app| (app.state == "running").into()),
         ("app_deploy_failed", "1 if the app's newest source does not serve.", |app| app.error.is_some().into()),
-        ("app_generation", "The number of the generation that serves.", |app| app.generation.unwrap_or(0)),
-        ("app_requests_total", "Requests to the generation that serves.", |app| app.requests),
-        ("app_requests_in_flight", "Requests being handled.", |app| app.in_flight),
-        ("app_threads", "The app's threads.", |app| app.threads),
-        ("app_sessions", "The app's HTTP sessions.", |app| app.sessions),
+        ("app_generation", "The number of the generation that serves.", |app| app.generation.unwrap_or(0) as f64),
+        ("app_requests_total", "Requests to the generation that serves.", |app| app.requests as f64),
+        ("app_allocated_bytes_total", "Heap that it has allocated.", |app| app.allocated_bytes as f64),
+        ("app_cpu_seconds_total", "Processor time of its threads.", |app| app.cpu_seconds),
+        ("app_requests_in_flight", "Requests being handled.", |app| app.in_flight as f64),
+        ("app_threads", "The app's threads.", |app| app.threads as f64),
+        ("app_sessions", "The app's HTTP sessions.", |app| app.sessions as f64),
     ];
     let mut text = heading("collection_seconds_total", "Time for which collections paused the apps.");
     text += &format!("serval_collection_seconds_total {}\n", heap.pause_time.as_secs_f64());

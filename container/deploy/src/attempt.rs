@@ -1,6 +1,7 @@
 //! One try at bringing an app's newest source into service.
 
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use parking_lot::{MappedMutexGuard, MutexGuard};
@@ -34,7 +35,7 @@ impl Shared {
         if app.serving.is_none() {
             self.host.hold(&context_path(name));
         }
-        (app.sources, app.tried) = (sources.clone(), Some(snapshot));
+        (app.sources, app.tried, app.has_exited) = (sources.clone(), Some(snapshot), false);
         app.attempt = Some(Attempt { id, starting: None });
         let name = name.to_owned();
         self.spawn("deploy", move |shared| {
@@ -128,8 +129,7 @@ impl Job<'_> {
 
     fn await_change(&self) -> Result<(), Superseded> {
         self.state()?.apps.entry(self.name.to_owned()).or_default().tried = None;
-        // A full channel means that a scan is due already.
-        let _ = self.shared.wake.try_send(());
+        self.shared.wake.request_scan();
         Ok(())
     }
 
@@ -192,6 +192,8 @@ impl Job<'_> {
     fn launch(&self, version: &Arc<Version>) -> Result<Result<Arc<Deployment>, Failure>, Superseded> {
         let number = *self.state()?.numbers.entry(self.name.to_owned()).and_modify(|last| *last += 1).or_insert(1);
         let delegate = self.settings.delegate.or(version.app.context.delegate).unwrap_or(false);
+        let has_exited = Arc::new(AtomicBool::new(false));
+        let (flag, wake) = (has_exited.clone(), self.shared.wake.clone());
         let generation = match self.shared.host.create(Plan {
             name: self.name.to_owned(),
             number,
@@ -199,15 +201,21 @@ impl Job<'_> {
             app: version.app.clone(),
             delegate,
             temp_folder: version.files.temp_folder(),
+            max_heap: self.settings.max_heap,
+            force_unload: self.settings.force_unload.unwrap_or(self.shared.settings.dev),
+            on_exit: Box::new(move || {
+                flag.store(true, Ordering::Release);
+                wake.request_scan();
+            }),
         }) {
             Ok(generation) => generation,
             Err(failure) => return Ok(Err(failure)),
         };
-        let deployment = Arc::new(Deployment { number, generation, version: version.clone() });
+        let deployment = Arc::new(Deployment { number, generation, version: version.clone(), has_exited });
         let previous = {
             let mut state = self.shared.state.lock();
             let owner = LoaderOwner { app: self.name.to_owned(), generation: number, delegate, retired: false };
-            state.owners.insert(deployment.generation.loader_id(), owner);
+            state.owners.insert(deployment.generation.loader_id(), (owner, deployment.generation.clone()));
             if !self.is_current(&state) {
                 self.shared.discard(&mut state, deployment);
                 return Err(Superseded);

@@ -16,8 +16,10 @@ pub trait Host: Send + Sync {
     fn property(&self, name: &str) -> Option<String>;
     /// Makes a generation's class loader. Runs none of the app's code.
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure>;
-    /// Frees what stopped generations leave behind, and gives the ids of the class loaders that remain.
-    fn collect(&self) -> Vec<u64>;
+    /// Runs a full collection.
+    fn collect(&self);
+    /// Whether a sweep would now cut what it otherwise leaves alone.
+    fn is_memory_short(&self) -> bool;
 }
 
 pub struct Plan {
@@ -28,6 +30,11 @@ pub struct Plan {
     pub app: Arc<WebApp>,
     pub delegate: bool,
     pub temp_folder: PathBuf,
+    pub max_heap: Option<u64>,
+    /// Whether a sweep also cuts what shared code's own data holds.
+    pub force_unload: bool,
+    /// To be called when the app tries to end the process. Does not block.
+    pub on_exit: Box<dyn Fn() + Send + Sync>,
 }
 
 pub trait Generation: Any + Send + Sync {
@@ -40,7 +47,17 @@ pub trait Generation: Any + Send + Sync {
     fn drain(&self, grace: Duration) -> bool;
     /// Called once, whether or not the start succeeded. Ends a start that is under way.
     fn stop(&self, save_sessions: bool);
-    fn traffic(&self) -> Traffic;
+    /// After the stop and a collection: finds what holds the generation, and cuts what may be cut.
+    fn sweep(&self) -> Vec<Hold>;
+    fn is_unloaded(&self) -> bool;
+    fn usage(&self) -> Usage;
+}
+
+/// A path from a root to a stopped generation's loader.
+pub struct Hold {
+    pub path: Vec<String>,
+    /// What was done about it, if anything.
+    pub cure: Option<&'static str>,
 }
 
 /// Why a generation did not start.
@@ -52,9 +69,13 @@ pub struct Failure {
 }
 
 #[derive(Debug, Clone, Copy, Default)]
-pub struct Traffic {
+pub struct Usage {
     pub requests: u64,
     pub in_flight: u64,
     pub threads: u64,
     pub sessions: u64,
+    /// As last measured.
+    pub live_bytes: u64,
+    pub allocated_bytes: u64,
+    pub cpu_time: Duration,
 }

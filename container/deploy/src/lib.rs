@@ -9,7 +9,7 @@
 //!                   refused     +---- failed or superseded ----+
 //! ```
 //!
-//! One thread watches (`supervisor`); each attempt and each retirement has a thread of its own, so that an app that
+//! One thread watches (`supervisor`) and one frees (`unload`); each attempt and each retirement has a thread of its own, so that an app that
 //! hangs delays no other. They share one lock, which is never held while an app's code runs. This crate knows neither
 //! HTTP nor the VM: both are behind [`Host`].
 
@@ -22,6 +22,7 @@ mod snapshot;
 mod source;
 mod state;
 mod supervisor;
+mod unload;
 mod watches;
 
 use std::io;
@@ -31,9 +32,9 @@ use std::sync::Arc;
 use serval_webapp::Reader;
 
 pub use commands::{CommandError, Upload};
-pub use host::{Failure, Generation, Host, Plan, Traffic};
+pub use host::{Failure, Generation, Hold, Host, Plan, Usage};
 pub use settings::{AppSettings, Settings};
-pub use state::{AppState, AppStatus, LoaderOwner};
+pub use state::{AppState, AppStatus, Leak, LoaderOwner};
 
 use state::Shared;
 
@@ -44,12 +45,13 @@ impl Deployer {
     /// Begins to deploy the apps in `webapps`. When this returns, the host holds the requests for each of them.
     pub fn start(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>) -> io::Result<Deployer> {
         let (wake, woken) = std::sync::mpsc::sync_channel(1);
-        let shared = Arc::new(Shared::new(webapps, reader, settings, host, wake));
+        let shared = Arc::new(Shared::new(webapps, reader, settings, host, supervisor::Wake(wake)));
         commands::remove_abandoned_uploads(webapps);
         for (name, sources) in source::list(webapps)? {
             shared.begin(&mut shared.state.lock(), &name, sources);
         }
         shared.spawn("deploy-watch", move |shared| supervisor::run(shared, &woken));
+        shared.spawn("deploy-unload", unload::run);
         Ok(Deployer(shared))
     }
 
@@ -60,7 +62,17 @@ impl Deployer {
 
     /// The generation that a class loader was made for.
     pub fn owner_of(&self, loader_id: u64) -> Option<LoaderOwner> {
-        self.0.state.lock().owners.get(&loader_id).cloned()
+        self.0.state.lock().owners.get(&loader_id).map(|(owner, _)| owner.clone())
+    }
+
+    /// What each generation that is not freed uses, with its app's name.
+    pub fn usage(&self) -> Vec<(String, Usage)> {
+        self.0.state.lock().owners.values().map(|(owner, generation)| (owner.app.clone(), generation.usage())).collect()
+    }
+
+    /// The latest last. Only so many are kept.
+    pub fn leaks(&self) -> Vec<Leak> {
+        self.0.state.lock().leaks.iter().cloned().collect()
     }
 
     /// True once no app is starting for the first time, and until the server begins to stop.
@@ -69,17 +81,20 @@ impl Deployer {
         !state.frozen && state.apps.values().all(|app| app.has_settled)
     }
 
-    /// Gives retired generations that have no request left a moment to stop, so that a collection can free them.
-    pub fn await_stops(&self) {
+    /// Runs a full collection, and frees the stopped generations that can be freed. Retired ones that have no request
+    /// left get a moment to stop first.
+    pub fn collect(&self) {
         let is_stopping =
-            |state: &mut state::State| state.retiring.iter().any(|it| it.generation.traffic().in_flight == 0);
+            |state: &mut state::State| state.retiring.iter().any(|it| it.generation.usage().in_flight == 0);
         self.0.stopped.wait_while_for(&mut self.0.state.lock(), is_stopping, std::time::Duration::from_secs(5));
+        self.0.unload(true);
     }
 
     /// Stops deploying, and gives up the starts that are under way. Serving generations go on.
     pub fn freeze(&self) {
         let mut state = self.0.state.lock();
         state.frozen = true;
+        self.0.stopped.notify_all();
         for name in state.apps.keys().cloned().collect::<Vec<_>>() {
             self.0.abandon_attempt(&mut state, &name);
             self.0.conclude(&mut state, &name, Err("the server is stopping".to_owned()));

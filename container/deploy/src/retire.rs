@@ -1,22 +1,12 @@
-//! The end of a generation: drain, stop, and collect until its class loader is freed.
+//! The end of a generation: it drains and stops.
 
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::sync::atomic::Ordering;
+use std::time::Duration;
 
 use crate::source::context_path;
 use crate::state::{Deployment, Shared, State};
-
-/// The pauses before each collection that follows a stop. The first lets a burst of redeploys share one collection.
-/// Later ones catch what a cleaner or an ending thread held for a little longer.
-const COLLECTION_PAUSES: [Duration; 4] =
-    [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(15)];
-
-#[derive(Default)]
-pub(crate) struct Collections {
-    pub due: Option<Instant>,
-    /// How many have run since a generation last stopped.
-    done: usize,
-}
+use crate::unload::Remains;
 
 impl State {
     pub fn is_retiring(&self, name: &str) -> bool {
@@ -33,7 +23,7 @@ impl Shared {
         grace: Duration,
         save_sessions: bool,
     ) {
-        state.owners.entry(old.generation.loader_id()).and_modify(|owner| owner.retired = true);
+        state.owners.entry(old.generation.loader_id()).and_modify(|(owner, _)| owner.retired = true);
         state.retiring.push(old.clone());
         self.spawn("retire", move |shared| {
             let _span =
@@ -44,14 +34,11 @@ impl Shared {
             old.generation.stop(save_sessions);
             let mut state = shared.state.lock();
             state.retiring.retain(|other| !Arc::ptr_eq(other, &old));
-            let due = Instant::now() + COLLECTION_PAUSES[0];
-            state.collections = Collections { due: Some(state.collections.due.map_or(due, |it| it.min(due))), done: 0 };
+            state.remains.push(Remains::new(old.generation.clone()));
             drop(state);
             // Deletes the generation's files, which takes too long for the lock.
             drop(old);
             shared.stopped.notify_all();
-            // A full channel means that the supervisor is about to wake anyway.
-            let _ = shared.wake.try_send(());
         });
     }
 
@@ -79,36 +66,23 @@ impl Shared {
         self.stopped.wait_while(&mut state, |state| !state.retiring.is_empty());
     }
 
-    pub(crate) fn collect_if_due(&self) {
+    /// Stops the generations that have tried to end the process.
+    pub(crate) fn stop_exited(self: &Arc<Self>) {
         let mut state = self.state.lock();
-        if state.collections.due.take_if(|due| *due <= Instant::now()).is_none() {
-            return;
-        }
-        let is_stopped = |id: &u64| !state.retiring.iter().any(|it| it.generation.loader_id() == *id);
-        let stopped: Vec<u64> =
-            state.owners.iter().filter(|(id, it)| it.retired && is_stopped(id)).map(|it| *it.0).collect();
-        state.collections.done += 1;
-        // An attempt may still need cached jars that it has not reached yet.
-        let may_sweep = state.apps.values().all(|app| app.attempt.is_none());
-        drop(state);
-
-        let remaining = self.host.collect();
-        if may_sweep && let Err(error) = self.reader.sweep() {
-            tracing::warn!("cannot clean the cache of jars: {error}");
-        }
-        let (held, freed): (Vec<u64>, Vec<u64>) = stopped.into_iter().partition(|id| remaining.contains(id));
-        let mut state = self.state.lock();
-        state.owners.retain(|id, _| !freed.contains(id));
-        match COLLECTION_PAUSES.get(state.collections.done) {
-            Some(pause) if !held.is_empty() => drop(state.collections.due.get_or_insert(Instant::now() + *pause)),
-            Some(_) => {}
-            None => held.iter().filter_map(|id| state.owners.get(id)).for_each(|owner| {
-                tracing::warn!(
-                    "generation {} of {} has stopped, but something still holds it",
-                    owner.generation,
-                    owner.app
-                );
-            }),
+        let apps = state.apps.iter_mut();
+        let exited = apps.filter_map(|(name, app)| {
+            let old = app.serving.take_if(|it| it.has_exited.load(Ordering::Acquire))?;
+            let error = format!("generation {} called System.exit or Runtime.halt, and was stopped", old.number);
+            tracing::error!(app = name, "{error}");
+            (app.error, app.has_exited) = (Some(error), true);
+            match app.attempt {
+                Some(_) => self.host.hold(&context_path(name)),
+                None => self.host.unroute(&context_path(name)),
+            }
+            Some(old)
+        });
+        for old in exited.collect::<Vec<_>>() {
+            self.retire(&mut state, old, self.settings.undeploy_grace, true);
         }
     }
 }

@@ -38,5 +38,9 @@ pub struct AppSettings {
     pub delegate: Option<bool>,
     /// Always stop the old generation before the new one starts.
     pub stop_first: bool,
+    /// The limit on each generation's live heap.
+    pub max_heap: Option<u64>,
+    /// Also cut what shared code's own data holds of a stopped generation. If absent, that is done in development.
+    pub force_unload: Option<bool>,
     pub overrides: Overrides,
 }

@@ -1,19 +1,21 @@
 //! What the deployer's threads share.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, HashMap, VecDeque};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::mpsc::{Sender, SyncSender};
+use std::sync::atomic::AtomicBool;
+use std::sync::mpsc::Sender;
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
 use serval_webapp::{Files, Reader, WebApp};
 
-use crate::host::{Generation, Host, Traffic};
-use crate::retire::Collections;
+use crate::host::{Generation, Host, Usage};
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::source::{Source, context_path};
+use crate::supervisor::Wake;
+use crate::unload::Remains;
 
 pub(crate) struct Shared {
     pub webapps: PathBuf,
@@ -23,8 +25,9 @@ pub(crate) struct Shared {
     pub state: Mutex<State>,
     /// Signalled when a generation has stopped.
     pub stopped: Condvar,
-    /// Asks the supervisor for a scan.
-    pub wake: SyncSender<()>,
+    /// Held for a whole round of collecting and sweeping.
+    pub unloading: Mutex<()>,
+    pub wake: Wake,
 }
 
 #[derive(Default)]
@@ -33,11 +36,13 @@ pub(crate) struct State {
     /// Generations that are draining or stopping.
     pub retiring: Vec<Arc<Deployment>>,
     /// By loader id, until the loader is freed.
-    pub owners: HashMap<u64, LoaderOwner>,
+    pub owners: HashMap<u64, (LoaderOwner, Arc<dyn Generation>)>,
     /// The last generation number of each name. It outlasts an undeploy, so that no number is used twice.
     pub numbers: HashMap<String, u64>,
     pub last_attempt: u64,
-    pub collections: Collections,
+    pub remains: Vec<Remains>,
+    /// The latest last.
+    pub leaks: VecDeque<Leak>,
     pub frozen: bool,
 }
 
@@ -57,6 +62,8 @@ pub(crate) struct App {
     pub waiters: Vec<Sender<Result<(), String>>>,
     /// Whether any attempt has come to an end.
     pub has_settled: bool,
+    /// Whether the last generation stopped because it tried to end the process.
+    pub has_exited: bool,
 }
 
 pub(crate) struct Attempt {
@@ -78,6 +85,7 @@ pub(crate) struct Deployment {
     pub number: u64,
     pub generation: Arc<dyn Generation>,
     pub version: Arc<Version>,
+    pub has_exited: Arc<AtomicBool>,
 }
 
 #[derive(Debug, Clone)]
@@ -93,7 +101,7 @@ pub struct AppStatus {
     /// Why the newest source does not serve.
     pub error: Option<String>,
     pub warnings: Vec<String>,
-    pub traffic: Traffic,
+    pub usage: Usage,
 }
 
 #[derive(Debug, Clone, Copy, PartialEq, Eq)]
@@ -113,10 +121,22 @@ pub struct LoaderOwner {
     pub retired: bool,
 }
 
+/// What holds, or held, a stopped generation.
+#[derive(Debug, Clone)]
+pub struct Leak {
+    pub app: String,
+    pub generation: u64,
+    pub loader_id: u64,
+    /// From a root to the loader.
+    pub path: Vec<String>,
+    pub cure: Option<&'static str>,
+    pub is_held: bool,
+}
+
 impl Shared {
-    pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: SyncSender<()>) -> Self {
-        let (state, stopped) = Default::default();
-        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, wake }
+    pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: Wake) -> Self {
+        let (state, stopped, unloading) = Default::default();
+        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, unloading, wake }
     }
 
     pub fn spawn(self: &Arc<Self>, thread_name: &str, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
@@ -140,14 +160,14 @@ impl App {
             state: match (serving, &self.attempt, &self.error) {
                 (Some(_), ..) => AppState::Running,
                 (None, Some(_), _) => AppState::Starting,
-                (None, None, Some(_)) => AppState::Failed,
-                (None, None, None) => AppState::Stopped,
+                (None, None, Some(_)) if !self.has_exited => AppState::Failed,
+                (None, None, _) => AppState::Stopped,
             },
             generation: serving.map(|it| it.number),
             source: source.map(|it| it.file_name.clone()).unwrap_or_default(),
             error: self.error.clone(),
             warnings: serving.iter().flat_map(|it| it.version.warnings.clone()).chain(idle).collect(),
-            traffic: serving.map(|it| it.generation.traffic()).unwrap_or_default(),
+            usage: serving.map(|it| it.generation.usage()).unwrap_or_default(),
         }
     }
 }

@@ -5,7 +5,7 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::sync::mpsc::Receiver;
+use std::sync::mpsc::{Receiver, SyncSender};
 use std::time::{Duration, Instant};
 
 use serval_webapp::Format;
@@ -20,6 +20,16 @@ const ARCHIVE_SETTLE: Duration = Duration::from_millis(30);
 
 /// Bounds the rate of scans while a file is being written.
 const SCAN_PAUSE: Duration = Duration::from_millis(10);
+
+#[derive(Clone)]
+pub(crate) struct Wake(pub SyncSender<()>);
+
+impl Wake {
+    pub fn request_scan(&self) {
+        // A full channel means that a scan is due already.
+        let _ = self.0.try_send(());
+    }
+}
 
 /// A change that has not been acted on.
 struct Pending {
@@ -37,7 +47,7 @@ pub(crate) fn run(shared: &Arc<Shared>, woken: &Receiver<()>) {
             Ok(apps) => {
                 // What changed before a new watch was in place is found by this very scan, or by the next.
                 if watches.update(&shared.webapps, apps.values().map(|sources| &sources[0]), shared.settings.dev) {
-                    let _ = shared.wake.try_send(());
+                    shared.wake.request_scan();
                 }
                 pending = scan(shared, apps, pending);
                 was_readable = true;
@@ -48,9 +58,9 @@ pub(crate) fn run(shared: &Arc<Shared>, woken: &Receiver<()>) {
             }
             Err(_) => {}
         }
-        shared.collect_if_due();
+        shared.stop_exited();
         std::thread::sleep(SCAN_PAUSE);
-        let deadlines = pending.values().map(|it: &Pending| it.settles).chain(shared.state.lock().collections.due);
+        let deadlines = pending.values().map(|it: &Pending| it.settles);
         let pause =
             deadlines.map(|due| due.saturating_duration_since(Instant::now())).fold(shared.settings.poll, Ord::min);
         // An event and a timeout both call for a scan.

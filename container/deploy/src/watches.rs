@@ -2,13 +2,13 @@
 
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::SyncSender;
 
 use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use serval_webapp::Format;
 
 use crate::snapshot::{Identity, identity};
 use crate::source::Source;
+use crate::supervisor::Wake;
 
 pub(crate) struct Watches {
     /// Absent if the system has no watches to spare.
@@ -18,10 +18,10 @@ pub(crate) struct Watches {
 }
 
 impl Watches {
-    pub fn new(wake: SyncSender<()>) -> Watches {
-        // Without the mask, the scan's own reads would cause events. A full channel means that a scan is due already.
+    pub fn new(wake: Wake) -> Watches {
+        // Without the mask, the scan's own reads would cause events.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
-        let watcher = RecommendedWatcher::new(move |_| _ = wake.try_send(()), config)
+        let watcher = RecommendedWatcher::new(move |_| wake.request_scan(), config)
             .inspect_err(|error| tracing::warn!("no file events, so changes are found only by polling: {error}"));
         Watches { watcher: watcher.ok(), watched: HashMap::new() }
     }

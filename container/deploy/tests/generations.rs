@@ -58,8 +58,10 @@ impl Host for FakeHost {
         }))
     }
 
-    fn collect(&self) -> Vec<u64> {
-        Vec::new()
+    fn collect(&self) {}
+
+    fn is_memory_short(&self) -> bool {
+        false
     }
 }
 
@@ -98,8 +100,16 @@ impl Generation for FakeGeneration {
         self.record.events.lock().push(format!("stop {}", self.version));
     }
 
-    fn traffic(&self) -> Traffic {
-        Traffic::default()
+    fn sweep(&self) -> Vec<Hold> {
+        Vec::new()
+    }
+
+    fn is_unloaded(&self) -> bool {
+        self.stopped.load(Ordering::SeqCst)
+    }
+
+    fn usage(&self) -> Usage {
+        Usage::default()
     }
 }
 

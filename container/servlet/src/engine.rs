@@ -31,6 +31,10 @@ pub struct Plan {
     /// Whether the app's loader is parent-first.
     pub delegate: bool,
     pub temp_folder: PathBuf,
+    /// The limit on its live heap.
+    pub max_heap: Option<u64>,
+    /// Called in place of `System.exit`. Must not block.
+    pub on_exit: Box<dyn Fn() + Send + Sync>,
 }
 
 #[derive(Clone)]
@@ -39,7 +43,7 @@ pub struct Engine(Arc<Shared>);
 struct Shared {
     vm: &'static Vm,
     settings: EngineSettings,
-    /// For calls that run no code of an app.
+    /// For calls on threads that belong to no app. An eviction occupies one for some seconds.
     pool: Pool,
     bridge: Bridge,
 }
@@ -71,7 +75,7 @@ impl Engine {
         common.extend(class_path::shared_places(&settings.base.join("lib"))?);
         let container = Place::open(&embedded::container_jar(&work)?)?;
         natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?);
-        let pool = threads::pool(vm, "container".into(), 8, |_, _| Ok(()));
+        let pool = threads::pool(vm, "container".into(), 256, |_, _| Ok(()));
         let bridge = threads::call(&pool, move |env| Bridge::load(env, common, container))?;
         Ok(Engine(Arc::new(Shared { vm, settings, pool, bridge })))
     }
@@ -93,19 +97,26 @@ impl Engine {
         threads::call(&self.0.pool, look_up).ok()?
     }
 
+    /// Runs `job` on a thread that is attached to the VM and belongs to no app, and waits for it.
+    pub fn with_env<T: Send + 'static>(&self, job: impl FnOnce(&Env) -> T + Send + 'static) -> Result<T, Error> {
+        threads::call(&self.0.pool, |env| Ok(job(env)))
+    }
+
     /// Makes a generation's class loader. Runs none of the app's code.
     pub fn create(&self, plan: Plan) -> Result<Arc<Generation>, Error> {
         let places = plan.app.class_path.iter().map(|path| Place::open(path)).collect::<Result<_, _>>()?;
         let description = self.describe(&plan)?;
         let (id, class_path, engine) = (Generation::next_id(), class_path::open(places), self.clone());
+        let Plan { name, number, max_heap, on_exit, .. } = plan;
+        let label = format!("{name}#{number}");
         let made = threads::call(&self.0.pool, move |env| {
             let arguments = [Value::Long(id), Value::Long(class_path), object(env.new_bytes(&description)?)];
             let app = env.call(&engine.bridge().create, &arguments)?;
             let loader = returned(env.call(&engine.bridge().loader_of, std::slice::from_ref(&app))?)?;
-            Ok((returned(app)?, env.loader_id(&loader)))
+            Ok((returned(app)?, env.loader_id(&loader), env.add_tenant(&loader, &label, max_heap, on_exit)))
         });
-        let (app, loader_id) = made.inspect_err(|_| class_path::release(class_path))?;
-        Ok(Generation::new(self.clone(), &plan, id, app, loader_id, class_path))
+        let (app, loader_id, tenant) = made.inspect_err(|_| class_path::release(class_path))?;
+        Ok(Generation::new(self.clone(), (name, number), id, app, tenant, loader_id, class_path))
     }
 
     fn describe(&self, plan: &Plan) -> Result<Vec<u8>, Error> {

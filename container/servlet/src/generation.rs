@@ -8,12 +8,12 @@ use std::time::{Duration, Instant};
 use parking_lot::{Mutex, RwLock};
 use serval_http::files::Cache;
 use serval_http::{App, Exchange, Pool, Reply, Request};
-use serval_vm::{Env, JavaError, MethodRef, Object, Value};
+use serval_vm::{Env, JavaError, Leak, MethodRef, Object, Tenant, Value};
 
 use crate::engine::Bridge;
 use crate::exchanges::{self, Ticket};
 use crate::natives::{as_object, object};
-use crate::{Engine, Error, Plan, class_path, request_head, threads, timers};
+use crate::{Engine, Error, class_path, request_head, threads, timers};
 
 /// How long the app's own `destroy` methods and listeners may take.
 const STOP_PATIENCE: Duration = Duration::from_secs(30);
@@ -27,6 +27,7 @@ pub struct Generation {
     engine: Engine,
     id: i64,
     name: String,
+    tenant: Tenant,
     loader_id: u64,
     class_path: i64,
     /// The `serval.container.Application`. This is the server's only lasting root into the generation, until it stops.
@@ -47,7 +48,6 @@ pub struct Generation {
 pub struct Figures {
     pub requests: u64,
     pub in_flight: u64,
-    pub threads: u64,
     pub sessions: u64,
 }
 
@@ -59,27 +59,30 @@ impl Generation {
 
     pub(crate) fn new(
         engine: Engine,
-        plan: &Plan,
+        (name, number): (String, u64),
         id: i64,
         app: Object,
+        tenant: Tenant,
         loader_id: u64,
         class_path: i64,
     ) -> Arc<Generation> {
         let generation = Arc::new_cyclic(|me: &Weak<Generation>| {
             let pool = |role: &str, max_threads| {
-                let me = me.clone();
-                let note = move |env: &Env, begins| match me.upgrade() {
-                    Some(me) => me.call(env, |bridge| &bridge.note_thread, Some(Value::Boolean(begins))).map(drop),
-                    None => Ok(()),
+                let (me, tenant) = (me.clone(), tenant.clone());
+                let note = move |env: &Env, begins| {
+                    env.work_for(&tenant);
+                    let Some(me) = me.upgrade() else { return Ok(()) };
+                    me.call(env, |bridge| &bridge.note_thread, Some(Value::Boolean(begins))).map(drop)
                 };
-                threads::pool(engine.vm(), format!("{}#{}-{role}", plan.name, plan.number), max_threads, note)
+                threads::pool(engine.vm(), format!("{name}#{number}-{role}"), max_threads, note)
             };
             Generation {
                 requests: pool("request", engine.limits().request_threads.0 as usize),
                 life_cycle: pool("life-cycle", 8),
                 engine,
                 id,
-                name: plan.name.clone(),
+                name,
+                tenant,
                 loader_id,
                 class_path,
                 app: RwLock::new(Some(app)),
@@ -102,6 +105,16 @@ impl Generation {
 
     pub fn loader_id(&self) -> u64 {
         self.loader_id
+    }
+
+    pub fn tenant(&self) -> &Tenant {
+        &self.tenant
+    }
+
+    /// After the stop and a collection: finds what still holds the generation, and cuts what may be cut.
+    pub fn sweep(&self, force: bool) -> Vec<Leak> {
+        let tenant = self.tenant.clone();
+        self.engine.with_env(move |env| env.sweep(&tenant, force)).unwrap_or_default()
     }
 
     /// Runs the app's initializers, listeners, filters and early servlets. Returns when they do, or when a stop begins.
@@ -153,8 +166,13 @@ impl Generation {
         self.step("interrupt its threads", |bridge| &bridge.interrupt, None, STEP_PATIENCE);
         self.step("stop", |bridge| &bridge.stop, Some(Value::Boolean(save_sessions)), STOP_PATIENCE);
         self.requests.close();
+        let tenant = self.tenant.clone();
+        let report = self.engine.with_env(move |env| env.evict(&tenant));
+        for sentence in report.unwrap_or_else(|error| vec![error.to_string()]) {
+            tracing::warn!("{}: {sentence}", self.name);
+        }
         if !self.requests.join(STEP_PATIENCE) {
-            tracing::warn!("{}: {} request threads ignore their interrupt", self.name, self.requests.threads());
+            tracing::warn!("{}: {} request threads have not ended", self.name, self.requests.threads());
         }
         self.step("clean up", |bridge| &bridge.retire, None, STOP_PATIENCE);
 
@@ -182,7 +200,6 @@ impl Generation {
         Figures {
             requests: self.served.load(Relaxed),
             in_flight: self.in_flight.load(Relaxed),
-            threads: (self.requests.threads() + self.life_cycle.threads()) as u64,
             sessions: self.sessions.load(Relaxed).max(0).unsigned_abs(),
         }
     }

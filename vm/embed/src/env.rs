@@ -147,11 +147,6 @@ impl Env {
         self.inside(|thread| memory::collect(thread, Collection::Full, "Requested"));
     }
 
-    /// The bytes of live heap that each group of loader ids owns.
-    pub fn live_bytes(&self, groups: &[Vec<u64>]) -> Vec<u64> {
-        self.inside(|thread| memory::live_bytes(thread, groups))
-    }
-
     /// What SIGQUIT prints: every thread's stack and locks, and any deadlock.
     pub fn thread_dump(&self) -> String {
         self.inside(serval_jdk::thread_dump)

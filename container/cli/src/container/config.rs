@@ -1,4 +1,4 @@
-//! `conf/server.toml`. A key that is unknown, or that Serval would not enforce, is refused.
+//! `conf/server.toml`. An unknown key is refused, never ignored.
 
 use std::collections::BTreeMap;
 use std::io;
@@ -78,10 +78,8 @@ struct Deploy {
 pub struct App {
     delegate: Option<bool>,
     redeploy: Redeploy,
-    #[serde(rename = "max-heap", deserialize_with = "refuse_heap_limit")]
-    _max_heap: (),
-    #[serde(rename = "unload", deserialize_with = "require_safe_unload")]
-    _unload: (),
+    max_heap: Option<Size>,
+    unload: Option<Unload>,
     parameters: BTreeMap<String, Text>,
     environment: BTreeMap<String, Text>,
     resources: BTreeMap<String, BTreeMap<String, Text>>,
@@ -93,6 +91,13 @@ enum Redeploy {
     #[default]
     Beside,
     StopFirst,
+}
+
+#[derive(Clone, Copy, Deserialize, PartialEq)]
+#[serde(rename_all = "lowercase")]
+enum Unload {
+    Safe,
+    Force,
 }
 
 /// A value that reaches the app as text, whether or not it is written with quotes.
@@ -154,6 +159,8 @@ impl App {
         serval_deploy::AppSettings {
             delegate: self.delegate,
             stop_first: self.redeploy == Redeploy::StopFirst,
+            max_heap: self.max_heap.map(|size| size.0),
+            force_unload: self.unload.map(|unload| unload == Unload::Force),
             overrides: Overrides {
                 parameters: texts(&self.parameters),
                 environment: texts(&self.environment),
@@ -194,15 +201,4 @@ fn vm_options<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>,
     let arguments = Vec::<String>::deserialize(deserializer)?;
     super::run::vm_options(arguments.clone()).map_err(D::Error::custom)?;
     Ok(arguments)
-}
-
-fn refuse_heap_limit<'de, D: Deserializer<'de>>(_: D) -> Result<(), D::Error> {
-    Err(D::Error::custom("a heap limit for one app is not enforced yet; max-heap under [vm] limits the whole server"))
-}
-
-fn require_safe_unload<'de, D: Deserializer<'de>>(deserializer: D) -> Result<(), D::Error> {
-    match String::deserialize(deserializer)?.as_str() {
-        "safe" => Ok(()),
-        other => Err(D::Error::custom(format!("expected \"safe\"; {other:?} is not supported"))),
-    }
 }

@@ -2,13 +2,12 @@
 
 use std::any::Any;
 use std::sync::{Arc, OnceLock};
-use std::thread;
 use std::time::Duration;
 
-use serval_deploy::{Failure, Generation, Host, Plan, Traffic};
+use serval_deploy::{Failure, Generation, Hold, Host, Plan, Usage};
 use serval_http::Router;
-use serval_servlet::Engine;
-use serval_vm::Vm;
+use serval_servlet::{Engine, Figures};
+use serval_vm::{Leak, TenantFigures, Vm};
 
 pub struct ServerHost {
     router: Router,
@@ -20,6 +19,7 @@ struct ServletGeneration {
     generation: Arc<serval_servlet::Generation>,
     router: Router,
     context_path: String,
+    force_unload: bool,
 }
 
 impl ServerHost {
@@ -46,23 +46,22 @@ impl Host for ServerHost {
     }
 
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure> {
-        let Plan { name, number, context_path, app, delegate, temp_folder } = plan;
+        let Plan { name, number, context_path, app, delegate, temp_folder, max_heap, force_unload, on_exit } = plan;
+        let path = context_path.clone();
         let plan =
-            serval_servlet::Plan { name, number, context_path: context_path.clone(), app, delegate, temp_folder };
+            serval_servlet::Plan { name, number, context_path: path, app, delegate, temp_folder, max_heap, on_exit };
         let generation = self.java.wait().1.create(plan).map_err(failure)?;
-        Ok(Arc::new(ServletGeneration { generation, router: self.router.clone(), context_path }))
+        Ok(Arc::new(ServletGeneration { generation, router: self.router.clone(), context_path, force_unload }))
     }
 
-    fn collect(&self) -> Vec<u64> {
-        let vm = self.java.wait().0;
-        let collect = || vm.attach("serval-unload").map(|env| env.collect()).map_err(|error| error.to_string());
-        let thread = thread::Builder::new().stack_size(vm.stack_bytes());
-        thread::scope(|scope| match thread.spawn_scoped(scope, collect).map(|thread| thread.join()) {
-            Ok(Ok(Err(error))) => tracing::warn!("cannot collect: {error}"),
-            Err(error) => tracing::warn!("cannot collect: {error}"),
-            Ok(_) => {}
-        });
-        vm.loaders().iter().map(|loader| loader.id).collect()
+    fn collect(&self) {
+        if let Err(error) = self.java.wait().1.with_env(|env| env.collect()) {
+            tracing::warn!("cannot collect: {error}");
+        }
+    }
+
+    fn is_memory_short(&self) -> bool {
+        self.java.wait().0.is_memory_short()
     }
 }
 
@@ -88,9 +87,19 @@ impl Generation for ServletGeneration {
         self.generation.stop(save_sessions);
     }
 
-    fn traffic(&self) -> Traffic {
-        let serval_servlet::Figures { requests, in_flight, threads, sessions, .. } = self.generation.figures();
-        Traffic { requests, in_flight, threads, sessions }
+    fn sweep(&self) -> Vec<Hold> {
+        let leaks = self.generation.sweep(self.force_unload);
+        leaks.into_iter().map(|Leak { path, cure }| Hold { path, cure }).collect()
+    }
+
+    fn is_unloaded(&self) -> bool {
+        self.generation.tenant().is_unloaded()
+    }
+
+    fn usage(&self) -> Usage {
+        let Figures { requests, in_flight, sessions } = self.generation.figures();
+        let TenantFigures { live_bytes, allocated_bytes, cpu_time, threads } = self.generation.tenant().figures();
+        Usage { requests, in_flight, threads, sessions, live_bytes, allocated_bytes, cpu_time }
     }
 }
 

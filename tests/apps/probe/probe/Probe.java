@@ -107,7 +107,29 @@ public class Probe extends HttpServlet {
             case "/attribute" -> out.print(getServletContext().getAttribute(query));
             case "/loader" -> out.print(Version.class.getClassLoader().getName());
             case "/user" -> out.print(request.getRemoteUser());
+            case "/exit" -> System.exit(3);
+            case "/litter" -> litter();
+            case "/register" -> register();
             default -> response.sendError(404);
+        }
+    }
+
+    private void litter() {
+        System.getProperties().put("probe", this);
+        new Thread(() -> {
+            while (true) {
+                Thread.interrupted();
+                LockSupport.park();
+            }
+        }, "stray").start();
+    }
+
+    private void register() {
+        try {
+            Object entries = Class.forName("shared.Registry").getField("ENTRIES").get(null);
+            List.class.getMethod("add", Object.class).invoke(entries, new Version());
+        } catch (ReflectiveOperationException e) {
+            throw new IllegalStateException(e);
         }
     }
 }

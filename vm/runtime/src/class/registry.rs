@@ -65,11 +65,6 @@ impl Classes {
         self.storages.lock().values().flat_map(|entry| entry.storage.classes()).collect()
     }
 
-    /// The arenas of the loader with this id, and of its hidden classes.
-    pub fn arenas_of(&self, loader: u64) -> Vec<ArenaId> {
-        self.storages.lock().iter().filter(|(_, entry)| entry.loader.id == loader).map(|(arena, _)| *arena).collect()
-    }
-
     /// Every storage with its loader, valid until the next safepoint.
     pub(crate) fn storages(&self) -> Vec<(&'static Storage, &'static Loader)> {
         self.storages.lock().values().map(|entry| (entry.storage, entry.loader)).collect()

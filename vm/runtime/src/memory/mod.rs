@@ -1,13 +1,11 @@
 //! Running the collector: when, on which roots, and what follows from it.
 
-mod accounting;
 pub mod history;
 pub mod references;
 
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Instant;
 
-pub use accounting::live_bytes;
 use serval_heap::{CollectionKind, Request, Roots};
 
 use crate::object::{global, intern, raw};

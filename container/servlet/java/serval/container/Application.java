@@ -4,6 +4,7 @@ import jakarta.servlet.ServletContainerInitializer;
 import jakarta.servlet.ServletContext;
 import jakarta.servlet.ServletException;
 import java.io.File;
+import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -17,7 +18,6 @@ import java.util.concurrent.ConcurrentHashMap;
 import serval.bridge.Log;
 import serval.bridge.Node;
 import serval.loader.AppLoader;
-import serval.loader.Retirement;
 import serval.session.Sessions;
 
 /** One generation of an app: its parts, and the order in which they start and stop. */
@@ -194,6 +194,10 @@ public final class Application {
     /** Runs even if the app's own code hangs in {@link #stop}. */
     void retire() {
         sessions.abandon();
-        Retirement.retire(loader, log);
+        try {
+            loader.close();
+        } catch (IOException failure) {
+            log.error("cannot close the app's jars", failure);
+        }
     }
 }

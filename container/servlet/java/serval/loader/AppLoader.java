@@ -26,7 +26,6 @@ public final class AppLoader extends PathLoader {
 
     private final boolean parentFirst;
     private volatile List<ClassFileTransformer> transformers;
-    private volatile boolean usesJdbc;
 
     public AppLoader(String name, long path, boolean parentFirst, ClassLoader common) {
         super(name, path, "", common);
@@ -36,7 +35,6 @@ public final class AppLoader extends PathLoader {
     @Override
     protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
         if (name.startsWith("java.")) {
-            if (name.startsWith("java.sql.Driver")) usesJdbc = true;
             return getPlatformClassLoader().loadClass(name);
         }
         Class<?> found = findLoadedClass(name);
@@ -94,18 +92,6 @@ public final class AppLoader extends PathLoader {
             }
         }
         return bytes;
-    }
-
-    boolean usesJdbc() {
-        return usesJdbc;
-    }
-
-    /** A copy of a container class, for calls whose effect depends on the caller's loader. */
-    Class<?> defineCopy(Class<?> original) throws IOException {
-        try (InputStream file = original.getClassLoader().getResourceAsStream(original.getName().replace('.', '/') + ".class")) {
-            byte[] bytes = file.readAllBytes();
-            return defineClass(original.getName(), bytes, 0, bytes.length);
-        }
     }
 
     /** Apps that grew up on Tomcat ask for resources with a leading slash, and get them. */

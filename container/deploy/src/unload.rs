@@ -1,0 +1,111 @@
+//! Sees to it that stopped generations are freed: collects, cuts what may be cut, and reports what still holds one.
+//!
+//! This has a thread of its own, since a cut calls into shared Java code, which may block.
+
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use crate::host::{Generation, Hold};
+use crate::state::{Leak, Shared, State};
+
+/// The pauses before each look at a stopped generation. The first lets a burst of redeploys share one collection.
+/// Later ones catch what a cleaner or an ending thread held for a little longer.
+const PAUSES: [Duration; 4] =
+    [Duration::from_millis(500), Duration::from_secs(1), Duration::from_secs(3), Duration::from_secs(15)];
+
+/// While a generation stays held, memory is watched this often, since the holds are cut when it gets short.
+const MEMORY_POLL: Duration = Duration::from_millis(500);
+
+const LEAKS_KEPT: usize = 200;
+
+/// A generation from its stop until it is freed.
+pub(crate) struct Remains {
+    generation: Arc<dyn Generation>,
+    looks: usize,
+    next_look: Option<Instant>,
+}
+
+impl Remains {
+    pub fn new(generation: Arc<dyn Generation>) -> Remains {
+        Remains { generation, looks: 0, next_look: Some(Instant::now() + PAUSES[0]) }
+    }
+}
+
+pub(crate) fn run(shared: &Arc<Shared>) {
+    let mut next_rescue = Instant::now();
+    loop {
+        let mut state = shared.state.lock();
+        shared.stopped.wait_while(&mut state, |state| state.remains.is_empty() && !state.frozen);
+        if state.frozen {
+            return;
+        }
+        let due = state.remains.iter().filter_map(|remains| remains.next_look).min();
+        drop(state);
+        std::thread::sleep(due.map_or(MEMORY_POLL, |due| MEMORY_POLL.min(due - Instant::now().min(due))));
+        let began = Instant::now();
+        if began >= next_rescue && shared.host.is_memory_short() {
+            shared.unload(true);
+            // What cannot be cut must not keep the apps paused.
+            next_rescue = Instant::now() + began.elapsed() * 10;
+        } else if due.is_some_and(|due| due <= Instant::now()) {
+            shared.unload(false);
+        }
+    }
+}
+
+impl Shared {
+    /// Collects, and looks at what holds the stopped generations: all of them, or those that are not given up on.
+    pub(crate) fn unload(&self, all: bool) {
+        let _turn = self.unloading.lock();
+        let mut suspects = Vec::new();
+        for remains in self.state.lock().remains.iter_mut().filter(|remains| all || remains.next_look.is_some()) {
+            remains.looks += 1;
+            remains.next_look = PAUSES.get(remains.looks).map(|pause| Instant::now() + *pause);
+            suspects.push(remains.generation.clone());
+        }
+        self.host.collect();
+        let mut has_cured = false;
+        for generation in suspects.iter().filter(|generation| !generation.is_unloaded()) {
+            let holds = generation.sweep();
+            has_cured |= holds.iter().any(|hold| hold.cure.is_some());
+            self.state.lock().note_holds(generation.loader_id(), holds);
+        }
+        if has_cured {
+            self.host.collect();
+        }
+
+        let mut state = self.state.lock();
+        for freed in state.remains.extract_if(.., |remains| remains.generation.is_unloaded()).collect::<Vec<_>>() {
+            let loader_id = freed.generation.loader_id();
+            state.owners.remove(&loader_id);
+            state.leaks.iter_mut().filter(|leak| leak.loader_id == loader_id).for_each(|leak| leak.is_held = false);
+        }
+        // An attempt may still need cached jars that it has not reached yet.
+        let may_sweep = state.apps.values().all(|app| app.attempt.is_none());
+        drop(state);
+        if may_sweep && let Err(error) = self.reader.sweep() {
+            tracing::warn!("cannot clean the cache of jars: {error}");
+        }
+    }
+}
+
+impl State {
+    fn note_holds(&mut self, loader_id: u64, holds: Vec<Hold>) {
+        let Some(owner) = self.owners.get(&loader_id).map(|(owner, _)| owner.clone()) else { return };
+        for Hold { path, cure } in holds {
+            let known = self.leaks.iter().position(|leak| leak.loader_id == loader_id && leak.path == path);
+            if known.and_then(|known| self.leaks.remove(known)).is_none_or(|known| known.cure != cure) {
+                let (app, number, steps) = (&owner.app, owner.generation, path.join(" -> "));
+                match cure {
+                    Some(cure) => tracing::info!(app, "generation {number} was held by {steps}; {cure}"),
+                    None => tracing::warn!(app, "generation {number} has stopped, but is still held by {steps}"),
+                }
+            }
+            let (app, generation) = (owner.app.clone(), owner.generation);
+            self.leaks.push_back(Leak { app, generation, loader_id, path, cure, is_held: cure.is_none() });
+        }
+        while self.leaks.len() > LEAKS_KEPT {
+            self.leaks.remove(self.leaks.iter().position(|leak| !leak.is_held).unwrap_or(0));
+        }
+    }
+}
