@@ -306,9 +306,18 @@ impl Builder<'_> {
     }
 
     fn guard(&mut self, condition: Value, expected: bool, reason: Reason) {
-        if self.folder.decide(condition) != Some(expected) {
-            self.add_with_state(Node::new(Op::Guard(expected, reason), Type::Void, &[condition]));
+        if self.folder.decide(condition) == Some(expected) {
+            return;
         }
+        let (is_new, state) = (self.history.state.is_none(), self.state());
+        let (plain, truth) = self.folder.plain_condition(condition, expected);
+        if is_new && self.folder.graph[plain].op.is_condition() && self.folder.graph[state].slots.contains(&Some(plain)) {
+            // The guard knows its condition when it fails, so that need not be put in a register.
+            let failed = self.folder.int((!truth).into());
+            self.folder.graph[state].slots.iter_mut().flatten().filter(|slot| **slot == plain).for_each(|slot| *slot = failed);
+            self.history.state = None;
+        }
+        self.folder.add(Node { state: Some(state), ..Node::new(Op::Guard(expected, reason), Type::Void, &[condition]) });
     }
 
     /// Leaves the rest of this path to the interpreter.

@@ -6,7 +6,7 @@ use serval_runtime::compiled::{Helper, Reason};
 
 use super::Builder;
 use crate::Refusal;
-use crate::ir::{Access, Callee, ClassId, Condition, IfNull, Location, Node, Op, Stamp, Type, Value};
+use crate::ir::{Access, Callee, ClassId, Condition, IfNull, Location, Node, Op, Stamp, Type, Value, Writes};
 use crate::world::Field;
 
 impl Builder<'_> {
@@ -73,6 +73,9 @@ impl Builder<'_> {
         }
         if let Some(value) = stored {
             let value = self.narrow(kind, value);
+            if self.folder.graph.bits(value) == Some(0) && self.is_untouched(base, field.access) {
+                return Ok(());
+            }
             let is_private = self.is_new_since(base, self.history.private_from);
             self.store(field.access, &[base], value);
             if field.is_volatile && !is_private {
@@ -89,6 +92,16 @@ impl Builder<'_> {
         }
         self.push(value);
         Ok(())
+    }
+
+    /// Whether a field of a new object still holds zero.
+    fn is_untouched(&self, object: Value, field: Access) -> bool {
+        let graph = &self.folder.graph;
+        let is_harmless = |&&value: &&Value| match graph[value].op {
+            Op::Store(other) => other.location != Location::Any && other.offset != field.offset,
+            op => value != object && op.writes() == Writes::Nothing,
+        };
+        matches!(graph[object].op, Op::New(_)) && graph[self.folder.block].nodes.iter().rev().find(|it| !is_harmless(it)) == Some(&object)
     }
 
     fn is_new_since(&self, object: Value, first: Value) -> bool {

@@ -79,7 +79,8 @@ impl Lowering<'_> {
                 distance = self.cursor.ins().ishl_imm_u(distance, i64::from(bytes.trailing_zeros()));
             }
         }
-        (self.cursor.ins().iadd(base, distance), access.offset)
+        // Of two shifted terms, Cranelift takes the first into the addressing mode.
+        (self.cursor.ins().iadd(distance, base), access.offset)
     }
 
     pub(super) fn read(&mut self, access: Access, node: &Node) -> cl::Value {

@@ -259,7 +259,9 @@ impl Pass<'_, '_> {
     /// If `guard` checks the counter plus invariants against an invariant length: those invariants and the length.
     fn range_check(&self, guard: Value, counter: &Counter) -> Option<((Option<Value>, i64), Value)> {
         let (graph, block) = (&self.folder.graph, self.folder.graph[guard].block);
-        if graph[guard].op != Op::Guard(true, Reason::Bounds) || !self.runs_often(block) {
+        // An inner loop moves its own checks out, and needs them to move the loads that they protect.
+        let is_nested = || self.flow.innermost_loop(block).is_some_and(|inner| inner.header != self.subject.header);
+        if graph[guard].op != Op::Guard(true, Reason::Bounds) || !self.runs_often(block) || is_nested() {
             return None;
         }
         let place = graph[block].nodes.iter().position(|&value| value == guard)?;

@@ -15,7 +15,7 @@ use serval_heap::Arena;
 use super::history::COMPILATIONS;
 use super::space::Space;
 use super::{Compiled, Helper, INSTALLED, Metadata, Point, Site, Task, installed, interpreter_entry, stubs};
-use crate::{Class, Method};
+use crate::{Class, Method, vm};
 
 pub struct Code {
     pub method: &'static Method,
@@ -173,8 +173,12 @@ impl Registry {
             }
         }
         code.method.class.storage.code_bytes.fetch_sub(code.memory.len(), Relaxed);
-        // SAFETY: by the above, and nothing leads to it any more.
-        unsafe { installed().space.release(code.memory.clone()) };
+        installed().space.set_owner(code.memory.clone(), std::ptr::null());
+        // A perf map can give an address only one name.
+        if !vm().config.perf_map {
+            // SAFETY: by the above, and nothing leads to it any more.
+            unsafe { installed().space.release(code.memory.clone()) };
+        }
     }
 }
 

@@ -59,7 +59,6 @@ impl Space {
     /// # Safety
     /// No thread may run the range again.
     pub unsafe fn release(&self, range: Range<usize>) {
-        self.set_owner(range.clone(), std::ptr::null());
         let mut free = self.free.lock();
         let start = free
             .range(..range.start)
