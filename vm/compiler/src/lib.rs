@@ -16,6 +16,7 @@ mod passes;
 mod world;
 
 use std::fmt;
+use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
@@ -61,7 +62,13 @@ fn run(thread: &Thread) {
         let (task, _loaded) = compiled::next_task(thread);
         let began = Instant::now();
         let world = World::new(thread, task.method);
-        let result = world.while_outside(|| compile(&mut backend, &world, task));
+        let result = world.while_outside(|| {
+            // A fault in the compiler has changed nothing yet, and need not end the program.
+            catch_unwind(AssertUnwindSafe(|| compile(&mut backend, &world, task))).unwrap_or_else(|_| {
+                eprintln!("serval: the compiler failed on {task}, which stays interpreted");
+                if cfg!(debug_assertions) { std::process::abort() } else { Err(Refusal::Backend("it panicked".into())) }
+            })
+        });
         vm().compile_nanos.fetch_add(began.elapsed().as_nanos() as u64, Ordering::Relaxed);
         if vm().config.print_compilation {
             let outcome = result.as_ref().map_or_else(Refusal::to_string, |(code, bytes)| {

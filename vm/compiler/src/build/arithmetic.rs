@@ -64,7 +64,10 @@ impl Builder<'_> {
                 match opcode {
                     ARRAYLENGTH => self.length(object),
                     ATHROW => return self.throw(object),
-                    _ => self.lock(object),
+                    _ => {
+                        let state = self.state_for_lock();
+                        self.lock(object, state)
+                    }
                 }
             }
             MONITOREXIT => return self.unlock(),

@@ -14,15 +14,19 @@ use crate::world::{Method, World};
 /// The share of a way that was never taken but has to be compiled.
 pub const UNSEEN: f32 = 0.001;
 
+/// More bytecode than this, counting only what has run, would hold up the compiler for too long.
+const LARGEST: usize = 20_000;
+
 /// Plans a method's translation from its profile.
 pub fn plan(world: &World, method: Method, entry: u16) -> Result<Plan, Refusal> {
-    Plan::new(Blocks::new(method.code())?, entry, |blocks, from, to| {
+    let plan = Plan::new(Blocks::new(method.code())?, entry, |blocks, from, to| {
         let (from, to) = (&blocks.blocks[from], &blocks.blocks[to]);
         if !from.handlers.is_empty() || !to.handlers.is_empty() {
             return 0.0;
         }
         shares(world, method, from.last).iter().find(|way| way.0 == to.start).map_or(1.0, |way| way.1)
-    })
+    })?;
+    if plan.size > LARGEST { Err(Refusal::TooLarge) } else { Ok(plan) }
 }
 
 /// For a branch or a switch: each place that it can go to, with the share of the runs that went there.

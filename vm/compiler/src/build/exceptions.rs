@@ -1,6 +1,7 @@
 //! Throwing and catching. Handlers are compiled only once an exception has passed through their method.
 
-use serval_runtime::compiled::{Helper, Reason};
+use serval_classfile::Kind;
+use serval_runtime::compiled::{Helper, Reason, layout};
 
 use super::Builder;
 use super::branches::UNSEEN;
@@ -92,6 +93,11 @@ impl Builder<'_> {
             self.throw_in_interpreter(Reason::Thrown, 0);
             return Ok(());
         }
+        // Whether a thread that is being evicted may still catch is for the interpreter to say.
+        let thread = self.thread();
+        let (poll, state) =
+            (self.load_raw(Kind::Boolean, &[thread], layout::POLL), Some(self.capture(self.frame.top, true)));
+        self.folder.add(Node { state, ..Node::new(Op::Guard(false, Reason::Interrupted), Type::Void, &[poll]) });
         for index in self.here.block().handlers.clone() {
             let handler = &method.code().handlers[index];
             let Some(catch_type) = handler.catch_type else { return self.go_to(handler.target) };

@@ -91,9 +91,15 @@ impl Builder<'_> {
             // Until the callee's scope is active, only its receiver keeps its class loaded.
             self.folder.op(Op::KeepAlive, Type::Void, &arguments[..1]);
         }
+        let state_for_lock = target.is_synchronized().then(|| self.state_for_lock()).flatten();
         let scope = ScopeId(self.folder.graph.scopes.len() as u32);
         let foreign = is_foreign || self.folder.graph[self.here.scope].foreign;
-        self.folder.graph.scopes.push(Scope { method: target.id, caller: Some(position), foreign });
+        self.folder.graph.scopes.push(Scope {
+            method: target.id,
+            caller: Some(position),
+            foreign,
+            is_library: target.library_name().is_some(),
+        });
         let callee = Activation::new(target, plan, scope, Some(self.capture(self.frame.top, false)), self.is_caught());
         self.callers.push(std::mem::replace(&mut self.here, callee));
         let frame = std::mem::replace(&mut self.frame, Frame::new(target));
@@ -103,7 +109,7 @@ impl Builder<'_> {
                 self.folder.refine(argument, stamp);
             }
         }
-        self.take_arguments(arguments);
+        self.take_arguments(arguments, state_for_lock);
         self.run_body().map_err(|refusal| match refusal {
             Refusal::Callee(_) => refusal,
             _ => Refusal::Callee(target.id),

@@ -36,7 +36,12 @@ use plan::Plan;
 pub fn build<'a>(world: &'a World<'a>, method: Method, loop_entry: Option<u16>) -> Result<(Graph, usize), Refusal> {
     let mut graph = Graph::default();
     graph.add_block(1.0);
-    graph.scopes.push(Scope { method: method.id, caller: None, foreign: false });
+    graph.scopes.push(Scope {
+        method: method.id,
+        caller: None,
+        foreign: false,
+        is_library: method.library_name().is_some(),
+    });
     let plan = Rc::new(branches::plan(world, method, loop_entry.unwrap_or(0))?);
     let mut builder = Builder {
         folder: Folder::new(&mut graph, world),
@@ -154,11 +159,11 @@ impl Builder<'_> {
                 .push(self.folder.add(Node { stamp, ..Node::new(Op::Parameter(index as u16), Type::of(kind), &[]) }));
         }
         self.folder.op(Op::Enter, Type::Void, &[]);
-        self.take_arguments(&parameters);
+        self.take_arguments(&parameters, None);
     }
 
     /// Puts a method's arguments in its locals, and takes its lock.
-    fn take_arguments(&mut self, arguments: &[Value]) {
+    fn take_arguments(&mut self, arguments: &[Value], state_for_lock: Option<StateId>) {
         let (method, mut slot) = (self.here.method, 0);
         for &argument in arguments {
             self.frame.set(slot, argument, self.ty(argument));
@@ -166,7 +171,7 @@ impl Builder<'_> {
         }
         if method.is_synchronized() {
             let object = if method.is_static() { self.mirror(method.holder()) } else { arguments[0] };
-            self.lock(object);
+            self.lock(object, state_for_lock);
         }
     }
 
@@ -311,13 +316,20 @@ impl Builder<'_> {
         }
         let (is_new, state) = (self.history.state.is_none(), self.state());
         let (plain, truth) = self.folder.plain_condition(condition, expected);
-        if is_new && self.folder.graph[plain].op.is_condition() && self.folder.graph[state].slots.contains(&Some(plain)) {
+        if is_new && self.folder.graph[plain].op.is_condition() && self.folder.graph[state].slots.contains(&Some(plain))
+        {
             // The guard knows its condition when it fails, so that need not be put in a register.
             let failed = self.folder.int((!truth).into());
-            self.folder.graph[state].slots.iter_mut().flatten().filter(|slot| **slot == plain).for_each(|slot| *slot = failed);
+            self.folder.graph[state]
+                .slots
+                .iter_mut()
+                .flatten()
+                .filter(|slot| **slot == plain)
+                .for_each(|slot| *slot = failed);
             self.history.state = None;
         }
-        self.folder.add(Node { state: Some(state), ..Node::new(Op::Guard(expected, reason), Type::Void, &[condition]) });
+        self.folder
+            .add(Node { state: Some(state), ..Node::new(Op::Guard(expected, reason), Type::Void, &[condition]) });
     }
 
     /// Leaves the rest of this path to the interpreter.

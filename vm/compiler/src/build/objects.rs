@@ -6,7 +6,7 @@ use serval_runtime::compiled::{Helper, Reason};
 
 use super::Builder;
 use crate::Refusal;
-use crate::ir::{Access, Callee, ClassId, Condition, IfNull, Location, Node, Op, Stamp, Type, Value, Writes};
+use crate::ir::{Access, Callee, ClassId, Condition, IfNull, Location, Node, Op, Stamp, StateId, Type, Value, Writes};
 use crate::world::Field;
 
 impl Builder<'_> {
@@ -101,7 +101,8 @@ impl Builder<'_> {
             Op::Store(other) => other.location != Location::Any && other.offset != field.offset,
             op => value != object && op.writes() == Writes::Nothing,
         };
-        matches!(graph[object].op, Op::New(_)) && graph[self.folder.block].nodes.iter().rev().find(|it| !is_harmless(it)) == Some(&object)
+        matches!(graph[object].op, Op::New(_))
+            && graph[self.folder.block].nodes.iter().rev().find(|it| !is_harmless(it)) == Some(&object)
     }
 
     fn is_new_since(&self, object: Value, first: Value) -> bool {
@@ -158,14 +159,20 @@ impl Builder<'_> {
         self.folder.object(self.world.mirror(class))
     }
 
-    pub(super) fn lock(&mut self, object: Value) -> Value {
+    /// The state in which the current instruction throws if it cannot take a lock, where that meets handlers or locks.
+    pub(super) fn state_for_lock(&mut self) -> Option<StateId> {
+        self.is_caught().then(|| self.capture(self.top_before, false))
+    }
+
+    pub(super) fn lock(&mut self, object: Value, state: Option<StateId>) -> Value {
         if self.tracks_locks() {
             self.frame.locks.push(object);
         } else {
             // Deoptimization could not take a lock that it does not know of, so the object has to stay.
             self.folder.op(Op::Fence(false), Type::Void, &[object]);
         }
-        self.effect(Op::Lock, Type::Void, &[object])
+        self.side_effect();
+        self.folder.add(Node { state, ..Node::new(Op::Lock, Type::Void, &[object]) })
     }
 
     pub(super) fn unlock(&mut self) -> Result<(), Refusal> {

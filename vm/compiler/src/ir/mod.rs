@@ -161,6 +161,8 @@ pub struct Scope {
     pub caller: Option<Position>,
     /// The method's class, or a caller's, may be unloaded before the compiled code is.
     pub foreign: bool,
+    /// The method is part of the JDK's core.
+    pub is_library: bool,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Default)]

@@ -156,20 +156,17 @@ impl Lowering<'_> {
         self.rare_call(at, (rare, Helper::Enter), None, |_| {}, |_| None);
     }
 
+    /// Deoptimizes if the helper that has just run gave 1.
+    pub(super) fn exit_if_told(&mut self, at: Value) -> Option<cl::Value> {
+        let should_leave = self.transferred(types::I32, 0);
+        self.exit_if(&self.graph[at], IntCC::NotEqual, should_leave);
+        None
+    }
+
     pub(super) fn poll(&mut self, at: Value) {
         let (thread, rare) = (self.thread(), self.new_block(true));
         let is_wanted = self.load(types::I8, thread, layout::POLL);
         self.leave_if(is_wanted, rare);
-        self.rare_call(
-            at,
-            (rare, Helper::Poll),
-            None,
-            |_| {},
-            |this| {
-                let should_leave = this.transferred(types::I32, 0);
-                this.exit_if(&this.graph[at], IntCC::NotEqual, should_leave);
-                None
-            },
-        );
+        self.rare_call(at, (rare, Helper::Poll), None, |_| {}, |this| this.exit_if_told(at));
     }
 }

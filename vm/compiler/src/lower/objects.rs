@@ -63,7 +63,8 @@ impl Lowering<'_> {
         self.leave_if(is_full, rare);
         self.change_mark(object, LOCKED, 0, rare);
         self.store(entry, top, 0);
-        self.finish_locking(at, (rare, Helper::Lock), object, top, 8);
+        let helper = if self.graph[at].state.is_some() { Helper::TryLock } else { Helper::Lock };
+        self.finish_locking(at, (rare, helper), object, top, 8);
     }
 
     pub(super) fn unlock(&mut self, at: Value) {
@@ -98,6 +99,6 @@ impl Lowering<'_> {
     fn finish_locking(&mut self, at: Value, rare: (cl::Block, Helper), object: cl::Value, top: cl::Value, step: i64) {
         let (top, thread) = (self.cursor.ins().iadd_imm_s(top, step), self.thread());
         self.store(top, thread, layout::LOCKS_TOP);
-        self.rare_call(at, rare, None, |this| this.transfer_all(0, &[object]), |_| None);
+        self.rare_call(at, rare, None, |this| this.transfer_all(0, &[object]), |this| this.exit_if_told(at));
     }
 }

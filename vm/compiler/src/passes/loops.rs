@@ -303,7 +303,8 @@ impl Pass<'_, '_> {
         self.guard(fails, false, Reason::Range);
     }
 
-    /// A loop needs no poll of its own if it is short, or if it always calls a method, which polls on entry.
+    /// A loop needs no poll of its own if it is short, or if it always calls a method, which polls on entry. An app's
+    /// loop keeps it even then, since a thread is evicted from an app only at a poll in the app's own code.
     fn remove_poll(&mut self, is_bounded: bool) {
         let Pass { folder, flow, subject, nodes, position, .. } = self;
         let graph = &*folder.graph;
@@ -315,7 +316,9 @@ impl Pass<'_, '_> {
             .nodes
             .iter()
             .position(|&it| graph[it].op == Op::Poll && graph[it].position == *position);
-        if let Some(poll) = poll.filter(|_| (is_bounded && subject.is_innermost) || nodes.iter().any(polls)) {
+        if let Some(poll) = poll.filter(|_| {
+            (is_bounded && subject.is_innermost) || (graph[position.scope].is_library && nodes.iter().any(polls))
+        }) {
             folder.graph[subject.header].nodes.remove(poll);
         }
     }

@@ -96,7 +96,7 @@ fn block_named(name: &str) -> BlockId {
 
 impl<'a> Parser<'a> {
     fn parse(mut self, text: &'a str) -> Graph {
-        self.graph.scopes.push(Scope { method: MethodId(0), caller: None, foreign: false });
+        self.graph.scopes.push(Scope { method: MethodId(0), caller: None, foreign: false, is_library: true });
         let mut block = Graph::ENTRY;
         for line in text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()) {
             let (head, rest) = line.trim().split_once('(').unwrap();

@@ -30,6 +30,8 @@ pub(super) unsafe fn finish_in_interpreter(thread: &Thread) -> Result<u64> {
             .collect();
     states.reverse();
 
+    // SAFETY: the field is a root.
+    let deferred = unsafe { Obj::new(thread.exception.replace(Ref::NULL)) };
     let blamed = code.method_at(exit.blame);
     if vm().config.print_compilation {
         let (now, reason, bci) = (vm().started.elapsed().as_secs_f64(), exit.reason, exit.blame.bci);
@@ -71,7 +73,7 @@ pub(super) unsafe fn finish_in_interpreter(thread: &Thread) -> Result<u64> {
         (resumed[0].locks, resumed[0].holds_method_lock) = (inherited - taken, false);
     }
     let exception = slots.last().and_then(|slots| slots.last()).filter(|_| innermost.throwing);
-    let thrown = exception.map(|slot| Thrown(Obj::root(slot.reference())));
+    let thrown = deferred.or(exception.map(|slot| Obj::root(slot.reference()))).map(Thrown);
     // The interpreter's frames take over as roots; these handles would keep dead objects alive for the rest of the method.
     drop((contents, pieces, objects, _loaded));
     // SAFETY: the compiler recorded this state, and no safepoint has come since its slots were made.

@@ -1,7 +1,10 @@
 //! The Rust side of the stubs through which compiled code calls the runtime.
 
+use std::sync::atomic::Ordering::Relaxed;
+
 use super::layout::REGISTER_ARGUMENTS;
 use super::{Helper, deoptimize, frames, from_word, to_word};
+use crate::native::LEAF_DECLINED;
 use crate::object::raw;
 use crate::{Class, Method, Obj, Ref, Result, Thread, Thrown, exception, interpreter};
 
@@ -42,6 +45,15 @@ unsafe fn call(thread: &Thread, method: &'static Method, registers: &Registers) 
         registers.get(index).copied().unwrap_or_else(|| thread.transfer[index - REGISTER_ARGUMENTS].get())
     };
     let arguments = method.body().parameters.iter().enumerate().map(|(index, &kind)| from_word(kind, word(index)));
+    if let Some(leaf) = method.body().leaf.filter(|_| thread.poll.load(Relaxed) == 0) {
+        let mut words = [0; 8];
+        words.iter_mut().zip(arguments.clone()).for_each(|(word, bits)| *word = bits);
+        // SAFETY: by the caller.
+        let result = unsafe { leaf(words[0], words[1], words[2], words[3], words[4], words[5], words[6], words[7]) };
+        if result != LEAF_DECLINED {
+            return Ok(to_word(method.returns, result));
+        }
+    }
     // SAFETY: by the caller; the interpreter takes the arguments before any safepoint.
     unsafe { interpreter::call(thread, method, arguments) }.map(|bits| to_word(method.returns, bits))
 }
@@ -69,11 +81,12 @@ unsafe fn run(thread: &Thread, helper: Helper) -> Result<u64> {
         class if class.is_array() => thread.allocate_array(class, int(1)),
         class => thread.allocate(class, class.instance_bytes as usize),
     };
+    // Where compiled code has no edge to a handler, it deoptimizes at once, and the exception waits for that.
+    let defer = |result: Result<()>| result.inspect_err(|thrown| thread.exception.set(thrown.0.raw())).is_err();
     match helper {
         Helper::Enter => thread.check_stack_at(thread.exit_frame.get()).map(|()| 0),
         Helper::Poll => {
-            // Only the interpreter can throw from the middle of a loop, so it is left to meet the exception.
-            let is_stopped = thread.poll().inspect_err(|thrown| thread.post_exception(&thrown.0)).is_err();
+            let is_stopped = defer(thread.poll());
             // SAFETY: the thread has just left compiled code.
             let is_invalid =
                 unsafe { frames::frames(thread.exit_frame.get()) }.take(1).any(|frame| frame.code.is_invalid());
@@ -87,6 +100,7 @@ unsafe fn run(thread: &Thread, helper: Helper) -> Result<u64> {
         }
         Helper::RegisterFinalizer => thread.register_finalizer(&object()?).map(|()| 0),
         Helper::Lock => thread.lock(&object()?).map(|()| 0),
+        Helper::TryLock => Ok(defer(thread.lock(&object()?)).into()),
         Helper::Unlock => thread.unlock(&object()?).map(|()| 0),
         Helper::IsSubtype => Ok(class(0).is_subtype_of(class(1)).into()),
         // SAFETY: an exit has stored its number and values.

@@ -126,7 +126,7 @@ pub enum Reason {
 pub enum Helper {
     /// Throws if the stack is nearly full; otherwise stops at a safepoint.
     Enter,
-    /// Stops at a safepoint. Gives 1 if the frame should go on in the interpreter.
+    /// Stops at a safepoint. Gives 1 if the frame should deoptimize; the interpreter then throws what the poll did.
     Poll,
     /// Takes a class and a length.
     Allocate,
@@ -136,6 +136,8 @@ pub enum Helper {
     AllocateNested,
     RegisterFinalizer,
     Lock,
+    /// Gives 1 instead of throwing, as `Poll` does.
+    TryLock,
     Unlock,
     /// Takes two classes. Cannot collect.
     IsSubtype,
@@ -155,7 +157,7 @@ pub enum Helper {
 }
 
 impl Helper {
-    pub(super) const ALL: [Helper; 17] = {
+    pub(super) const ALL: [Helper; 18] = {
         use Helper::*;
         [
             Enter,
@@ -165,6 +167,7 @@ impl Helper {
             AllocateNested,
             RegisterFinalizer,
             Lock,
+            TryLock,
             Unlock,
             IsSubtype,
             Deoptimize,

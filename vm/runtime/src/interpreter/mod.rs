@@ -17,6 +17,7 @@ pub(crate) use code::Word;
 pub(crate) use profile::forget_dead_receivers;
 pub use profile::{Receivers, Site};
 
+use crate::class::Implementation;
 use crate::thread::{Frame, FrameKind};
 use crate::{Method, Result, Slot, Thread, Thrown};
 
@@ -39,6 +40,14 @@ pub(crate) unsafe fn call(
             let written = body.parameters.iter().zip(arguments);
             thread.top.set(written.fold(thread.top.get(), |top, (kind, bits)| Slot::write(top, *kind, bits)));
             thread.check_stack()?;
+            if let (Implementation::Native(_), None) = (&body.implementation, body.leaf) {
+                return calls::call_native(
+                    thread,
+                    method,
+                    thread.top.get().sub(body.argument_slots),
+                    body.argument_slots,
+                );
+            }
             run::run(thread, op::CALL, method.address())
         })
     }
