@@ -43,12 +43,18 @@ pub fn web_xml(body: &str) -> String {
     format!("<web-app xmlns='https://jakarta.ee/xml/ns/jakartaee' version='6.1'>\n{body}\n</web-app>")
 }
 
-fn compile(source: &str) -> Files {
+pub fn compile(source: &str) -> Files {
     let (base, out) = (tempfile::tempdir().unwrap(), tempfile::tempdir().unwrap());
     let api = run(Command::new(SERVAL).arg("classpath").current_dir(base.path())).success();
     run(javac(out.path()).args(["-cp", api.trim()]).arg(project("tests/apps").join(source))).success();
-    let files = walkdir::WalkDir::new(out.path()).into_iter().map(|entry| entry.unwrap().into_path());
-    let named = |path: &Path| (path.strip_prefix(out.path()).unwrap().display().to_string(), fs::read(path).unwrap());
+    files(out.path())
+}
+
+/// The files in a folder, which may be given relative to `tests/apps`.
+pub fn files(folder: impl AsRef<Path>) -> Files {
+    let folder = project("tests/apps").join(folder);
+    let files = walkdir::WalkDir::new(&folder).into_iter().map(|entry| entry.unwrap().into_path());
+    let named = |path: &Path| (path.strip_prefix(&folder).unwrap().display().to_string(), fs::read(path).unwrap());
     Files(files.filter(|path| path.is_file()).map(|path| named(&path)).collect())
 }
 
@@ -74,6 +80,11 @@ impl Files {
     pub fn with_parameter(self, name: &str, value: &str) -> Files {
         let parameter = format!("<param-name>{name}</param-name><param-value>{value}</param-value>");
         self.with("WEB-INF/web.xml", web_xml(&format!("<context-param>{parameter}</context-param>")))
+    }
+
+    pub fn and(mut self, more: Files) -> Files {
+        self.0.extend(more.0);
+        self
     }
 
     pub fn below(self, folder: &str) -> Files {

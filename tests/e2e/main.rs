@@ -11,4 +11,5 @@ mod frameworks;
 mod isolation;
 mod redeploy;
 mod server;
+mod servlets;
 mod settings;

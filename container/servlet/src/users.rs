@@ -176,7 +176,7 @@ impl TryFrom<String> for Hash {
             }),
             _ => None,
         };
-        parse().ok_or("expected a hash, not the password itself; `serval user` writes one")
+        parse().ok_or("expected a hash, not the password itself; `serval user add` writes one")
     }
 }
 

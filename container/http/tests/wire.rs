@@ -1,0 +1,237 @@
+//! Writes literal bytes to a server on loopback, whose app is a Rust function.
+
+use std::io::{Read, Write};
+use std::net::{SocketAddr, TcpStream};
+use std::path::Path;
+use std::sync::{Arc, Barrier, mpsc};
+use std::time::{Duration, Instant};
+
+use bytes::Bytes;
+use serval_http::{App, Exchange, Pool, Reply, Request, Response, Router, Server, Settings};
+use tokio_rustls::rustls::{self, ClientConfig, ClientConnection, RootCertStore, StreamOwned};
+
+const PATIENCE: Duration = Duration::from_secs(120);
+
+type Handler = dyn Fn(&str, &Exchange) + Send + Sync;
+
+struct Handlers(Pool, Box<Handler>);
+
+impl App for Handlers {
+    fn serve(self: Arc<Self>, request: Request) -> Reply {
+        let path = request.path().to_owned();
+        let (exchange, reply) = Exchange::open(request);
+        // One kind for all, so that a handler that blocks finds the event loop lent to it.
+        self.0.clone().serve(0, move || {
+            self.1(&path, &exchange);
+            exchange.end();
+        });
+        reply
+    }
+}
+
+fn app(handler: impl Fn(&str, &Exchange) + Send + Sync + 'static) -> Arc<dyn App> {
+    Arc::new(Handlers(Pool::new("test".into(), 64, 1 << 20, Box::new(|_, work| work())), Box::new(handler)))
+}
+
+fn text(content: impl Into<Bytes>) -> Response {
+    http::Response::builder().header("Content-Type", "text/plain").body(content.into().into()).unwrap()
+}
+
+fn echo_path(path: &str, exchange: &Exchange) {
+    exchange.respond(text(format!("at {path}")));
+}
+
+fn start_in(base: &Path, settings: &str, app: Arc<dyn App>) -> (Server, Router) {
+    let settings: Settings = toml::from_str(&format!("address = '127.0.0.1'\nport = 0\n{settings}")).unwrap();
+    let router = Router::default();
+    router.set("", app);
+    (Server::bind(&settings, base, router.clone()).unwrap(), router)
+}
+
+fn start(settings: &str, app: Arc<dyn App>) -> (Server, Router) {
+    start_in(Path::new(""), settings, app)
+}
+
+fn connect(address: SocketAddr, bytes: &str) -> TcpStream {
+    let mut stream = TcpStream::connect(address).unwrap();
+    stream.set_read_timeout(Some(PATIENCE)).unwrap();
+    stream.write_all(bytes.as_bytes()).unwrap();
+    stream
+}
+
+fn get(path: &str, headers: &str) -> String {
+    format!("GET {path} HTTP/1.1\r\nHost: test\r\n{headers}\r\n")
+}
+
+fn closing(path: &str) -> String {
+    get(path, "Connection: close\r\n")
+}
+
+fn read_bytes(mut stream: impl Read) -> Vec<u8> {
+    let mut bytes = Vec::new();
+    stream.read_to_end(&mut bytes).unwrap();
+    bytes
+}
+
+fn read_all(stream: impl Read) -> String {
+    String::from_utf8(read_bytes(stream)).unwrap()
+}
+
+fn read_until(stream: &mut impl Read, end: &[u8]) {
+    let mut seen = Vec::new();
+    while !seen.ends_with(end) {
+        let mut byte = [0];
+        stream.read_exact(&mut byte).unwrap();
+        seen.extend(byte);
+    }
+}
+
+#[test]
+fn refuses_malformed_and_oversized_heads() {
+    let (server, _) = start("[limits]\nheader-size = '2k'", app(echo_path));
+    for (head, status) in [
+        ("GET /a HTTP/1.0", 200),
+        ("GET http://test/a HTTP/1.1\r\nHost: test", 200),
+        ("GET /a HTTP/1.1\r\nHost: [::1]:80", 200),
+        ("OPTIONS * HTTP/1.1\r\nHost: test", 200),
+        ("GET /a HTTP/1.1", 400),
+        ("GET /a HTTP/1.1\r\nHost: a\r\nHost: b", 400),
+        ("GET /a HTTP/1.1\r\nHost: a/b", 400),
+        ("GET /a HTTP/1.1\r\nHost: a:port", 400),
+        ("GET /../a HTTP/1.1\r\nHost: test", 400),
+        ("POST /a HTTP/1.1\r\nHost: test\r\nContent-Length: 1\r\nContent-Length: 2", 400),
+        ("TRACE /a HTTP/1.1\r\nHost: test", 405),
+        (&format!("GET /a HTTP/1.1\r\nHost: test\r\nCookie: {}", "a".repeat(3000)), 431),
+    ] {
+        let answer = read_all(connect(server.address(), &format!("{head}\r\nConnection: close\r\n\r\n")));
+        assert_eq!(answer[9..12], status.to_string(), "{head}");
+    }
+}
+
+#[test]
+fn routes_by_whole_segments_and_holds_requests() {
+    let (server, router) = start("", app(echo_path));
+    router.set("/a", app(|path, exchange| exchange.respond(text(format!("a {path}")))));
+    router.hold("/a/b");
+    let held = [(); 2].map(|()| connect(server.address(), &closing("/a/b/c")));
+    for (path, end) in [("/ab", "at /ab"), ("/a", "a "), ("/a;x/bc", "a /bc")] {
+        assert!(read_all(connect(server.address(), &closing(path))).ends_with(end), "{path}");
+    }
+    router.set("/a/b", app(echo_path));
+    assert!(held.into_iter().all(|stream| read_all(stream).ends_with("at /c")));
+}
+
+#[test]
+fn a_handler_that_blocks_after_many_quick_ones_stalls_nobody() {
+    let everyone = Barrier::new(16);
+    let handler = move |path: &str, exchange: &Exchange| {
+        if path == "/block" {
+            everyone.wait();
+        }
+        echo_path(path, exchange);
+    };
+    let (server, _) = start("", app(handler));
+    let mut clients = [(); 16].map(|()| connect(server.address(), ""));
+    for path in [["/quick"; 30].as_slice(), &["/block"]].concat().repeat(5) {
+        clients.iter_mut().for_each(|client| client.write_all(get(path, "").as_bytes()).unwrap());
+        clients.iter_mut().for_each(|client| read_until(client, path.as_bytes()));
+    }
+}
+
+#[test]
+fn closes_idle_connections_and_gives_up_on_a_stalled_reader() {
+    let (sender, receiver) = mpsc::channel();
+    let flood = move |_: &str, exchange: &Exchange| {
+        exchange.begin(text(""), Bytes::new()).unwrap();
+        let block = Bytes::from(vec![0; 1 << 16]);
+        let write = |_: &u32| exchange.wait_writable().and_then(|()| exchange.write(block.clone(), false)).is_ok();
+        sender.send((0..1 << 14).take_while(write).count()).unwrap();
+    };
+    let (server, _) = start("[limits]\nidle-timeout = '500ms'\nwrite-timeout = '100ms'", app(flood));
+    let quiet = ["", "GET / HTTP/1.1\r\nHost"].map(|bytes| connect(server.address(), bytes));
+    let _stalled = connect(server.address(), &get("/", ""));
+    assert!(receiver.recv_timeout(PATIENCE).unwrap() < 1 << 10);
+    assert_eq!(quiet.map(read_all), ["", ""]);
+}
+
+#[test]
+fn asks_for_a_body_only_when_the_handler_reads_it() {
+    let handler = |path: &str, exchange: &Exchange| {
+        exchange.respond(text(if path == "/read" { exchange.read(100).unwrap() } else { "unread".into() }));
+    };
+    let (server, _) = start("", app(handler));
+    let head = |path| format!("POST {path} HTTP/1.1\r\nHost: test\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n");
+    assert!(!read_all(connect(server.address(), &head("/ignore"))).contains("100 Continue"));
+    let mut stream = connect(server.address(), &head("/read"));
+    read_until(&mut stream, b"100 Continue\r\n\r\n");
+    stream.write_all(b"body").unwrap();
+    read_until(&mut stream, b"body");
+}
+
+#[test]
+fn compresses_text_for_clients_that_accept_it() {
+    let handler = |path: &str, exchange: &Exchange| exchange.respond(text(path.repeat(1000)));
+    let (server, _) = start("compression = true", app(handler));
+    let ask = |accepted| read_bytes(connect(server.address(), &format!("GET /ab HTTP/1.0\r\nAccept-Encoding: {accepted}\r\n\r\n")));
+    let compressed = ask("br, GZIP;q=0.5");
+    let body = compressed.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4;
+    assert_eq!(read_all(flate2::read::GzDecoder::new(&compressed[body..])), "/ab".repeat(1000));
+    let plain = String::from_utf8(ask("gzip;q=0")).unwrap();
+    assert!(plain.contains("Vary: Accept-Encoding") && plain.ends_with("/ab/ab"));
+}
+
+#[test]
+fn speaks_http_2_to_a_client_that_opens_with_it() {
+    let (server, _) = start("", app(echo_path));
+    let mut stream = connect(server.address(), "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
+    // Empty settings, then the headers of stream 1 from the static table: GET, http, /index.html.
+    stream.write_all(&[0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 6, 1, 5, 0, 0, 0, 1, 0x82, 0x86, 0x85, 1, 1, b'a']).unwrap();
+    read_until(&mut stream, b"at /index.html");
+}
+
+#[test]
+fn serves_tls_and_picks_up_a_new_certificate() {
+    let base = tempfile::tempdir().unwrap();
+    let install = || {
+        let made = rcgen::generate_simple_self_signed(["test".to_owned()]).unwrap();
+        std::fs::write(base.path().join("key.pem"), made.signing_key.serialize_pem()).unwrap();
+        std::fs::write(base.path().join("chain.pem"), made.cert.pem()).unwrap();
+        let mut roots = RootCertStore::empty();
+        roots.add(made.cert.der().clone()).unwrap();
+        #[expect(deprecated, reason = "the server's provider")]
+        let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
+        Arc::new(builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth())
+    };
+    let first = install();
+    let (server, _) = start_in(base.path(), "[tls]\nport = 0\ncertificate = 'chain.pem'\nkey = 'key.pem'", app(echo_path));
+    let works = |trust: &Arc<ClientConfig>| {
+        let session = ClientConnection::new(trust.clone(), "test".try_into().unwrap()).unwrap();
+        let mut stream = StreamOwned::new(session, connect(server.tls_address().unwrap(), ""));
+        stream.write_all(closing("/secure").as_bytes()).is_ok() && read_all(stream).ends_with("at /secure")
+    };
+    assert!(works(&first));
+    let (second, began) = (install(), Instant::now());
+    while !works(&second) {
+        assert!(began.elapsed() < PATIENCE, "the new certificate was never used");
+        std::thread::sleep(Duration::from_millis(100));
+    }
+    assert!(!works(&first));
+}
+
+#[test]
+fn a_shutdown_finishes_the_requests_in_flight() {
+    let step = Arc::new(Barrier::new(2));
+    let handler_step = step.clone();
+    let handler = move |path: &str, exchange: &Exchange| {
+        handler_step.wait();
+        handler_step.wait();
+        echo_path(path, exchange);
+    };
+    let (server, _) = start("", app(handler));
+    let stream = connect(server.address(), &get("/last", ""));
+    step.wait();
+    server.shut_down(Duration::ZERO);
+    step.wait();
+    assert!(read_all(stream).ends_with("at /last"));
+    server.shut_down(PATIENCE);
+}

@@ -1,0 +1,59 @@
+<web-app xmlns="https://jakarta.ee/xml/ns/jakartaee" version="6.0">
+  <servlet>
+    <servlet-name>actions</servlet-name>
+    <servlet-class>servlets.Actions</servlet-class>
+    <async-supported>true</async-supported>
+    <security-role-ref><role-name>boss</role-name><role-link>admin</role-link></security-role-ref>
+    <multipart-config><max-file-size>20</max-file-size></multipart-config>
+  </servlet>
+  <servlet-mapping>
+    <servlet-name>actions</servlet-name>
+    <url-pattern>/do/*</url-pattern>
+    <url-pattern>/exact</url-pattern>
+    <url-pattern>*.do</url-pattern>
+  </servlet-mapping>
+  <servlet><servlet-name>blocking</servlet-name><servlet-class>servlets.Actions</servlet-class></servlet>
+  <servlet-mapping><servlet-name>blocking</servlet-name><url-pattern>/blocking/*</url-pattern></servlet-mapping>
+
+  <filter>
+    <filter-name>cors</filter-name>
+    <filter-class>org.apache.catalina.filters.CorsFilter</filter-class>
+    <init-param><param-name>cors.allowed.origins</param-name><param-value>https://friend.example</param-value></init-param>
+  </filter>
+  <filter><filter-name>headers</filter-name><filter-class>org.apache.catalina.filters.HttpHeaderSecurityFilter</filter-class></filter>
+  <filter><filter-name>proxy</filter-name><filter-class>org.apache.catalina.filters.RemoteIpFilter</filter-class></filter>
+  <filter>
+    <filter-name>office</filter-name>
+    <filter-class>org.apache.catalina.filters.RemoteCIDRFilter</filter-class>
+    <init-param><param-name>allow</param-name><param-value>192.0.2.0/25, 2001:db8::/32</param-value></init-param>
+  </filter>
+  <filter-mapping><filter-name>cors</filter-name><url-pattern>/cors/*</url-pattern></filter-mapping>
+  <filter-mapping><filter-name>headers</filter-name><url-pattern>/cors/*</url-pattern></filter-mapping>
+  <filter-mapping><filter-name>proxy</filter-name><url-pattern>/do/office/*</url-pattern></filter-mapping>
+  <filter-mapping><filter-name>office</filter-name><url-pattern>/do/office/*</url-pattern></filter-mapping>
+
+  <welcome-file-list><welcome-file>a.txt</welcome-file><welcome-file>index.do</welcome-file></welcome-file-list>
+  <error-page><exception-type>java.lang.IllegalArgumentException</exception-type><location>/do/error</location></error-page>
+  <error-page><error-code>409</error-code><location>/do/error</location></error-page>
+  <error-page><error-code>410</error-code><location>/docs/a.txt</location></error-page>
+  <error-page><error-code>411</error-code><location>/do/crash</location></error-page>
+
+  <security-constraint>
+    <web-resource-collection>
+      <web-resource-name>private</web-resource-name>
+      <url-pattern>/private/*</url-pattern>
+      <url-pattern>/do/private/*</url-pattern>
+    </web-resource-collection>
+    <auth-constraint><role-name>admin</role-name></auth-constraint>
+  </security-constraint>
+  <security-constraint>
+    <web-resource-collection><web-resource-name>writes</web-resource-name><url-pattern>/exact</url-pattern><http-method>PUT</http-method></web-resource-collection>
+    <auth-constraint/>
+  </security-constraint>
+  <login-config>
+    <auth-method>BASIC</auth-method>
+    <realm-name>Shop</realm-name>
+    <form-login-config><form-login-page>/docs/a.txt</form-login-page><form-error-page>/cors/b.txt</form-error-page></form-login-config>
+  </login-config>
+  <security-role><role-name>admin</role-name></security-role>
+</web-app>
