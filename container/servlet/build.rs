@@ -68,8 +68,9 @@ fn compile(out: &Path, libraries: &[PathBuf]) -> Result<PathBuf> {
         .arg("-d")
         .arg(&classes)
         .args(files(Path::new("java"), "java")?))?;
-    // The system loader defines this class. In the jar, the container's loader would define it a second time.
-    fs::rename(classes.join("serval/boot/PathLoader.class"), out.join("PathLoader.class"))?;
+    // The system loader defines this package. In the jar, the container's loader would define it a second time.
+    empty(&out.join("boot"))?;
+    fs::rename(classes.join("serval/boot"), out.join("boot"))?;
     run(jdk_tool("jar")
         .args(["--create", "--no-compress", "--no-manifest", "--file"])
         .arg(&jar)

@@ -42,7 +42,9 @@ fn read_until(stream: &mut TcpStream, end: &str) -> String {
     let mut text = Vec::new();
     while !text.ends_with(end.as_bytes()) {
         let mut byte = [0];
-        stream.read_exact(&mut byte).unwrap_or_else(|error| panic!("{error} after {:?}", String::from_utf8_lossy(&text)));
+        stream
+            .read_exact(&mut byte)
+            .unwrap_or_else(|error| panic!("{error} after {:?}", String::from_utf8_lossy(&text)));
         text.extend(byte);
     }
     String::from_utf8(text).unwrap()
@@ -63,7 +65,8 @@ fn answers_each_case() {
     let server = serve(&APP, "");
     let mut failures = Vec::new();
     for case in include_str!("../apps/servlets/cases.txt").split("\n\n").skip(1) {
-        let marked = |mark| case.lines().filter_map(move |line| line.strip_prefix(mark)).map(|text| text.replace("\\n", "\r\n"));
+        let marked =
+            |mark| case.lines().filter_map(move |line| line.strip_prefix(mark)).map(|text| text.replace("\\n", "\r\n"));
         let (line, body) = (marked("> ").next().unwrap(), marked(">> ").collect::<String>());
         let mut headers: String = marked("> ").skip(1).map(|header| header + "\r\n").collect();
         if !body.is_empty() && !headers.contains("chunked") {
@@ -73,7 +76,13 @@ fn answers_each_case() {
             let mut stream = open(&server, &line, &format!("{headers}Connection: close\r\n"));
             stream.write_all(body.as_bytes()).unwrap();
             let answer = read_all(stream).to_lowercase();
-            let holds = |text: String| answer.contains(&if text.parse::<u16>().is_ok() { format!("http/1.1 {text}") } else { text.to_lowercase() });
+            let holds = |text: String| {
+                answer.contains(&if text.parse::<u16>().is_ok() {
+                    format!("http/1.1 {text}")
+                } else {
+                    text.to_lowercase()
+                })
+            };
             if !marked("< ").all(holds) || marked("! ").any(holds) {
                 failures.push(format!("{case}\n--- got\n{answer}"));
             }
@@ -101,7 +110,9 @@ fn streams_both_ways_without_blocking() {
     for stream in [body, upgraded] {
         let (mut writer, data) = (stream.try_clone().unwrap(), &data);
         thread::scope(|scope| {
-            scope.spawn(move || writer.write_all(data.as_bytes()).and_then(|()| writer.shutdown(Shutdown::Write)).unwrap());
+            scope.spawn(move || {
+                writer.write_all(data.as_bytes()).and_then(|()| writer.shutdown(Shutdown::Write)).unwrap()
+            });
             assert_eq!(read_all(stream).matches('#').count(), data.len());
         });
     }
@@ -109,7 +120,8 @@ fn streams_both_ways_without_blocking() {
 
 #[test]
 fn refuses_what_is_beyond_a_limit() {
-    let server = serve(&APP, "[http.limits]\nform-size = 100\nparameters = 3\nparts = 1\nsessions = 1\nread-timeout = '200ms'");
+    let server =
+        serve(&APP, "[http.limits]\nform-size = 100\nparameters = 3\nparts = 1\nsessions = 1\nread-timeout = '200ms'");
     let post = |path: &str, media_type: &str, body: &str| {
         send("POST", &format!("{}/app/do/{path}", server.url), &[("Content-Type", media_type)], body.as_bytes()).status
     };

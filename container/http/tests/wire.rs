@@ -160,7 +160,8 @@ fn asks_for_a_body_only_when_the_handler_reads_it() {
         exchange.respond(text(if path == "/read" { exchange.read(100).unwrap() } else { "unread".into() }));
     };
     let (server, _) = start("", app(handler));
-    let head = |path| format!("POST {path} HTTP/1.1\r\nHost: test\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n");
+    let head =
+        |path| format!("POST {path} HTTP/1.1\r\nHost: test\r\nExpect: 100-continue\r\nContent-Length: 4\r\n\r\n");
     assert!(!read_all(connect(server.address(), &head("/ignore"))).contains("100 Continue"));
     let mut stream = connect(server.address(), &head("/read"));
     read_until(&mut stream, b"100 Continue\r\n\r\n");
@@ -172,7 +173,9 @@ fn asks_for_a_body_only_when_the_handler_reads_it() {
 fn compresses_text_for_clients_that_accept_it() {
     let handler = |path: &str, exchange: &Exchange| exchange.respond(text(path.repeat(1000)));
     let (server, _) = start("compression = true", app(handler));
-    let ask = |accepted| read_bytes(connect(server.address(), &format!("GET /ab HTTP/1.0\r\nAccept-Encoding: {accepted}\r\n\r\n")));
+    let ask = |accepted| {
+        read_bytes(connect(server.address(), &format!("GET /ab HTTP/1.0\r\nAccept-Encoding: {accepted}\r\n\r\n")))
+    };
     let compressed = ask("br, GZIP;q=0.5");
     let body = compressed.windows(4).position(|end| end == b"\r\n\r\n").unwrap() + 4;
     assert_eq!(read_all(flate2::read::GzDecoder::new(&compressed[body..])), "/ab".repeat(1000));
@@ -200,10 +203,13 @@ fn serves_tls_and_picks_up_a_new_certificate() {
         roots.add(made.cert.der().clone()).unwrap();
         #[expect(deprecated, reason = "the server's provider")]
         let builder = ClientConfig::builder_with_provider(rustls::crypto::ring::default_provider().into());
-        Arc::new(builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth())
+        Arc::new(
+            builder.with_safe_default_protocol_versions().unwrap().with_root_certificates(roots).with_no_client_auth(),
+        )
     };
     let first = install();
-    let (server, _) = start_in(base.path(), "[tls]\nport = 0\ncertificate = 'chain.pem'\nkey = 'key.pem'", app(echo_path));
+    let (server, _) =
+        start_in(base.path(), "[tls]\nport = 0\ncertificate = 'chain.pem'\nkey = 'key.pem'", app(echo_path));
     let works = |trust: &Arc<ClientConfig>| {
         let session = ClientConnection::new(trust.clone(), "test".try_into().unwrap()).unwrap();
         let mut stream = StreamOwned::new(session, connect(server.tls_address().unwrap(), ""));

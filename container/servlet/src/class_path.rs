@@ -40,6 +40,8 @@ static OPEN: RwLock<BTreeMap<i64, Arc<[Place]>>> = RwLock::new(BTreeMap::new());
 pub struct Place {
     path: PathBuf,
     jar: Option<Arc<IndexedJar>>,
+    /// Whether this is the container's own copy of that API.
+    is_servlet_api: bool,
 }
 
 struct IndexedJar {
@@ -100,7 +102,13 @@ pub fn shared_places(lib: &Path) -> io::Result<Vec<Place>> {
 impl Place {
     pub fn open(path: &Path) -> io::Result<Place> {
         let jar = path.is_file().then(|| IndexedJar::shared(path)).transpose()?;
-        Ok(Place { path: std::path::absolute(path)?, jar })
+        Ok(Place { path: std::path::absolute(path)?, jar, is_servlet_api: false })
+    }
+
+    /// One of the jars that the container supplies.
+    pub fn supplied(path: &Path) -> io::Result<Place> {
+        let place = Place::open(path)?;
+        Ok(Place { is_servlet_api: place.size("jakarta/servlet/Servlet.class").is_some(), ..place })
     }
 
     /// The size of the resource, if it is here.
@@ -119,6 +127,15 @@ impl Place {
             Some(jar) => Ok(jar.jar.read(jar.versioned(name).as_deref().unwrap_or(name))?.unwrap_or_default()),
             None => fs::read(self.file(name).ok_or(io::ErrorKind::NotFound)?),
         }
+    }
+
+    /// A class file, as it is to be defined.
+    pub fn read_class(&self, name: &str) -> io::Result<Vec<u8>> {
+        let mut class = self.read(name)?;
+        if self.is_servlet_api {
+            crate::embedded::defer_messages(&mut class);
+        }
+        Ok(class)
     }
 
     pub fn is_folder(&self, name: &str) -> bool {

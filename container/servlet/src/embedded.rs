@@ -11,7 +11,16 @@ struct Embedded {
 
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
-pub static PATH_LOADER_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/PathLoader.class"));
+pub static PATH_LOADER_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/PathLoader.class"));
+pub static LAZY_MESSAGES_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/LazyMessages.class"));
+
+/// Makes a class of the Servlet API use `LazyMessages`. The two names are equally long, so nothing else in the file moves.
+pub fn defer_messages(class: &mut [u8]) {
+    let (eager, lazy) = (b"java/util/ResourceBundle", b"serval/boot/LazyMessages");
+    for start in memchr::memmem::find_iter(class, eager).collect::<Vec<_>>() {
+        class[start..][..eager.len()].copy_from_slice(lazy);
+    }
+}
 
 /// The libraries that the container supplies to apps.
 pub fn api_jars(work: &Path) -> io::Result<Vec<PathBuf>> {

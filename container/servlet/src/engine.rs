@@ -71,7 +71,7 @@ impl Engine {
         settings.base = std::path::absolute(&settings.base)?;
         let work = settings.base.join("work");
         let mut common =
-            embedded::api_jars(&work)?.iter().map(|jar| Place::open(jar)).collect::<Result<Vec<_>, _>>()?;
+            embedded::api_jars(&work)?.iter().map(|jar| Place::supplied(jar)).collect::<Result<Vec<_>, _>>()?;
         common.extend(class_path::shared_places(&settings.base.join("lib"))?);
         let container = Place::open(&embedded::container_jar(&work)?)?;
         natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?);
@@ -163,6 +163,7 @@ impl Bridge {
         let class_loader = env.find_class(None, "java/lang/ClassLoader")?;
         let system =
             returned(env.call(&env.method(&class_loader, "getSystemClassLoader", "()Ljava/lang/ClassLoader;")?, &[])?)?;
+        env.define_class(Some(&system), embedded::LAZY_MESSAGES_CLASS)?;
         let path_loader = env.define_class(Some(&system), embedded::PATH_LOADER_CLASS)?;
         let constructor =
             env.method(&path_loader, "<init>", "(Ljava/lang/String;JLjava/lang/String;Ljava/lang/ClassLoader;)V")?;

@@ -32,6 +32,10 @@ pub(super) fn register(class: &Class) {
         let name = call.text(2)?;
         call.return_bytes(Some(&call.io(place(call).and_then(|place| place.read(&name)))?))
     });
+    class.add("readClass", "(JIT)[B", |call| {
+        let name = call.text(2)?;
+        call.return_bytes(Some(&call.io(place(call).and_then(|place| place.read_class(&name)))?))
+    });
     class.add("isSmall", "(JIT)Z", |call| {
         let name = call.text(2)?;
         let is_small = |place: Place| !place.is_folder(&name) && place.size(&name) <= Some(LARGEST_READ);

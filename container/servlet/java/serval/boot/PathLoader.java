@@ -5,11 +5,14 @@ import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
 import java.net.MalformedURLException;
+import java.net.URISyntaxException;
 import java.net.URL;
 import java.net.URLClassLoader;
 import java.net.URLConnection;
 import java.security.CodeSigner;
 import java.security.CodeSource;
+import java.security.PermissionCollection;
+import java.security.Permissions;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -21,8 +24,7 @@ import java.util.jar.Manifest;
 /**
  * A parent-first loader over folders and jars, which are indexed and inflated outside the VM.
  *
- * <p>The {@code common} and {@code container} loaders are instances, so the system loader defines this class, and it
- * has no nested ones.
+ * <p>The {@code common} and {@code container} loaders are instances, so the system loader defines this package.
  */
 public class PathLoader extends URLClassLoader {
     static {
@@ -45,6 +47,7 @@ public class PathLoader extends URLClassLoader {
         super(name, new URL[0], parent);
         this.path = path;
         this.ownPrefix = ownPrefix;
+        if (parent == getSystemClassLoader()) LazyMessages.source = this;
     }
 
     @Override
@@ -72,7 +75,7 @@ public class PathLoader extends URLClassLoader {
             loaded = findLoadedClass(name);
             if (loaded != null) return loaded;
             try {
-                byte[] bytes = transform(name, read(path, index, file));
+                byte[] bytes = transform(name, readClass(path, index, file));
                 definePackageOf(name, index);
                 return defineClass(name, bytes, 0, bytes.length, source(index));
             } catch (IOException unreadable) {
@@ -89,6 +92,12 @@ public class PathLoader extends URLClassLoader {
     /** False if the class file mentions no annotation for injection, life cycle, security or multipart. */
     public final boolean mayBeManaged(Class<?> type) {
         return mentionsManagement(path, type.getName().replace('.', '/').concat(".class"));
+    }
+
+    /** The inherited method opens the code source to grant access to it, which matters only under a security manager. */
+    @Override
+    protected PermissionCollection getPermissions(CodeSource source) {
+        return new Permissions();
     }
 
     @Override
@@ -133,7 +142,7 @@ public class PathLoader extends URLClassLoader {
     protected void addURL(URL url) {
         try {
             append(path, new File(url.toURI()).getPath());
-        } catch (java.net.URISyntaxException | IOException unusable) {
+        } catch (URISyntaxException | IOException unusable) {
             throw new IllegalArgumentException("cannot add " + url + " to " + getName(), unusable);
         }
     }
@@ -167,7 +176,7 @@ public class PathLoader extends URLClassLoader {
             if (openJars[index] != null || closed) return;
             try {
                 openJars[index] = new JarFile(new File(location.toURI()), false);
-            } catch (IOException | java.net.URISyntaxException ignored) {
+            } catch (IOException | URISyntaxException ignored) {
                 // Whoever opens the URL is told.
             }
         }
@@ -222,6 +231,8 @@ public class PathLoader extends URLClassLoader {
     private static native int locate(long path, String name, int from);
 
     private static native byte[] read(long path, int index, String name) throws IOException;
+
+    private static native byte[] readClass(long path, int index, String name) throws IOException;
 
     private static native boolean isSmall(long path, int index, String name);
 

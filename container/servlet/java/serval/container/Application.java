@@ -83,6 +83,7 @@ public final class Application {
         Node descriptor = model.get("descriptor");
         context.setAttribute(ServletContext.TEMPDIR, tempFolder);
         if (model.get("ordered_libs").isPresent()) context.setAttribute(ServletContext.ORDERED_LIBS, List.of(model.texts("ordered_libs")));
+        if (model.get("context").flag("cross_context")) log.warn("crossContext is not supported: getContext gives null for other apps");
         declareServlets(descriptor);
         filters.declare(descriptor, model.get("context").items("valves"));
         Extensions.install(this);

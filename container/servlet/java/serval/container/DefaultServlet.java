@@ -32,6 +32,13 @@ public final class DefaultServlet extends GenericServlet {
     private static final int COPY_BYTES = 32 << 10;
 
     @Override
+    public void init() {
+        if ("true".equalsIgnoreCase(getInitParameter("listings")) || "false".equalsIgnoreCase(getInitParameter("readonly"))) {
+            ((ServletHolder) getServletConfig()).app.log.warn("the default servlet lists no folders and writes no files, whatever its settings say");
+        }
+    }
+
+    @Override
     public void service(ServletRequest anyRequest, ServletResponse anyResponse) throws IOException {
         HttpServletRequest request = (HttpServletRequest) anyRequest;
         HttpServletResponse response = (HttpServletResponse) anyResponse;

@@ -9,6 +9,7 @@ import java.util.Collection;
 import java.util.Collections;
 import java.util.EnumSet;
 import java.util.List;
+import serval.text.Paths;
 
 /** One filter: its registration, its configuration and its life cycle. */
 public final class FilterHolder extends Holder<Filter> implements FilterRegistration.Dynamic, FilterConfig {
@@ -66,7 +67,7 @@ public final class FilterHolder extends Holder<Filter> implements FilterRegistra
         int bits = checkedBits(types, patterns);
         for (String pattern : patterns) {
             // A filter that silently matches nothing may be a guard.
-            if (!"*".equals(pattern)) serval.text.Paths.checkPatterns(pattern);
+            if (!"*".equals(pattern)) Paths.checkPatterns(pattern);
         }
         map(bits, last, patterns.clone(), new String[0]);
     }

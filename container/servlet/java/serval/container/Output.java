@@ -183,10 +183,10 @@ public final class Output extends ServletOutputStream {
         }
         committed = true;
         bodiless = response.isBodiless();
-        boolean knowsLength = length < 0 && flags == Native.LAST && bodiless && accepted > 0;
+        // The answer to HEAD tells the length that the body would have had.
+        long declared = !response.allowsBody() ? -1 : length < 0 && flags == Native.LAST && bodiless && accepted > 0 ? accepted : length;
         failed = true;
-        Native.begin(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(),
-                knowsLength ? accepted : length, buffer, bodiless ? 0 : size, flags);
+        Native.begin(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(), declared, buffer, bodiless ? 0 : size, flags);
         failed = false;
     }
 

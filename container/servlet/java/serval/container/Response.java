@@ -64,8 +64,11 @@ public final class Response implements HttpServletResponse {
     }
 
     boolean isBodiless() {
-        return status < SC_OK || status == SC_NO_CONTENT || status == SC_RESET_CONTENT || status == SC_NOT_MODIFIED
-                || exchange.request.getMethod().equals("HEAD");
+        return !allowsBody() || exchange.request.getMethod().equals("HEAD");
+    }
+
+    boolean allowsBody() {
+        return status >= SC_OK && status != SC_NO_CONTENT && status != SC_RESET_CONTENT && status != SC_NOT_MODIFIED;
     }
 
     boolean isErrorPending() {

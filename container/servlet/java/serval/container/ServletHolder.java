@@ -19,6 +19,7 @@ import java.util.Collections;
 import java.util.LinkedHashSet;
 import java.util.Map;
 import java.util.Set;
+import java.util.concurrent.atomic.AtomicInteger;
 import serval.bridge.Node;
 import serval.text.Paths;
 
@@ -38,6 +39,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     private Throwable loadFailure;
     private volatile Servlet instance;
     private volatile long unavailableUntil;
+    private final AtomicInteger destroyed = new AtomicInteger();
 
     ServletHolder(Application app, String name) {
         super(app, name, Servlet.class);
@@ -125,6 +127,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         int seconds = cause.getUnavailableSeconds() > 0 ? cause.getUnavailableSeconds() : DEFAULT_PAUSE_SECONDS;
         unavailableUntil = cause.isPermanent() ? FOREVER : System.currentTimeMillis() + seconds * 1000L;
         app.log.warn("servlet " + getName() + " is unavailable " + (cause.isPermanent() ? "for good" : "for " + seconds + " s") + ": " + cause.getMessage());
+        if (cause.isPermanent()) destroy();
         return cause.isPermanent() ? new OutOfService(getName()) : new OutOfService(getName(), seconds);
     }
 
@@ -138,7 +141,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     void destroy() {
         unavailableUntil = FOREVER;
         Servlet servlet = instance;
-        if (servlet == null) return;
+        if (servlet == null || destroyed.getAndIncrement() > 0) return;
         try {
             servlet.destroy();
         } catch (Throwable failure) {

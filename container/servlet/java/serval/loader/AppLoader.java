@@ -39,7 +39,7 @@ public final class AppLoader extends PathLoader {
         }
         Class<?> found = findLoadedClass(name);
         if (found != null) return found;
-        if (name.equals(PathLoader.class.getName())) throw new ClassNotFoundException(name);
+        if (name.startsWith("serval.boot.")) throw new ClassNotFoundException(name);
         if (asksParentFirst(name)) {
             try {
                 return getParent().loadClass(name);

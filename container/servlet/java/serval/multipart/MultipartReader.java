@@ -8,7 +8,9 @@ import java.io.InputStream;
 import java.io.OutputStream;
 import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
+import java.util.Arrays;
 import java.util.List;
+import java.util.Locale;
 import serval.text.HeaderValues;
 import serval.text.Headers;
 import serval.text.Refusal;
@@ -86,7 +88,7 @@ public final class MultipartReader {
                 next = readLine(room -= next.length() + 32);
             }
             int colon = line.indexOf(':');
-            if (colon > 0) headers.add(line.substring(0, colon).trim().toLowerCase(java.util.Locale.ROOT), line.substring(colon + 1).trim());
+            if (colon > 0) headers.add(line.substring(0, colon).trim().toLowerCase(Locale.ROOT), line.substring(colon + 1).trim());
             line = next;
         }
         return headers;
@@ -103,7 +105,7 @@ public final class MultipartReader {
         for (; ; need()) {
             int at = start;
             int last = end - mark.length;
-            while (at <= last && (buffer[at] != '\r' || !java.util.Arrays.equals(buffer, at, at + mark.length, mark, 0, mark.length))) at++;
+            while (at <= last && (buffer[at] != '\r' || !Arrays.equals(buffer, at, at + mark.length, mark, 0, mark.length))) at++;
             limit -= at - start;
             if (limit < 0) return false;
             out.write(buffer, start, at - start);

@@ -12,6 +12,7 @@ import java.io.OutputStream;
 import java.net.URLDecoder;
 import java.nio.file.Files;
 import java.util.Collection;
+import serval.bridge.Native;
 import serval.text.HeaderValues;
 import serval.text.Headers;
 
@@ -42,7 +43,7 @@ public final class UploadedPart implements Part {
             public void write(byte[] data, int offset, int count) throws IOException {
                 size += count;
                 if (file == null && size > threshold) {
-                    file = new File(folder, "upload-" + serval.bridge.Native.randomId() + ".tmp");
+                    file = new File(folder, "upload-" + Native.randomId() + ".tmp");
                     fileIsTemporary = true;
                     memory.writeTo(out = new FileOutputStream(file));
                     memory = null;
