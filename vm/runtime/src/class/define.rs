@@ -1,13 +1,12 @@
 //! Defining a class from bytes that Java code supplies (JVMS 5.3.5).
 
-use std::borrow::Cow;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use serval_classfile::{ClassFile, FormatError, Trust, descriptor, parse_shared};
+use serval_classfile::{ClassFile, FormatError, Trust, descriptor};
 
 use super::create::{Blueprint, package_of};
-use super::{Failure, Storage, describe, mirror};
+use super::{Failure, Storage, describe, mirror, shared};
 use crate::memory::{self, Collection};
 use crate::{Class, Loader, Name, Obj, Result, Thread, exception, vm};
 
@@ -51,7 +50,7 @@ impl Loader {
             (false, true) => Trust::UntrustedWithPreview,
             (false, false) => Trust::Untrusted,
         };
-        let file = parse_shared(Cow::Owned(bytes), trust).map_err(|error| Failure::from(error).throw(thread))?;
+        let file = shared::parse(self, bytes, trust).map_err(|error| Failure::from(error).throw(thread))?;
         if let Some(expected) = definition.name.as_ref().filter(|_| !definition.is_hidden) {
             check_name(&file, expected).map_err(|failure| failure.throw(thread))?;
         }
@@ -65,7 +64,7 @@ impl Loader {
     fn define_parsed(
         &'static self,
         thread: &Thread,
-        file: ClassFile,
+        file: Arc<ClassFile>,
         definition: Definition,
         is_trusted: bool,
     ) -> Result<Obj> {
@@ -77,7 +76,7 @@ impl Loader {
         let nest_host = definition.nestmate.map(|class| class.nest_host(thread)).transpose()?;
         let storage = if is_hidden && !definition.is_strong { self.new_storage() } else { self.storage };
         let blueprint = Blueprint {
-            file: Arc::new(file),
+            file,
             loader: self,
             storage,
             superclass,

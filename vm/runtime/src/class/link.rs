@@ -3,9 +3,9 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering;
 
-use serval_classfile::{ClassFile, Hierarchy, VerifyFailure, verify};
+use serval_classfile::{ClassFile, Hierarchy, VerifyFailure};
 
-use super::{State, constraints, dispatch};
+use super::{State, constraints, dispatch, shared};
 use crate::{Class, Method, Name, Result, Thread, Thrown, exception, vm};
 
 impl Class {
@@ -21,7 +21,8 @@ impl Class {
         thread.check_stack()?;
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
         if !self.is_trusted && !self.is_magic_accessor && vm().config.verify {
-            verify(self.class_file(), &mut Loading { thread, class: self }).map_err(|failure| match failure {
+            let file = self.file.as_ref().expect("only a class with a file is linked");
+shared::verify(self.loader, file, &mut Loading { thread, class: self }).map_err(|failure| match failure {
                 VerifyFailure::Rejected(reason) => thread.throw(exception::VERIFY, reason),
                 VerifyFailure::Malformed(reason) => thread.throw(exception::CLASS_FORMAT, reason),
                 VerifyFailure::Loading(thrown) => thrown,

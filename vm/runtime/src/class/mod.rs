@@ -21,6 +21,7 @@ mod polymorphic;
 mod pool;
 mod registry;
 pub mod resolve;
+mod shared;
 mod storage;
 
 use std::fmt;

@@ -128,6 +128,7 @@ impl Classes {
                 let free = |entry: &Entry| Box::from_raw(std::ptr::from_ref(entry.storage).cast_mut()).into_arena();
                 compiled::release_arenas(dead.iter().map(free).collect());
             }
+            super::shared::forget_unloaded();
         }
         self.collect_at_bytes.store((self.metadata_bytes.load(Relaxed) * 2).max(FIRST_COLLECTION_BYTES), Relaxed);
     }
