@@ -161,7 +161,8 @@ impl Thread {
             eprintln!("Error occurred during initialization of VM\njava.lang.OutOfMemoryError: {what}");
             std::process::exit(1);
         };
-        if crate::vm().config.exit_on_out_of_memory {
+        // One tenant's appetite must not end the others.
+        if crate::vm().config.exit_on_out_of_memory && self.acting_tenant().is_none() {
             println!("Terminating due to java.lang.OutOfMemoryError: {what}");
             std::process::exit(3);
         }

@@ -75,16 +75,8 @@ impl Loader {
         let (superclass, interfaces) = self.load_supertypes(thread, &file)?;
         let nest_host = definition.nestmate.map(|class| class.nest_host(thread)).transpose()?;
         let storage = if is_hidden && !definition.is_strong { self.new_storage() } else { self.storage };
-        let blueprint = Blueprint {
-            file,
-            loader: self,
-            storage,
-            superclass,
-            interfaces,
-            source,
-            is_trusted,
-            is_hidden,
-        };
+        let blueprint =
+            Blueprint { file, loader: self, storage, superclass, interfaces, source, is_trusted, is_hidden };
         let class = blueprint.create().map_err(|failure| failure.throw(thread))?;
         let mirror = class.mirror();
         mirror::PROTECTION_DOMAIN.set(&mirror, definition.protection_domain);

@@ -22,11 +22,13 @@ impl Class {
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
         if !self.is_trusted && !self.is_magic_accessor && vm().config.verify {
             let file = self.file.as_ref().expect("only a class with a file is linked");
-shared::verify(self.loader, file, &mut Loading { thread, class: self }).map_err(|failure| match failure {
-                VerifyFailure::Rejected(reason) => thread.throw(exception::VERIFY, reason),
-                VerifyFailure::Malformed(reason) => thread.throw(exception::CLASS_FORMAT, reason),
-                VerifyFailure::Loading(thrown) => thrown,
-            })?;
+            shared::verify(self.loader, file, &mut Loading { thread, class: self }).map_err(
+                |failure| match failure {
+                    VerifyFailure::Rejected(reason) => thread.throw(exception::VERIFY, reason),
+                    VerifyFailure::Malformed(reason) => thread.throw(exception::CLASS_FORMAT, reason),
+                    VerifyFailure::Loading(thrown) => thrown,
+                },
+            )?;
         }
         if !self.is_trusted {
             self.constrain_overrides(thread)?;

@@ -51,7 +51,11 @@ pub(super) fn parse(loader: &Loader, bytes: Vec<u8>, trust: Trust) -> Result<Arc
 }
 
 /// Verifies a class. It loads the same classes, in the same order, whether or not an earlier verdict serves.
-pub(super) fn verify<H: Hierarchy>(loader: &Loader, file: &Arc<ClassFile>, hierarchy: &mut H) -> Result<(), VerifyFailure<H::Error>> {
+pub(super) fn verify<H: Hierarchy>(
+    loader: &Loader,
+    file: &Arc<ClassFile>,
+    hierarchy: &mut H,
+) -> Result<(), VerifyFailure<H::Error>> {
     if !takes_part(loader) {
         return serval_classfile::verify(file, hierarchy);
     }
