@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serval_runtime::tenant::{Force, THREAD_TARGET, Tenant};
-use serval_runtime::{KnownField, Obj, Result, Thread};
+use serval_runtime::{Class, KnownField, Obj, Result, Thread};
 
 use super::{call, is_a, read};
 
@@ -27,6 +27,10 @@ struct Suspect {
 /// sentence for each thing that the tenant should have done itself, or that could not be done.
 pub fn evict(thread: &Thread, tenant: &Arc<Tenant>) -> Vec<String> {
     let mut report = Vec::new();
+    // An evicted thread cannot do this itself: initializing polls, and each poll asks for the error again.
+    if let Err(thrown) = Class::boot("java/lang/ThreadDeath").initialize(thread) {
+        report.push(format!("its threads may not stop: {thrown}"));
+    }
     let former = thread.work_for(Some(tenant.clone()));
     if let Err(thrown) = run_shutdown_hooks(thread, tenant) {
         report.push(format!("its shutdown hooks could not be run: {thrown}"));
@@ -38,7 +42,7 @@ pub fn evict(thread: &Thread, tenant: &Arc<Tenant>) -> Vec<String> {
 }
 
 /// The classes whose code a thread was made to run.
-fn entry_classes(object: &Obj) -> impl Iterator<Item = &'static serval_runtime::Class> {
+fn entry_classes(object: &Obj) -> impl Iterator<Item = &'static Class> {
     [Some(object.class()), THREAD_TARGET.get(object).map(|target| target.class())].into_iter().flatten()
 }
 
