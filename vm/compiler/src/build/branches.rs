@@ -5,7 +5,7 @@ use serval_classfile::{Instruction, Switch, decode};
 use serval_runtime::compiled::Reason;
 
 use super::Builder;
-use super::blocks::Blocks;
+use super::blocks::{Block, Blocks};
 use super::plan::Plan;
 use crate::Refusal;
 use crate::ir::{Condition, End, Type};
@@ -19,12 +19,14 @@ const LARGEST: usize = 20_000;
 
 /// Plans a method's translation from its profile.
 pub fn plan(world: &World, method: Method, entry: u16) -> Result<Plan, Refusal> {
-    let plan = Plan::new(Blocks::new(method.code())?, entry, |blocks, from, to| {
-        let (from, to) = (&blocks.blocks[from], &blocks.blocks[to]);
-        if !from.handlers.is_empty() || !to.handlers.is_empty() {
-            return 0.0;
-        }
-        shares(world, method, from.last).iter().find(|way| way.0 == to.start).map_or(1.0, |way| way.1)
+    let blocks = Blocks::new(method.code())?;
+    let is_dispatch = |block: &Block| !block.handlers.is_empty();
+    let ways: Vec<Vec<(u16, f32)>> =
+        blocks.blocks.iter().map(|block| if is_dispatch(block) { vec![] } else { shares(world, method, block.last) }).collect();
+    let plan = Plan::new(blocks, entry, |blocks, from, to| {
+        let to = &blocks.blocks[to];
+        let share = || ways[from].iter().find(|way| way.0 == to.start).map_or(1.0, |way| way.1);
+        if is_dispatch(&blocks.blocks[from]) || is_dispatch(to) { 0.0 } else { share() }
     })?;
     if plan.size > LARGEST { Err(Refusal::TooLarge) } else { Ok(plan) }
 }

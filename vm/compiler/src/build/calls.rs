@@ -171,10 +171,12 @@ impl Builder<'_> {
                 self.folder.op(Op::Call(Callee::Leaf(leaf, Writes::Nothing)), Type::of(target.returns()), arguments);
             return Ok(self.give(Some(result)));
         }
-        let bits = self.folder.op(Op::Call(Callee::Leaf(leaf, Writes::Anything)), Type::Long, arguments);
+        let bits = self.folder.op(Op::Call(Callee::Leaf(leaf, target.leaf_writes())), Type::Long, arguments);
         let is_declined = self.folder.compare_with(Condition::Equal, bits, LEAF_DECLINED as i64);
         let mut edges = self.require(is_declined, false, target, arguments)?;
-        self.side_effect();
+        if target.leaf_writes() != Writes::Nothing {
+            self.side_effect();
+        }
         let ty = Type::of(target.returns());
         let low = |this: &mut Self| this.folder.unary(Unary::Convert, Type::Int, bits);
         let result = match ty {

@@ -6,7 +6,7 @@ use serval_heap::{CARD_SHIFT, CARD_TABLE, DIRTY, SHAPE_OFFSET};
 use serval_runtime::compiled::layout;
 
 use super::{Lowering, machine_type};
-use crate::ir::{Access, Atomic, Location, Node, Op, Type, Unary, Value};
+use crate::ir::{Access, Atomic, Block, End, Location, Node, Op, Type, Unary, Value};
 
 pub(super) const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 
@@ -143,6 +143,19 @@ impl Lowering<'_> {
         self.mark_card(field);
         let old = self.cursor.ins().uextend(types::I64, old);
         self.cursor.ins().ishl_imm_u(old, REFERENCE_SHIFT)
+    }
+
+    /// Whether a locked instruction follows before anything that could be a volatile read.
+    pub(super) fn is_fenced_later(&self, fence: Value) -> bool {
+        let graph = self.graph;
+        let next = |block: &&Block| if let End::Goto(next, _) = block.end { Some(&graph[next]) } else { None };
+        let nodes = std::iter::successors(Some(&graph[graph[fence].block]), next).take(4).flat_map(|block| &block.nodes);
+        let mut later = nodes.skip_while(|&&value| value != fence).skip(1).map(|&value| graph[value].op);
+        let is_passed = |op: &Op| match op {
+            Op::Load(access) => access.location != Location::Any,
+            op => op.is_pure() || matches!(op, Op::Store(_)),
+        };
+        matches!(later.find(|op| !is_passed(op)), Some(Op::Unlock | Op::Atomic(..) | Op::Fence(true)))
     }
 
     /// A locked addition of nothing, which is much cheaper than `mfence`.

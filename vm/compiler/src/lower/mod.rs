@@ -180,7 +180,7 @@ impl Lowering<'_> {
             Op::Load(access) => self.read(access, node),
             Op::Store(access) => return self.write(access, node),
             Op::Atomic(op, kind) => self.atomic(op, kind, node),
-            Op::Fence(true) => return self.fence(),
+            Op::Fence(true) if !self.is_fenced_later(value) => return self.fence(),
             Op::New(_) | Op::NewArray(_) => return self.allocate(value),
             Op::Lock => return self.lock(value),
             Op::Unlock => return self.unlock(value),
@@ -189,7 +189,7 @@ impl Lowering<'_> {
             Op::Guard(expected, reason) => return self.guard(node, expected, reason),
             Op::Enter => return self.enter(value),
             Op::Poll => return self.poll(value),
-            Op::Fence(false) | Op::KeepAlive | Op::LoopEntry => return,
+            Op::Fence(_) | Op::KeepAlive | Op::LoopEntry => return,
             Op::Constant(_) | Op::Object(_) | Op::Thread | Op::Virtual(..) | Op::Phi | Op::Replaced(_) => {
                 unreachable!("{} is among a block's nodes", node.op)
             }

@@ -171,9 +171,15 @@ impl World<'_> {
 
     /// A slot for the object is made in the arena of the class that led to it, so the code keeps nothing else alive.
     pub fn root(&self, object: ObjectId) -> Root {
-        let owner = if self.is_foreign_object(object) { self.keeper(object) } else { self.root.class };
+        let keeper = self.keeper(object);
         let Constant { handle, root, .. } = &mut self.constants.borrow_mut()[object.0 as usize];
-        *root.get_or_insert_with(|| self.inside(|| Root::Slot(owner.storage.new_root(Some(handle)).address() as usize)))
+        *root.get_or_insert_with(|| self.inside(|| Root::Slot(self.keep(handle, keeper))))
+    }
+
+    /// Called inside the VM. Gives the address of the slot.
+    fn keep(&self, object: &Obj, keeper: &Class) -> usize {
+        let is_foreign = self.is_foreign(ClassId(keeper.address()));
+        if is_foreign { keeper.storage.new_root(Some(object)) } else { self.root.constant_root(object) }.address() as usize
     }
 
     pub fn mirror(&self, class: ClassId) -> ObjectId {
@@ -201,7 +207,7 @@ impl World<'_> {
             }??;
             // A handle may be given another form, and then no longer keeps this one's class.
             if intrinsic == Intrinsic::InvokeBasic && !target.class.storage.is_permanent() {
-                self.keeper(object).storage.new_root(Some(&target.class.mirror()));
+                self.keep(&target.class.mirror(), self.keeper(object));
             }
             self.linked(target, self.keeper(object))
         })

@@ -9,7 +9,7 @@ use serval_runtime::class::{Dispatch, Implementation, Intrinsic, Trait};
 use serval_runtime::compiled::Reason;
 
 use super::World;
-use crate::ir::{ClassId, Classes, MethodId, Stamp, Type};
+use crate::ir::{ClassId, Classes, MethodId, Stamp, Type, Writes};
 
 /// A method of a linked class that the compilation holds.
 #[derive(Clone, Copy)]
@@ -96,6 +96,18 @@ impl Method {
     /// Whether its leaf only computes a result from its arguments, and never declines.
     pub fn is_pure(self) -> bool {
         self.library_name().is_some_and(|name| matches!(name.0, "java/lang/Math" | "java/lang/StrictMath"))
+    }
+
+    /// What its leaf may change.
+    pub fn leaf_writes(self) -> Writes {
+        let Some((class, name)) = self.library_name() else { return Writes::Anything };
+        let on_arrays = ["java/lang/String", "java/util/Arrays", "jdk/internal/util/ArraysSupport"];
+        let reads = ["equals", "compareTo", "hashCode", "indexOf", "lastIndexOf", "hasNegatives", "vectorizedMismatch"];
+        match on_arrays.iter().any(|start| class.starts_with(start)) {
+            true if reads.iter().any(|start| name.starts_with(start)) => Writes::Nothing,
+            true => Writes::Elements,
+            false => Writes::Anything,
+        }
     }
 
     pub fn inlining(self) -> Inlining {

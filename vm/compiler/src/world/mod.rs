@@ -60,7 +60,7 @@ impl<'a> World<'a> {
     /// The thread is inside the VM, and holds the method's class.
     pub fn new(thread: &'a Thread, root: &'static serval_runtime::Method) -> World<'a> {
         let (storages, constants, not_overridden, declared, log) = Default::default();
-        let invalid = root.class.storage.place(AtomicU32::new(0));
+        let invalid = root.invalidation_flag();
         let world = World {
             thread,
             root,

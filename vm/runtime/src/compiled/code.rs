@@ -173,6 +173,7 @@ impl Registry {
             }
         }
         code.method.class.storage.code_bytes.fetch_sub(code.memory.len(), Relaxed);
+        *code.method.body().compiled.spare_flag.lock() = Some(code.invalid);
         installed().space.set_owner(code.memory.clone(), std::ptr::null());
         // A perf map can give an address only one name.
         if !vm().config.perf_map {
@@ -202,6 +203,8 @@ pub(crate) fn classes_died() {
         if is_dead(&entry.code.method.class) {
             dead.push(address);
         } else if entry.foreign.extract_if(.., |class| class.storage.is_dead()).count() > 0 {
+            // Replacing this code says nothing against the method, however often apps come and go.
+            entry.code.method.body().compiled.compilations.store(0, Relaxed);
             bereaved.push(address);
         }
     }

@@ -7,6 +7,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
 use super::Reason;
+use crate::{Method, Obj, Root};
 
 /// Counts the compilations that have begun.
 pub(super) static COMPILATIONS: AtomicU32 = AtomicU32::new(0);
@@ -17,6 +18,9 @@ pub struct MethodState {
     /// The entry points into its loops, by bytecode index.
     pub(super) loop_entries: Mutex<FxHashMap<u16, usize>>,
     failures: Mutex<Vec<Failure>>,
+    /// Arena memory is never given back, so each compilation reuses what earlier ones took.
+    roots: Mutex<Vec<Root>>,
+    pub(super) spare_flag: Mutex<Option<&'static AtomicU32>>,
     pub(super) is_queued: AtomicBool,
     is_refused: AtomicBool,
     pub(super) compilations: AtomicU32,
@@ -68,5 +72,20 @@ impl MethodState {
     /// The bytecode that went into its latest code, inlined methods included.
     pub fn source_bytes(&self) -> usize {
         self.source_bytes.load(Relaxed) as usize
+    }
+}
+
+impl Method {
+    /// A slot from which this method's code can read an object that its class keeps alive anyway.
+    pub fn constant_root(&'static self, object: &Obj) -> Root {
+        let mut roots = self.body().compiled.roots.lock();
+        let known = roots.iter().copied().find(|root| root.get().is_some_and(|held| held.is(object)));
+        known.unwrap_or_else(|| *roots.push_mut(self.class.storage.new_root(Some(object))))
+    }
+
+    /// A cleared word for [`Compiled::invalid`](super::Compiled::invalid).
+    pub fn invalidation_flag(&'static self) -> &'static AtomicU32 {
+        let spare = self.body().compiled.spare_flag.lock().take();
+        spare.inspect(|flag| flag.store(0, Relaxed)).unwrap_or_else(|| self.class.storage.place(AtomicU32::new(0)))
     }
 }
