@@ -21,8 +21,11 @@ const LARGEST: usize = 20_000;
 pub fn plan(world: &World, method: Method, entry: u16) -> Result<Plan, Refusal> {
     let blocks = Blocks::new(method.code())?;
     let is_dispatch = |block: &Block| !block.handlers.is_empty();
-    let ways: Vec<Vec<(u16, f32)>> =
-        blocks.blocks.iter().map(|block| if is_dispatch(block) { vec![] } else { shares(world, method, block.last) }).collect();
+    let ways: Vec<Vec<(u16, f32)>> = blocks
+        .blocks
+        .iter()
+        .map(|block| if is_dispatch(block) { vec![] } else { shares(world, method, block.last) })
+        .collect();
     let plan = Plan::new(blocks, entry, |blocks, from, to| {
         let to = &blocks.blocks[to];
         let share = || ways[from].iter().find(|way| way.0 == to.start).map_or(1.0, |way| way.1);

@@ -149,7 +149,8 @@ impl Lowering<'_> {
     pub(super) fn is_fenced_later(&self, fence: Value) -> bool {
         let graph = self.graph;
         let next = |block: &&Block| if let End::Goto(next, _) = block.end { Some(&graph[next]) } else { None };
-        let nodes = std::iter::successors(Some(&graph[graph[fence].block]), next).take(4).flat_map(|block| &block.nodes);
+        let nodes =
+            std::iter::successors(Some(&graph[graph[fence].block]), next).take(4).flat_map(|block| &block.nodes);
         let mut later = nodes.skip_while(|&&value| value != fence).skip(1).map(|&value| graph[value].op);
         let is_passed = |op: &Op| match op {
             Op::Load(access) => access.location != Location::Any,

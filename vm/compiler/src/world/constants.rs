@@ -179,7 +179,8 @@ impl World<'_> {
     /// Called inside the VM. Gives the address of the slot.
     fn keep(&self, object: &Obj, keeper: &Class) -> usize {
         let is_foreign = self.is_foreign(ClassId(keeper.address()));
-        if is_foreign { keeper.storage.new_root(Some(object)) } else { self.root.constant_root(object) }.address() as usize
+        if is_foreign { keeper.storage.new_root(Some(object)) } else { self.root.constant_root(object) }.address()
+            as usize
     }
 
     pub fn mirror(&self, class: ClassId) -> ObjectId {
