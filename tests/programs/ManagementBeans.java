@@ -51,6 +51,7 @@ public class ManagementBeans {
     static void threads() throws Exception {
         var bean = (com.sun.management.ThreadMXBean) ManagementFactory.getThreadMXBean();
         System.out.println(bean.findDeadlockedThreads() == null);
+        bean.setThreadContentionMonitoringEnabled(true);
         Thread first = start("first", ManagementBeans::monitorsThenLock), second = start("second", ManagementBeans::lockThenMonitor);
         while (!lock.hasQueuedThreads() || first.getState() != Thread.State.WAITING || second.getState() != Thread.State.BLOCKED
                 || bean.findDeadlockedThreads() == null) {
@@ -67,6 +68,8 @@ public class ManagementBeans {
                     .sorted().forEach(System.out::println);
             System.out.println(info.getLockedSynchronizers().length + " synchronizers");
         }
+        Thread.sleep(20);
+        System.out.println(bean.getThreadInfo(first.getId()).getWaitedTime() > 0 && bean.getThreadInfo(second.getId()).getBlockedTime() > 0);
         System.out.println(bean.getThreadInfo(Long.MAX_VALUE) + " " + bean.getThreadCpuTime(Long.MAX_VALUE));
         System.out.println(bean.getThreadInfo(first.getId(), 2).getStackTrace().length);
         long before = bean.getCurrentThreadAllocatedBytes();
@@ -93,6 +96,7 @@ public class ManagementBeans {
         } while (!info.getGcCause().equals("System.gc()"));
         System.out.println(info.getGcName() + ", " + info.getGcAction());
         System.out.println(info.getGcInfo().getMemoryUsageAfterGc().get(old.getName()).getUsed() >= kept.length);
+        System.out.println(info.getGcInfo().get("GcThreadCount") + " " + info.getGcInfo().getMemoryUsageAfterGc().containsKey("Metaspace"));
         System.out.println(thresholds.take().getType());
         System.out.println(memory.getHeapMemoryUsage().getUsed() >= kept.length && old.getPeakUsage().getUsed() >= kept.length);
     }

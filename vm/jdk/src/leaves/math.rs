@@ -6,10 +6,9 @@ use super::routine::leaf;
 
 pub fn find(name: &str, descriptor: &str) -> Option<Leaf> {
     Some(match (name, descriptor) {
-        ("sin", "(D)D") => leaf!(|x: f64| Some(x.sin())),
-        ("cos", "(D)D") => leaf!(|x: f64| Some(x.cos())),
-        // Far from zero, the C library is several ulps off near the poles.
-        ("tan", "(D)D") => leaf!(|x: f64| (x.abs() < 1e8).then(|| x.tan())),
+        ("sin", "(D)D") => leaf!(|x: f64| moderate(x).map(f64::sin)),
+        ("cos", "(D)D") => leaf!(|x: f64| moderate(x).map(f64::cos)),
+        ("tan", "(D)D") => leaf!(|x: f64| moderate(x).map(f64::tan)),
         ("exp", "(D)D") => leaf!(|x: f64| Some(x.exp())),
         ("log", "(D)D") => leaf!(|x: f64| Some(x.ln())),
         ("log10", "(D)D") => leaf!(|x: f64| Some(log10(x))),
@@ -30,6 +29,11 @@ pub fn exact(name: &str, descriptor: &str) -> Option<Leaf> {
         ("multiplyHigh", "(JJ)J") => leaf!(|x: i64, y: i64| Some(((i128::from(x) * i128::from(y)) >> 64) as i64)),
         _ => return None,
     })
+}
+
+/// The C library reduces larger angles with too few bits, and can be thousands of ulps off near a multiple of π/2.
+fn moderate(angle: f64) -> Option<f64> {
+    (angle.abs() < 1e8).then_some(angle)
 }
 
 fn pow(base: f64, exponent: f64) -> f64 {

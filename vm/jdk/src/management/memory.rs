@@ -5,16 +5,17 @@ use std::sync::OnceLock;
 use std::time::Instant;
 
 use serval_heap::{CollectionKind, Collections, SpaceUsage, Usage};
-use serval_runtime::memory::history::{self, HISTORY, Record};
+use serval_runtime::memory::history::{HISTORY, Reading, Record};
 use serval_runtime::native::{self, Native};
-use serval_runtime::{Class, Global, KnownField, Loader, Obj, Result, Thread, Value, classes, vm};
+use serval_runtime::{Class, Global, Kind, KnownField, Loader, Obj, Result, Thread, Value, classes, vm};
 
 use crate::builtins::constant;
 
-/// In the order of [`history::spaces`].
-const POOLS: [&str; 4] = ["Eden Space", "Survivor Space", "Tenured Gen", "Metaspace"];
+/// In the order of [`Reading::spaces`].
+const POOLS: [&str; 5] = ["Eden Space", "Survivor Space", "Tenured Gen", "Metaspace", "CodeCache"];
 const OLD: usize = 2;
 const METADATA: usize = 3;
+const CODE: usize = 4;
 
 pub struct Manager {
     pub name: &'static str,
@@ -22,10 +23,11 @@ pub struct Manager {
     pub pools: &'static [usize],
 }
 
-static MANAGERS: [Manager; 3] = [
+static MANAGERS: [Manager; 4] = [
     Manager { name: "Copy", collects: Some(CollectionKind::Minor), pools: &[0, 1] },
     Manager { name: "MarkSweepCompact", collects: Some(CollectionKind::Full), pools: &[0, 1, OLD] },
     Manager { name: "Metaspace Manager", collects: None, pools: &[METADATA] },
+    Manager { name: "CodeCacheManager", collects: None, pools: &[CODE] },
 ];
 
 const POOL: &str = "sun/management/MemoryPoolImpl";
@@ -34,7 +36,9 @@ pub const EXTENDED_COLLECTOR: &str = "com/sun/management/internal/GarbageCollect
 
 pub fn builtin(class: &str, name: &str) -> Option<Native> {
     Some(match (class, name) {
-        ("MemoryImpl", "getMemoryPools0") => native::builtin(|thread: &Thread| pool_beans(thread, &[0, 1, 2, 3])),
+        ("MemoryImpl", "getMemoryPools0") => {
+            native::builtin(|thread: &Thread| pool_beans(thread, &[0, 1, OLD, METADATA, CODE]))
+        }
         ("MemoryImpl", "getMemoryManagers0") => native::builtin(|thread: &Thread| manager_beans(thread, |_| true)),
         ("MemoryImpl", "getMemoryUsage0") => native::builtin(total_usage),
         ("MemoryManagerImpl", "getMemoryPools0") => {
@@ -43,9 +47,9 @@ pub fn builtin(class: &str, name: &str) -> Option<Native> {
         ("MemoryPoolImpl", "getMemoryManagers0") => native::builtin(|thread: &Thread, this: Obj| {
             manager_beans(thread, |manager| manager.pools.contains(&pool_of(&this)))
         }),
-        ("MemoryPoolImpl", "getUsage0") => pool_usage(|pool| Some(history::spaces(&history::usage())[pool])),
+        ("MemoryPoolImpl", "getUsage0") => pool_usage(|pool| Some(Reading::now().spaces[pool])),
         ("MemoryPoolImpl", "getPeakUsage0") => pool_usage(|pool| {
-            let now = history::usage();
+            let now = Reading::now();
             let mut history = HISTORY.lock();
             history.raise_peaks(&now);
             Some(history.peaks[pool])
@@ -53,7 +57,7 @@ pub fn builtin(class: &str, name: &str) -> Option<Native> {
         ("MemoryPoolImpl", "getCollectionUsage0") => pool_usage(usage_after_collection),
         ("MemoryPoolImpl", "resetPeakUsage0") => native::builtin(|_: &Thread, this: Obj| {
             let pool = pool_of(&this);
-            HISTORY.lock().peaks[pool] = history::spaces(&history::usage())[pool];
+            HISTORY.lock().peaks[pool] = Reading::now().spaces[pool];
             Ok(())
         }),
         ("GarbageCollectorImpl", "getCollectionCount") => {
@@ -62,8 +66,8 @@ pub fn builtin(class: &str, name: &str) -> Option<Native> {
         ("GarbageCollectorImpl", "getCollectionTime") => native::builtin(|_: &Thread, this: Obj| {
             Ok(Manager::of(&this).totals(&vm().heap.usage()).time.as_millis() as i64)
         }),
-        ("GcInfoBuilder", "getNumGcExtAttributes") => constant(0),
-        ("GcInfoBuilder", "fillGcAttributeInfo") => constant(()),
+        ("GcInfoBuilder", "getNumGcExtAttributes") => constant(1),
+        ("GcInfoBuilder", "fillGcAttributeInfo") => native::builtin(describe_extra_attribute),
         ("GcInfoBuilder", "getLastGcInfo0") => native::builtin(|thread: &Thread, builder: Obj, collector: Obj| {
             Manager::of(&collector).last_record().map(|record| new_info(thread, builder, &record)).transpose()
         }),
@@ -109,11 +113,11 @@ pub fn pool_of(bean: &Obj) -> usize {
 }
 
 fn pool_beans(thread: &Thread, pools: &[usize]) -> Result<Obj> {
-    static BEANS: [OnceLock<Global>; 4] = [const { OnceLock::new() }; 4];
+    static BEANS: [OnceLock<Global>; 5] = [const { OnceLock::new() }; 5];
     thread.new_array_of(Class::boot("java/lang/management/MemoryPoolMXBean"), pools, |&pool| {
         once(&BEANS[pool], || {
             let threshold = |is_supported: bool| Value::Long(if is_supported { 0 } else { -1 });
-            let (name, is_heap) = (thread.new_string(POOLS[pool])?, pool != METADATA);
+            let (name, is_heap) = (thread.new_string(POOLS[pool])?, pool <= OLD);
             let arguments = [name.into(), is_heap.into(), threshold(pool >= OLD), threshold(is_heap)];
             thread.construct(Class::boot(POOL), "(Ljava/lang/String;ZJJ)V", &arguments)
         })
@@ -121,7 +125,7 @@ fn pool_beans(thread: &Thread, pools: &[usize]) -> Result<Obj> {
 }
 
 fn manager_beans(thread: &Thread, is_wanted: impl Fn(&Manager) -> bool) -> Result<Obj> {
-    static BEANS: [OnceLock<Global>; 3] = [const { OnceLock::new() }; 3];
+    static BEANS: [OnceLock<Global>; 4] = [const { OnceLock::new() }; 4];
     let wanted: Vec<_> = MANAGERS.iter().zip(&BEANS).filter(|(manager, _)| is_wanted(manager)).collect();
     let class = Class::boot("java/lang/management/MemoryManagerMXBean");
     thread.new_array_of(class, wanted, |(manager, bean)| once(bean, || manager.new_bean(thread)))
@@ -144,16 +148,19 @@ fn pool_usage(find: fn(usize) -> Option<SpaceUsage>) -> Native {
 
 fn usage_after_collection(pool: usize) -> Option<SpaceUsage> {
     let records = MANAGERS.iter().filter(|manager| manager.pools.contains(&pool)).filter_map(Manager::last_record);
-    let untouched = || SpaceUsage { used: 0, ..history::spaces(&history::usage())[pool] };
+    let untouched = || SpaceUsage { used: 0, ..Reading::now().spaces[pool] };
     let last = records.max_by_key(|record| record.ended);
-    (pool != METADATA).then(|| last.map_or_else(untouched, |record| history::spaces(&record.after)[pool]))
+    (pool <= OLD).then(|| last.map_or_else(untouched, |record| record.after.spaces[pool]))
 }
 
 fn total_usage(thread: &Thread, _: Obj, is_heap: bool) -> Result<Obj> {
-    let Usage { used, committed, max, metadata, .. } = history::usage();
+    let Reading { heap: Usage { used, committed, max, .. }, spaces: [.., metadata, code] } = Reading::now();
     match is_heap {
         true => new_usage(thread, vm().config.heap.initial_bytes.unwrap_or(0), SpaceUsage { used, committed, max }),
-        false => new_pool_usage(thread, METADATA, metadata),
+        false => {
+            let (used, committed) = (metadata.used + code.used, metadata.committed + code.committed);
+            new_usage(thread, 0, SpaceUsage { used, committed, max: metadata.max.saturating_add(code.max) })
+        }
     }
 }
 
@@ -169,22 +176,41 @@ fn new_usage(thread: &Thread, initial: usize, space: SpaceUsage) -> Result<Obj> 
     thread.construct(class, "(JJJJ)V", &sizes.map(|bytes| Value::Long(bytes as i64)))
 }
 
+const COLLECTOR_THREADS: Value = Value::Int(1);
+
+fn describe_extra_attribute(
+    thread: &Thread,
+    _builder: Obj,
+    _collector: Obj,
+    _count: i32,
+    names: Obj,
+    types: Obj,
+    descriptions: Obj,
+) -> Result<()> {
+    names.set_element(0, Some(thread.new_string("GcThreadCount")?));
+    types.set_element(0, u16::from(b'I'));
+    descriptions.set_element(0, Some(thread.new_string("Number of GC threads")?));
+    Ok(())
+}
+
 /// A `GcInfo`.
 pub fn new_info(thread: &Thread, builder: Obj, record: &Record) -> Result<Obj> {
     let millis = |instant: Instant| Value::Long((instant - vm().started).as_millis() as i64);
-    let usages = |usage: &Usage| {
-        let spaces = history::spaces(usage).into_iter().enumerate();
+    let usages = |reading: &Reading| {
+        let spaces = reading.spaces.into_iter().enumerate();
         let class = Class::boot("java/lang/management/MemoryUsage");
         thread.new_array_of(class, spaces, |(pool, space)| new_pool_usage(thread, pool, space))
     };
     let arguments = [
         builder.into(),
-        Value::Long(Manager::collecting(record.kind).totals(&record.after).count as i64),
+        Value::Long(Manager::collecting(record.kind).totals(&record.after.heap).count as i64),
         millis(record.began),
         millis(record.ended),
         usages(&record.before)?.into(),
         usages(&record.after)?.into(),
-        thread.new_array(classes::OBJECT_ARRAY.get(), 0)?.into(),
+        thread
+            .new_array_of(classes::OBJECT.get(), [COLLECTOR_THREADS], |count| thread.box_value(Kind::Int, count))?
+            .into(),
     ];
     let descriptor = "(Lcom/sun/management/internal/GcInfoBuilder;JJJ[Ljava/lang/management/MemoryUsage;\
                       [Ljava/lang/management/MemoryUsage;[Ljava/lang/Object;)V";

@@ -15,11 +15,11 @@ use std::time::{SystemTime, UNIX_EPOCH};
 
 pub use dump::thread_dump;
 use serval_runtime::native::{self, Native};
-use serval_runtime::thread::counts;
+use serval_runtime::thread::{TIMES_WAITS, counts};
 use serval_runtime::{Class, Obj, Thread, Value, vm};
 
 use crate::builtins::runtime::{self, new_strings};
-use crate::builtins::{constant, unsupported};
+use crate::builtins::unsupported;
 
 const VM_MANAGEMENT: &str = "sun/management/VMManagementImpl";
 
@@ -45,7 +45,7 @@ fn vm_builtin(name: &str) -> Option<Native> {
     Some(match name {
         "getVersion0" => native::builtin(|thread: &Thread| thread.new_string("3.0")),
         "initOptionalSupportFields" => getter(declare_support),
-        "isThreadContentionMonitoringEnabled" => constant(false),
+        "isThreadContentionMonitoringEnabled" => getter(|| TIMES_WAITS.load(Relaxed)),
         "isThreadCpuTimeEnabled" => getter(|| threads::MEASURES_TIME.load(Relaxed)),
         "isThreadAllocatedMemoryEnabled" => getter(|| threads::MEASURES_ALLOCATION.load(Relaxed)),
         "getTotalClassCount" => getter(|| vm().classes.loaded.load(Relaxed) as i64),
@@ -73,7 +73,8 @@ static START_MILLIS: LazyLock<i64> = LazyLock::new(|| {
 });
 
 fn declare_support() {
-    const SUPPORTED: [&str; 7] = [
+    const SUPPORTED: [&str; 8] = [
+        "threadContentionMonitoringSupport",
         "compTimeMonitoringSupport",
         "currentThreadCpuTimeSupport",
         "otherThreadCpuTimeSupport",

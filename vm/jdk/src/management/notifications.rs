@@ -86,7 +86,7 @@ fn check_thresholds(thread: &Thread, bean: &Obj, record: &Record, collector: &Ma
     static USAGE: Gauge = Gauge::new("usageThreshold", "usageSensor");
     static AFTER_COLLECTION: Gauge = Gauge::new("collectionThreshold", "gcSensor");
     let pool = memory::pool_of(bean);
-    let (before, after) = (history::spaces(&record.before)[pool], history::spaces(&record.after)[pool]);
+    let (before, after) = (record.before.spaces[pool], record.after.spaces[pool]);
     USAGE.read(thread, bean, before, false)?;
     USAGE.read(thread, bean, after, false)?;
     if collector.pools.contains(&pool) { AFTER_COLLECTION.read(thread, bean, after, true) } else { Ok(()) }

@@ -4,7 +4,7 @@ use std::sync::atomic::Ordering::Relaxed;
 
 use rustc_hash::FxHashMap;
 use serval_classfile::{Instruction, decode, opcode};
-use serval_runtime::thread::Status;
+use serval_runtime::thread::{Status, WaitTimes};
 use serval_runtime::{KnownField, Obj, StackFrame, Thread, memory};
 
 const THREAD: &str = "java/lang/Thread";
@@ -21,6 +21,8 @@ pub struct Snapshot {
     pub status: i32,
     pub blocked_count: u64,
     pub waited_count: u64,
+    pub wait_times: WaitTimes,
+    pub is_suspended: bool,
     pub frames: Vec<StackFrame>,
     /// The monitors that it holds, newest first, each with the index of the frame that entered it, unless JNI did.
     pub monitors: Vec<(Obj, Option<usize>)>,
@@ -81,6 +83,8 @@ impl Snapshot {
             os_id: peer.os_id,
             blocked_count: peer.blocked_count.load(Relaxed),
             waited_count: peer.waited_count.load(Relaxed),
+            wait_times: peer.wait_times.lock().until_now(),
+            is_suspended: peer.is_suspended(),
             _classes: frames.iter().map(|frame| frame.method.class.mirror()).collect(),
             frames,
             monitors,

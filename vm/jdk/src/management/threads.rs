@@ -1,19 +1,21 @@
 //! `ThreadMXBean`.
 
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
+use std::time::Duration;
 
 use serval_runtime::memory::history::HISTORY;
 use serval_runtime::native::{self, Native};
-use serval_runtime::thread::{Status, counts};
+use serval_runtime::thread::{Status, TIMES_WAITS, WaitTimes, counts};
 use serval_runtime::{Class, Kind, Obj, Result, Thread, Value, classes, vm};
 
 use super::snapshot::{self, Detail, ID, Snapshot};
 use super::{getter, setter};
-use crate::builtins::{stack_trace, unsupported};
+use crate::builtins::stack_trace;
 
 pub static MEASURES_TIME: AtomicBool = AtomicBool::new(true);
 pub static MEASURES_ALLOCATION: AtomicBool = AtomicBool::new(true);
 
+const SUSPENDED: i32 = 0x10_0000;
 const IN_NATIVE: i32 = 0x40_0000;
 
 pub fn builtin(name: &str) -> Option<Native> {
@@ -38,7 +40,15 @@ pub fn builtin(name: &str) -> Option<Native> {
         "setThreadCpuTimeEnabled0" => setter(|on| MEASURES_TIME.store(on, Relaxed)),
         "setThreadAllocatedMemoryEnabled0" => setter(|on| MEASURES_ALLOCATION.store(on, Relaxed)),
         "resetPeakThreadCount0" => getter(|| _ = counts(true)),
-        _ => unsupported("thread contention monitoring"),
+        "setThreadContentionMonitoringEnabled0" => setter(|on| TIMES_WAITS.store(on, Relaxed)),
+        // The JDK asks only for all threads at once.
+        "resetContentionTimes0" => native::builtin(|thread: &Thread| {
+            for object in thread.all_threads() {
+                Thread::with_peer(&object, |peer| *peer.wait_times.lock() = WaitTimes::default());
+            }
+            Ok(())
+        }),
+        _ => return None,
     })
 }
 
@@ -66,7 +76,7 @@ fn new_info(
 ) -> Result<Obj> {
     const CONSTRUCTOR: &str = "(Ljava/lang/Thread;ILjava/lang/Object;Ljava/lang/Thread;JJJJ\
                                [Ljava/lang/StackTraceElement;[Ljava/lang/Object;[I[Ljava/lang/Object;)V";
-    const NOT_MEASURED: Value = Value::Long(-1);
+    let millis = |time: Duration| Value::Long(if TIMES_WAITS.load(Relaxed) { time.as_millis() as i64 } else { -1 });
     let is_listed = |frame: &Option<usize>| with_monitors && frame.is_none_or(|index| index < one.frames.len());
     let (monitors, depths): (Vec<_>, Vec<_>) = (one.monitors.iter().filter(|(_, frame)| is_listed(frame)))
         .map(|(monitor, frame)| (monitor.clone(), frame.map_or(-1, |index| index as i32)))
@@ -76,13 +86,15 @@ fn new_info(
         && Thread::with_peer(&one.object, |peer| !peer.is_inside()) == Some(true);
     let arguments = [
         (&one.object).into(),
-        Value::Int(one.status | if is_in_native { IN_NATIVE } else { 0 }),
+        Value::Int(
+            one.status | if is_in_native { IN_NATIVE } else { 0 } | if one.is_suspended { SUSPENDED } else { 0 },
+        ),
         one.awaited.as_ref().into(),
         one.owner.map(|owner| &all[owner].object).into(),
         Value::Long(one.blocked_count as i64),
-        NOT_MEASURED,
+        millis(one.wait_times.blocked),
         Value::Long(one.waited_count as i64),
-        NOT_MEASURED,
+        millis(one.wait_times.waited),
         stack_trace::new_trace(thread, &one.frames)?.into(),
         thread.new_array_of(classes::OBJECT.get(), monitors, Ok)?.into(),
         thread.new_array_from(Kind::Int, &depths)?.into(),

@@ -12,7 +12,7 @@ pub mod layout;
 pub mod leaves;
 mod metadata;
 mod queue;
-mod space;
+pub(crate) mod space;
 mod stubs;
 
 use std::sync::OnceLock;

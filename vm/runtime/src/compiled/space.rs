@@ -3,9 +3,10 @@
 use std::collections::BTreeMap;
 use std::io;
 use std::ops::Range;
-use std::sync::atomic::{AtomicPtr, Ordering};
+use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
 use parking_lot::Mutex;
+use serval_heap::SpaceUsage;
 
 use super::code::Code;
 
@@ -13,6 +14,13 @@ const BYTES: usize = 512 << 20;
 /// Code starts at a multiple of this, so each such piece has one owner.
 const GRANULE: usize = 128;
 const PAGE: usize = 4096;
+
+static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
+
+pub fn usage() -> SpaceUsage {
+    let used = USED_BYTES.load(Ordering::Relaxed);
+    SpaceUsage { used, committed: used.next_multiple_of(PAGE), max: BYTES }
+}
 
 pub struct Space {
     start: usize,
@@ -37,6 +45,7 @@ impl Space {
         let (&start, &end) = free.iter().find(|(start, end)| *end - *start >= bytes)?;
         free.remove(&start);
         free.extend((start + bytes < end).then_some((start + bytes, end)));
+        USED_BYTES.fetch_add(bytes, Ordering::Relaxed);
         let content = make(start);
         // SAFETY: the range was free, so no thread runs it.
         unsafe { std::slice::from_raw_parts_mut(start as *mut u8, bytes)[..content.len()].copy_from_slice(&content) };
@@ -59,6 +68,7 @@ impl Space {
     /// # Safety
     /// No thread may run the range again.
     pub unsafe fn release(&self, range: Range<usize>) {
+        USED_BYTES.fetch_sub(range.len(), Ordering::Relaxed);
         let mut free = self.free.lock();
         let start = free
             .range(..range.start)

@@ -7,13 +7,13 @@ use std::time::Instant;
 use parking_lot::Mutex;
 use serval_heap::{CollectionKind, SpaceUsage, Usage};
 
-use crate::vm;
+use crate::{compiled, vm};
 
 pub struct History {
     pub last_minor: Option<Record>,
     pub last_full: Option<Record>,
-    /// The most that each of the [`spaces`] held when a collection began or ended.
-    pub peaks: [SpaceUsage; 4],
+    /// The most that each of the [spaces](Reading::spaces) held when a collection began or ended.
+    pub peaks: [SpaceUsage; 5],
     pub reclaimed_bytes: u64,
     subscribers: Vec<SyncSender<Record>>,
 }
@@ -24,26 +24,34 @@ pub struct Record {
     pub cause: String,
     pub began: Instant,
     pub ended: Instant,
-    pub before: Usage,
-    pub after: Usage,
+    pub before: Reading,
+    pub after: Reading,
 }
 
 pub static HISTORY: Mutex<History> = Mutex::new(History {
     last_minor: None,
     last_full: None,
-    peaks: [SpaceUsage { used: 0, committed: 0, max: 0 }; 4],
+    peaks: [SpaceUsage { used: 0, committed: 0, max: 0 }; 5],
     reclaimed_bytes: 0,
     subscribers: Vec::new(),
 });
 
-/// The heap's figures, with all the metadata that counts against its limit rather than only that in arenas.
-pub fn usage() -> Usage {
-    let (used, max) = (vm().classes.metadata_bytes.load(Relaxed), vm().config.heap.max_metadata_bytes);
-    Usage { metadata: SpaceUsage { used, committed: used, max: max.unwrap_or(usize::MAX) }, ..vm().heap.usage() }
+/// The use of memory at one time.
+#[derive(Clone, Copy)]
+pub struct Reading {
+    pub heap: Usage,
+    /// Eden, the survivor space, the old generation, class metadata and compiled code.
+    pub spaces: [SpaceUsage; 5],
 }
 
-pub fn spaces(usage: &Usage) -> [SpaceUsage; 4] {
-    [usage.eden, usage.survivor, usage.old, usage.metadata]
+impl Reading {
+    pub fn now() -> Self {
+        // The heap knows only of the metadata that is in its arenas.
+        let (used, max) = (vm().classes.metadata_bytes.load(Relaxed), vm().config.heap.max_metadata_bytes);
+        let (heap, metadata) =
+            (vm().heap.usage(), SpaceUsage { used, committed: used, max: max.unwrap_or(usize::MAX) });
+        Self { heap, spaces: [heap.eden, heap.survivor, heap.old, metadata, compiled::space::usage()] }
+    }
 }
 
 /// A record of each collection from now on. A reader that falls far behind misses some.
@@ -54,19 +62,19 @@ pub fn subscribe() -> Receiver<Record> {
 }
 
 impl History {
-    pub fn raise_peaks(&mut self, usage: &Usage) {
-        for (peak, now) in self.peaks.iter_mut().zip(spaces(usage)) {
+    pub fn raise_peaks(&mut self, reading: &Reading) {
+        for (peak, now) in self.peaks.iter_mut().zip(reading.spaces) {
             *peak = SpaceUsage { used: peak.used.max(now.used), committed: peak.committed.max(now.committed), ..now };
         }
     }
 }
 
-pub(super) fn record(kind: CollectionKind, cause: &str, began: Instant, before: Usage) {
-    let record = Record { kind, cause: cause.into(), began, ended: Instant::now(), before, after: usage() };
+pub(super) fn record(kind: CollectionKind, cause: &str, began: Instant, before: Reading) {
+    let record = Record { kind, cause: cause.into(), began, ended: Instant::now(), before, after: Reading::now() };
     let mut history = HISTORY.lock();
     history.raise_peaks(&record.before);
     history.raise_peaks(&record.after);
-    history.reclaimed_bytes += record.before.used.saturating_sub(record.after.used) as u64;
+    history.reclaimed_bytes += record.before.heap.used.saturating_sub(record.after.heap.used) as u64;
     history.subscribers.iter().for_each(|subscriber| drop(subscriber.try_send(record.clone())));
     match kind {
         CollectionKind::Minor => history.last_minor = Some(record),

@@ -93,7 +93,7 @@ static COLLECTING: parking_lot::Mutex<()> = parking_lot::Mutex::new(());
 fn collect_stopped(threads: &[&Thread], collection: Collection, pending_bytes: usize, cause: &str) -> CollectionKind {
     let (vm, began) = (vm(), Instant::now());
     let kind = if collection == Collection::Minor { CollectionKind::Minor } else { CollectionKind::Full };
-    let before = history::usage();
+    let before = history::Reading::now();
     let clear_soft = collection == Collection::ClearingSoftReferences;
     // SAFETY: the world is stopped, and `AllRoots` visits every root.
     let collected = unsafe {

@@ -95,6 +95,7 @@ impl Thread {
             posted_exception: Mutex::new(None),
             blocked_count: 0.into(),
             waited_count: 0.into(),
+            wait_times: Mutex::default(),
             allocated_bytes: 0.into(),
             is_out_of_memory: Cell::new(false),
             defining: Default::default(),

@@ -20,7 +20,7 @@ pub use life::{Attachment, Counts, STILLBORN, counts, native_stack_bytes};
 pub use monitor::RECURSIVE;
 use parking_lot::Mutex;
 use serval_heap::Tlab;
-pub use wait::Status;
+pub use wait::{Status, TIMES_WAITS, WaitTimes};
 
 use crate::object::handle::HandleArea;
 use crate::tenant::{Eviction, Tenant};
@@ -72,6 +72,8 @@ pub struct Thread {
     posted_exception: Mutex<Option<Global>>,
     pub blocked_count: AtomicU64,
     pub waited_count: AtomicU64,
+    /// Any thread may read or reset them.
+    pub wait_times: Mutex<WaitTimes>,
     /// Counted a buffer at a time.
     pub allocated_bytes: AtomicU64,
     pub(crate) is_out_of_memory: Cell<bool>,

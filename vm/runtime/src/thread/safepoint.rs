@@ -128,9 +128,14 @@ impl Thread {
         }
     }
 
+    /// Whether it has been told to suspend, and not yet to resume. Any thread may call this.
+    pub fn is_suspended(&self) -> bool {
+        self.poll.load(SeqCst) & SUSPEND != 0
+    }
+
     /// Whether it has been told to suspend and has not yet stopped. Any thread may call this.
     pub fn is_suspending(&self) -> bool {
-        self.poll.load(SeqCst) & SUSPEND != 0 && self.is_inside.load(SeqCst)
+        self.is_suspended() && self.is_inside.load(SeqCst)
     }
 
     pub(super) fn has_posted_exception(&self) -> bool {

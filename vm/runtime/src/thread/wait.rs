@@ -1,6 +1,6 @@
 //! Sleeping, parking and interrupts.
 
-use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::tenant::Point;
@@ -19,6 +19,26 @@ pub enum Status {
     Terminated = 0x002,
 }
 
+/// Whether threads keep their [`WaitTimes`].
+pub static TIMES_WAITS: AtomicBool = AtomicBool::new(false);
+
+#[derive(Clone, Copy, Default)]
+pub struct WaitTimes {
+    pub blocked: Duration,
+    pub waited: Duration,
+    current: Option<(Status, Instant)>,
+}
+
+impl WaitTimes {
+    /// The totals with the wait that is in progress, as if it ended now.
+    pub fn until_now(mut self) -> Self {
+        if let Some((status, began)) = self.current.take() {
+            *(if status == Status::Blocked { &mut self.blocked } else { &mut self.waited }) += began.elapsed();
+        }
+        self
+    }
+}
+
 static STATUS: KnownField<i32> = KnownField::new("java/lang/Thread", "threadStatus");
 static INTERRUPTED: KnownField<bool> = KnownField::new("java/lang/Thread", "interrupted");
 
@@ -31,7 +51,15 @@ impl Thread {
 
     pub(super) fn with_status<T>(&self, status: Status, work: impl FnOnce() -> T) -> T {
         self.set_status(status);
+        let is_timed = TIMES_WAITS.load(Relaxed);
+        if is_timed {
+            self.wait_times.lock().current = Some((status, Instant::now()));
+        }
         let result = work();
+        if is_timed {
+            let mut times = self.wait_times.lock();
+            *times = times.until_now();
+        }
         self.set_status(Status::Runnable);
         result
     }
