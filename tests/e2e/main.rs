@@ -6,6 +6,7 @@ mod harness;
 mod admin;
 mod apps;
 mod commands;
+mod develop;
 mod examples;
 mod frameworks;
 mod isolation;

@@ -8,6 +8,7 @@ use parking_lot::{MappedMutexGuard, MutexGuard};
 use serval_webapp::{Request, Severity};
 
 use crate::host::{Failure, Plan};
+use crate::project;
 use crate::settings::AppSettings;
 use crate::snapshot::Snapshot;
 use crate::source::{Source, context_path};
@@ -32,7 +33,7 @@ impl Shared {
         state.last_attempt += 1;
         let (id, snapshot) = (state.last_attempt, Snapshot::of(&sources[0]));
         let app = state.apps.entry(name.to_owned()).or_default();
-        if app.serving.is_none() {
+        if app.serving.is_none() || self.is_developed(&sources[0]) {
             self.host.hold(&context_path(name));
         }
         (app.sources, app.tried, app.has_exited) = (sources.clone(), Some(snapshot), false);
@@ -95,10 +96,11 @@ impl Job<'_> {
             let app = &self.state()?.apps[self.name];
             (app.serving.is_some(), app.displaced.clone(), app.error.as_ref() == Some(&error))
         };
-        if !is_repeat {
-            tracing::error!("{}", format!("{error}\n{}", failure.stack_trace).trim_end());
+        if !is_repeat || !failure.detail.is_empty() {
+            tracing::error!("{}", format!("{error}\n{}", failure.detail).trim_end());
         }
-        if !is_served {
+        let is_developed = self.shared.is_developed(&sources[0]);
+        if !is_served && !is_developed {
             let older = sources.iter().filter(|source| source.is_other_version_than(&sources[0]));
             let older = older.filter_map(|source| self.read(source, Snapshot::of(source)).ok());
             for version in displaced.into_iter().chain(older) {
@@ -114,6 +116,9 @@ impl Job<'_> {
         let mut state = self.state()?;
         state.apps.entry(self.name.to_owned()).or_default().error = Some(error.clone());
         self.shared.conclude(&mut state, self.name, Err(error));
+        if is_developed {
+            self.shared.host.explain(&context_path(self.name), &failure);
+        }
         Ok(())
     }
 
@@ -134,9 +139,17 @@ impl Job<'_> {
     }
 
     fn read(&self, source: &Source, snapshot: Snapshot) -> Result<Arc<Version>, Failure> {
+        let scratch = self.shared.is_developed(source).then(tempfile::tempdir).transpose();
+        let scratch = scratch.map_err(|error| Failure::plain(format!("cannot make a scratch folder: {error}")))?;
+        let (resolver, host) = (&self.shared.resolver, &*self.shared.host);
+        let parts = scratch
+            .as_ref()
+            .map(|classes| project::prepare(&source.path, classes.path(), resolver, host))
+            .transpose()?;
         let outcome = self.shared.reader.read(&Request {
             path: &source.path,
             format: source.format,
+            parts: parts.as_ref(),
             properties: &|name| self.shared.host.property(name),
             overrides: &self.settings.overrides,
             find_duplicates: false,
@@ -148,7 +161,7 @@ impl Job<'_> {
                 let more = lines.drain(PROBLEMS_SHOWN..).count();
                 lines.push(format!("and {more} more, which `serval check` lists"));
             }
-            return Err(Failure { message: lines.join("; "), stack_trace: String::new() });
+            return Err(Failure::plain(lines.join("; ")));
         };
         let warnings: Vec<String> = outcome.problems.iter().map(ToString::to_string).collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
@@ -248,5 +261,5 @@ impl Job<'_> {
 }
 
 fn is_conflict(failure: &Failure) -> bool {
-    SIGNS_OF_CONFLICT.iter().any(|sign| failure.message.contains(sign) || failure.stack_trace.contains(sign))
+    SIGNS_OF_CONFLICT.iter().any(|sign| failure.message.contains(sign) || failure.detail.contains(sign))
 }

@@ -99,6 +99,11 @@ impl Deployer {
         let mut state = self.unfrozen()?;
         let (doomed, kept): (Vec<_>, Vec<_>) =
             self.sources_of(name)?.into_iter().partition(|source| source.name == name || source.answers_to(name));
+        if let Some(project) = doomed.iter().find(|source| source.is_project && !source.path.is_symlink()) {
+            let message =
+                format!("{} holds source code, so it is not deleted; move it out of webapps", project.file_name);
+            return Err(CommandError::Failed(message));
+        }
         for source in &doomed {
             // A folder leaves in one step, and is deleted with the bin.
             fs::rename(&source.path, bin.path().join(&source.file_name))?;

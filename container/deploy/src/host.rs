@@ -1,7 +1,7 @@
 //! What the deployer needs from the server around it.
 
 use std::any::Any;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -11,9 +11,13 @@ use serval_webapp::WebApp;
 pub trait Host: Send + Sync {
     /// Makes requests for the context path wait until it is routed or unrouted.
     fn hold(&self, context_path: &str);
+    /// Answers every request for the context path with a page that shows the failure.
+    fn explain(&self, context_path: &str, failure: &Failure);
     fn unroute(&self, context_path: &str);
     /// The value of a `${name}` placeholder.
     fn property(&self, name: &str) -> Option<String>;
+    /// Compiles against `class_path`, the container's APIs and the shared libraries.
+    fn compile(&self, sources: &[PathBuf], class_path: &[PathBuf], out: &Path) -> Result<(), Failure>;
     /// Makes a generation's class loader. Runs none of the app's code.
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure>;
     /// Runs a full collection.
@@ -65,7 +69,14 @@ pub struct Hold {
 pub struct Failure {
     /// One line, with every cause.
     pub message: String,
-    pub stack_trace: String,
+    /// A stack trace or a tool's output, if there is one.
+    pub detail: String,
+}
+
+impl Failure {
+    pub fn plain(message: String) -> Failure {
+        Failure { message, detail: String::new() }
+    }
 }
 
 #[derive(Debug, Clone, Copy, Default)]

@@ -16,6 +16,7 @@
 mod attempt;
 mod commands;
 mod host;
+mod project;
 mod retire;
 mod settings;
 mod snapshot;

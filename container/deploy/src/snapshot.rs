@@ -8,13 +8,14 @@ use std::time::SystemTime;
 use serval_webapp::{Format, Stamp};
 use walkdir::WalkDir;
 
+use crate::project;
 use crate::source::Source;
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Snapshot {
     /// Covers what always calls for a redeploy: the archive; or the folder's identity, descriptors and jars.
     pub outline: u64,
-    /// Covers each file below `WEB-INF/classes`.
+    /// Covers each file below `WEB-INF/classes`, or a project's sources and classes.
     classes: u64,
     has_classes: bool,
     has_descriptor: bool,
@@ -27,6 +28,11 @@ impl Snapshot {
         for (path, stamp) in files(&source.path.join("WEB-INF/classes"), usize::MAX) {
             has_classes |= path.extension().is_some_and(|extension| extension == "class");
             (path, stamp).hash(&mut hasher);
+        }
+        for file in
+            project::code_folders(&source.path).filter(|_| source.is_project).flat_map(|it| project::files_in(&it))
+        {
+            (Stamp::of(&file).ok(), file).hash(&mut hasher);
         }
         let has_descriptor = source.path.join("WEB-INF/web.xml").exists();
         Snapshot { outline: outline(source), classes: hasher.finish(), has_classes, has_descriptor }
@@ -49,9 +55,14 @@ pub(crate) fn outline(source: &Source) -> u64 {
     let mut hasher = DefaultHasher::new();
     let within = |name: &str| source.path.join(name);
     source.file_name.hash(&mut hasher);
-    if source.format == Format::Folder {
+    let descriptors = |web: &Path| ["WEB-INF/web.xml", "META-INF/context.xml"].map(|it| Stamp::of(&web.join(it)).ok());
+    if source.is_project {
+        [&source.path, &within(project::WEB)].map(|folder| identity(folder)).hash(&mut hasher);
+        project::BUILD_FILES.map(|name| Stamp::of(&within(name)).ok()).hash(&mut hasher);
+        descriptors(&within(project::WEB)).hash(&mut hasher);
+    } else if source.format == Format::Folder {
         [&source.path, &within("WEB-INF/classes")].map(|folder| identity(folder)).hash(&mut hasher);
-        ["WEB-INF/web.xml", "META-INF/context.xml"].map(|name| Stamp::of(&within(name)).ok()).hash(&mut hasher);
+        descriptors(&source.path).hash(&mut hasher);
         let is_jar = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jar"));
         files(&within("WEB-INF/lib"), 1).filter(|(path, _)| is_jar(path)).for_each(|jar| jar.hash(&mut hasher));
     } else {

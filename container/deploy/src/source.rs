@@ -13,6 +13,8 @@ pub(crate) struct Source {
     pub path: PathBuf,
     pub file_name: String,
     pub format: Format,
+    /// A folder of sources. See [`crate::project`].
+    pub is_project: bool,
     /// The app's name: the file name without its version and extension.
     pub name: String,
     /// What follows `##`.
@@ -49,6 +51,7 @@ impl Source {
             path: webapps.join(file_name),
             file_name: file_name.to_owned(),
             format,
+            is_project: serval_webapp::is_project(&webapps.join(file_name)),
             name: name.to_owned(),
             version: version.to_owned(),
         })

@@ -11,6 +11,7 @@ use parking_lot::{Condvar, Mutex};
 use serval_webapp::{Files, Reader, WebApp};
 
 use crate::host::{Generation, Host, Usage};
+use crate::project::Resolver;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::source::{Source, context_path};
@@ -20,6 +21,7 @@ use crate::unload::Remains;
 pub(crate) struct Shared {
     pub webapps: PathBuf,
     pub reader: Reader,
+    pub resolver: Resolver,
     pub settings: Settings,
     pub host: Arc<dyn Host>,
     pub state: Mutex<State>,
@@ -135,8 +137,13 @@ pub struct Leak {
 
 impl Shared {
     pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: Wake) -> Self {
-        let (state, stopped, unloading) = Default::default();
-        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, unloading, wake }
+        let (resolver, state, stopped, unloading) = Default::default();
+        Shared { webapps: webapps.to_owned(), reader, resolver, settings, host, state, stopped, unloading, wake }
+    }
+
+    /// Whether someone is editing the source, and wants to see the latest save or its error rather than older code.
+    pub fn is_developed(&self, source: &Source) -> bool {
+        self.settings.dev && source.is_project
     }
 
     pub fn spawn(self: &Arc<Self>, thread_name: &str, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {

@@ -15,8 +15,8 @@ use crate::source::{self, Source};
 use crate::state::{App, Shared, State};
 use crate::watches::Watches;
 
-/// An archive needs only a short rest, since a partial one is recognized and refused.
-const ARCHIVE_SETTLE: Duration = Duration::from_millis(30);
+/// For an archive or a project, of which a partial one is recognized.
+const SHORT_SETTLE: Duration = Duration::from_millis(30);
 
 /// Bounds the rate of scans while a file is being written.
 const SCAN_PAUSE: Duration = Duration::from_millis(10);
@@ -89,14 +89,19 @@ fn scan(
             continue;
         }
         let snapshot = best.map(Snapshot::of);
-        let is_archive = best.is_some_and(|source| source.format != Format::Folder);
+        let is_quick = best.is_some_and(|source| source.format != Format::Folder || shared.is_developed(source));
         let settles = match earlier.get(&name) {
             Some(change) if change.snapshot == snapshot => change.settles,
-            _ => Instant::now() + if is_archive { ARCHIVE_SETTLE } else { shared.settings.settle },
+            _ => Instant::now() + if is_quick { SHORT_SETTLE } else { shared.settings.settle },
         };
         let mut state = shared.state.lock();
         // An admin command may have acted since the listing was made.
         if settles > Instant::now() || state.frozen || state.apps.get(&name).map(Known::of) != known {
+            if let Some(app) = state.apps.get_mut(&name).filter(|_| best.is_some_and(|it| shared.is_developed(it))) {
+                // From now on requests wait for the new code, so an attempt must follow even if the edit is undone.
+                app.tried = None;
+                shared.host.hold(&source::context_path(&name));
+            }
             pending.insert(name, Pending { snapshot, settles });
         } else if let Some(snapshot) = snapshot {
             redeploy(shared, &mut state, &name, sources, snapshot);

@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
 use std::time::{Duration, Instant};
@@ -38,6 +38,14 @@ impl Host for FakeHost {
         self.0.routes.lock().insert(path.to_owned(), "held".to_owned());
     }
 
+    fn explain(&self, path: &str, failure: &Failure) {
+        self.0.routes.lock().insert(path.to_owned(), failure.message.clone());
+    }
+
+    fn compile(&self, _: &[PathBuf], _: &[PathBuf], _: &Path) -> Result<(), Failure> {
+        Err(Failure::plain("this host has no compiler".to_owned()))
+    }
+
     fn unroute(&self, path: &str) {
         self.0.routes.lock().remove(path);
         self.0.events.lock().push(format!("unroute {path}"));
@@ -71,7 +79,7 @@ impl Generation for FakeGeneration {
     }
 
     fn start(&self, _: Option<&dyn Generation>) -> Result<(), Failure> {
-        let fail = |message: &str| Err(Failure { message: message.to_owned(), stack_trace: String::new() });
+        let fail = |message: &str| Err(Failure::plain(message.to_owned()));
         self.record.events.lock().push(format!("start {}", self.version));
         if self.version.starts_with("exclusive") {
             if self.record.port_is_taken.swap(true, Ordering::SeqCst) {

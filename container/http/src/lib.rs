@@ -21,7 +21,7 @@ mod tls;
 pub use body::Body;
 pub use connection::Connection;
 pub use exchange::Exchange;
-pub use page::{error_page, error_response};
+pub use page::{detailed_error_response, error_page, error_response};
 pub use pool::{Pool, ThreadBody};
 pub use request::{Origin, Request};
 pub use router::{App, Reply, Router};

@@ -22,7 +22,16 @@ pub fn error_page(status: u16, message: &str, detail: &str) -> String {
 }
 
 pub fn error_response(status: StatusCode, message: &str) -> Response {
-    let mut response = Response::new(bytes::Bytes::from(error_page(status.as_u16(), message, "")).into());
+    respond(status, message, "")
+}
+
+/// A 500 for a developer's eyes.
+pub fn detailed_error_response(message: &str, detail: &str) -> Response {
+    respond(StatusCode::INTERNAL_SERVER_ERROR, message, detail)
+}
+
+fn respond(status: StatusCode, message: &str, detail: &str) -> Response {
+    let mut response = Response::new(bytes::Bytes::from(error_page(status.as_u16(), message, detail)).into());
     *response.status_mut() = status;
     response.headers_mut().insert(CONTENT_TYPE, HeaderValue::from_static("text/html;charset=utf-8"));
     response

@@ -21,7 +21,7 @@ mod xml;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use files::{ArchiveLimits, Files, Format, Stamp};
+pub use files::{ArchiveLimits, Files, Format, Parts, Stamp, is_project};
 pub use index::Duplicate;
 pub use model::*;
 pub use overrides::Overrides;
@@ -56,6 +56,8 @@ pub struct Outcome {
 pub struct Request<'a> {
     pub path: &'a Path,
     pub format: Format,
+    /// For a project's folder.
+    pub parts: Option<&'a Parts>,
     pub properties: Properties<'a>,
     pub overrides: &'a Overrides,
     pub find_duplicates: bool,
@@ -82,7 +84,7 @@ impl Reader {
     pub fn read(&self, request: &Request) -> Outcome {
         let problems = Problems::default();
         let mut outcome = Outcome::default();
-        match files::unpack(&self.store, &self.apps_folder, request.path, request.format) {
+        match files::unpack(&self.store, &self.apps_folder, request) {
             Ok(unpacked) => {
                 let index = index::Index::new(&unpacked.libraries, &self.common);
                 let app = assemble::assemble(self, request, &unpacked, &index, &problems);

@@ -27,7 +27,14 @@ impl Bench {
         std::fs::write(&path, war).unwrap();
         let properties = &|name: &str| (name == "stage").then(|| "test".to_owned());
         let overrides = &self.overrides;
-        self.reader.read(&Request { path: &path, format: Format::War, properties, overrides, find_duplicates: false })
+        self.reader.read(&Request {
+            path: &path,
+            format: Format::War,
+            parts: None,
+            properties,
+            overrides,
+            find_duplicates: false,
+        })
     }
 
     fn accept(&self, entries: Entries) -> (WebApp, Files) {

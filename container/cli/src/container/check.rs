@@ -47,6 +47,7 @@ impl Check {
         let outcome = reader.read(&Request {
             path: &self.file,
             format,
+            parts: None,
             properties: &|name| property(name).or_else(|| std::env::var(name).ok()),
             overrides: &settings.unwrap_or_default().overrides,
             find_duplicates: true,

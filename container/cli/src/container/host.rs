@@ -1,15 +1,19 @@
 //! Joins the deployer to the router and the servlet engine.
 
 use std::any::Any;
+use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use serval_deploy::{Failure, Generation, Hold, Host, Plan, Usage};
-use serval_http::Router;
+use serval_http::{App, Reply, Request, Router};
 use serval_servlet::{Engine, Figures};
 use serval_vm::{Leak, TenantFigures, Vm};
 
+use super::javac;
+
 pub struct ServerHost {
+    base: PathBuf,
     router: Router,
     /// Whoever needs these waits until the VM has booted.
     java: OnceLock<(&'static Vm, Engine)>,
@@ -23,8 +27,8 @@ struct ServletGeneration {
 }
 
 impl ServerHost {
-    pub fn new(router: Router) -> ServerHost {
-        ServerHost { router, java: OnceLock::new() }
+    pub fn new(router: Router, base: PathBuf) -> ServerHost {
+        ServerHost { base, router, java: OnceLock::new() }
     }
 
     pub fn enable(&self, vm: &'static Vm, engine: Engine) {
@@ -37,12 +41,30 @@ impl Host for ServerHost {
         self.router.hold(context_path);
     }
 
+    fn explain(&self, context_path: &str, failure: &Failure) {
+        self.router.set(context_path, Arc::new(Explanation(failure.clone())));
+    }
+
     fn unroute(&self, context_path: &str) {
         self.router.remove(context_path);
     }
 
     fn property(&self, name: &str) -> Option<String> {
         self.java.wait().1.system_property(name).or_else(|| std::env::var(name).ok())
+    }
+
+    fn compile(&self, sources: &[PathBuf], class_path: &[PathBuf], out: &Path) -> Result<(), Failure> {
+        let cannot = |error: String| Failure::plain(format!("cannot run the JDK's compiler: {error}"));
+        let apis = serval_servlet::api_jars(&self.base.join("work")).map_err(|error| cannot(error.to_string()))?;
+        let shared_jars = self.base.join("lib").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+        let shared =
+            shared_jars.filter(|path| path.extension().is_some_and(|it| it == "jar")).chain([self.base.join("lib")]);
+        let class_path: Vec<PathBuf> = apis.into_iter().chain(class_path.iter().cloned()).chain(shared).collect();
+        let arguments = javac::arguments(sources, &class_path, out);
+        let outcome = self.java.wait().1.with_env(move |env| javac::run(env, &arguments).map_err(|it| it.to_string()));
+        let Some(detail) = outcome.map_err(failure)?.map_err(cannot)? else { return Ok(()) };
+        let first = detail.lines().find(|line| line.contains("error")).unwrap_or_default();
+        Err(Failure { message: format!("the sources do not compile: {first}"), detail })
     }
 
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure> {
@@ -103,6 +125,15 @@ impl Generation for ServletGeneration {
     }
 }
 
+/// Stands in for a project whose latest save does not run.
+struct Explanation(Failure);
+
+impl App for Explanation {
+    fn serve(self: Arc<Self>, _: Request) -> Reply {
+        Reply::Now(serval_http::detailed_error_response(&self.0.message, &self.0.detail))
+    }
+}
+
 fn failure(error: serval_servlet::Error) -> Failure {
-    Failure { message: error.to_string(), stack_trace: error.stack_trace().to_string() }
+    Failure { message: error.to_string(), detail: error.stack_trace().to_string() }
 }

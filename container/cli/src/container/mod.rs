@@ -3,6 +3,8 @@
 mod check;
 mod config;
 mod host;
+mod javac;
+mod new;
 mod remote;
 mod run;
 mod user;
@@ -18,6 +20,8 @@ use clap::{CommandFactory, Parser};
 enum Command {
     /// Serve the apps in the base folder's webapps/ until SIGTERM or SIGINT
     Run(run::Run),
+    /// Write a small working app into webapps/
+    New(new::New),
     /// Run a Java program, with the options of the java launcher
     Java,
     /// List what would stop an app from running, without starting it
@@ -54,6 +58,7 @@ fn execute(arguments: Vec<String>) -> anyhow::Result<ExitCode> {
     };
     match Command::parse_from(["serval".to_owned()].into_iter().chain(arguments)) {
         Command::Run(run) => run.execute(vm_arguments)?,
+        Command::New(new) => new.execute()?,
         Command::Java => serval_vm::run_java(Vec::new()),
         Command::Check(check) => return check.execute(),
         Command::Remote(remote) => return remote.execute(),

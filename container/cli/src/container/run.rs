@@ -49,7 +49,7 @@ pub struct Run {
     /// The limit of the Java heap, such as 512m
     #[arg(long, value_name = "SIZE")]
     max_heap: Option<Size>,
-    /// Redeploy a folder when a class in it changes, and show stack traces in error pages
+    /// Serve projects from their sources, redeploy when a class changes, and show errors in the browser
     #[arg(long)]
     dev: bool,
 }
@@ -80,7 +80,7 @@ impl Run {
 
         // Apps are unpacked while the VM boots, and the first requests wait for them.
         let router = Router::default();
-        let host = Arc::new(ServerHost::new(router.clone()));
+        let host = Arc::new(ServerHost::new(router.clone(), base.clone()));
         let reader = Reader::new(&work, &base.join("lib"), config.archive_limits(), serval_servlet::CONTAINER_CLASSES)?;
         let settings = config.deployer(self.dev);
         let grace = settings.grace;

@@ -25,6 +25,7 @@ pub use stamp::Stamp;
 pub(crate) use store::Store;
 use store::{Origin, Pin};
 
+use crate::Request;
 use crate::problem::{Place, Problem};
 
 pub(crate) const WEB_XML: &str = "WEB-INF/web.xml";
@@ -51,6 +52,20 @@ impl Format {
             _ => None,
         }
     }
+}
+
+/// Whether the folder holds an app's sources, laid out as for Maven or Gradle, rather than the app.
+pub fn is_project(folder: &Path) -> bool {
+    let has = |name: &str| folder.join(name).is_dir();
+    !has("WEB-INF") && ["java", "kotlin", "groovy", "webapp"].iter().any(|kind| has(&format!("src/main/{kind}")))
+}
+
+/// The places that stand in for a project's WAR.
+pub struct Parts {
+    /// Static files and descriptors. It may be absent.
+    pub web: PathBuf,
+    pub classes: PathBuf,
+    pub jars: Vec<PathBuf>,
 }
 
 /// A generation's private files. They are deleted when this is dropped.
@@ -82,7 +97,8 @@ impl Unpacked {
     }
 }
 
-pub(crate) fn unpack(store: &Store, apps_folder: &Path, path: &Path, format: Format) -> Result<Unpacked, Problem> {
+pub(crate) fn unpack(store: &Store, apps_folder: &Path, request: &Request) -> Result<Unpacked, Problem> {
+    let path = request.path;
     let label = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let failed = |error: io::Error| Place::file(&label).fatal(error);
     // The name ends up in URLs, which not every library decodes.
@@ -91,14 +107,24 @@ pub(crate) fn unpack(store: &Store, apps_folder: &Path, path: &Path, format: For
     let copy = folder.path().join("app");
     fs::create_dir(folder.path().join("temp")).and_then(|()| fs::create_dir(&copy)).map_err(failed)?;
     let job = Job { store, copy: &copy, label: &label, budget: Budget::new(&label, store.limits) };
-    let (root, libraries) = match format {
-        Format::War => (copy.clone(), job.war(path)?),
-        Format::Folder => {
-            let root = path.canonicalize().map_err(failed)?;
-            let libraries = job.folder(&root)?;
-            (root, libraries)
+    let (root, libraries) = match (request.format, request.parts) {
+        (Format::War, _) => (copy.clone(), job.war(path)?),
+        (Format::Folder, Some(parts)) => {
+            (parts.web.canonicalize().unwrap_or_else(|_| copy.clone()), job.folder(&parts.classes, &parts.jars)?)
         }
-        Format::Jar => {
+        // As an ordinary folder, it would have its sources served as static files.
+        (Format::Folder, None) if is_project(path) => {
+            return Err(
+                Place::file(&label).fatal("a project's sources are served only under --dev; package it as a WAR")
+            );
+        }
+        (Format::Folder, None) => {
+            let root = path.canonicalize().map_err(failed)?;
+            let jars = jars_in(&root.join(LIB)).map_err(|error| Place::file(LIB).fatal(error))?;
+            let jars: Vec<PathBuf> = jars.iter().map(|name| root.join(LIB).join(name)).collect();
+            (root.clone(), job.folder(&root.join(CLASSES), &jars)?)
+        }
+        (Format::Jar, _) => {
             let (libraries, context_xml) = job.jar(path)?;
             return Ok(Unpacked { folder, root: None, libraries, web_xml: None, context_xml });
         }
@@ -159,20 +185,25 @@ impl Job<'_> {
         Ok((libraries, context_xml.map(|entry| jar.read(entry)).transpose()?))
     }
 
-    fn folder(&self, root: &Path) -> Result<Vec<Library>, Problem> {
+    fn folder(&self, classes: &Path, jars: &[PathBuf]) -> Result<Vec<Library>, Problem> {
         let copy_classes = || -> io::Result<()> {
-            for name in files_below(&root.join(CLASSES))? {
+            for name in files_below(classes)? {
                 let target = self.copy.join(CLASSES).join(&name);
                 fs::create_dir_all(target.parent().unwrap_or(self.copy))?;
-                fs::copy(root.join(CLASSES).join(name), target)?;
+                fs::copy(classes.join(name), target)?;
             }
-            Ok(())
+            fs::create_dir_all(self.copy.join(LIB))
         };
         copy_classes().map_err(|error| Place::file(CLASSES).fatal(error))?;
-        let names = fs::create_dir_all(self.copy.join(LIB)).and_then(|()| jars_in(&root.join(LIB)));
-        let jars = in_parallel(&names.map_err(|error| Place::file(LIB).fatal(error))?, |name| {
-            let label = format!("{LIB}/{name}");
-            self.store.jar(&label, Origin::File(&root.join(&label)), Some(&self.copy.join(&label)), &self.budget)
+        let mut by_label = BTreeMap::new();
+        for (position, jar) in jars.iter().enumerate() {
+            // Two of a project's dependencies may have one file name.
+            let name = jar.file_name().unwrap_or_default().display();
+            let label = Some(format!("{LIB}/{name}")).filter(|label| !by_label.contains_key(label));
+            by_label.insert(label.unwrap_or_else(|| format!("{LIB}/{position}-{name}")), jar);
+        }
+        let jars = in_parallel(&by_label.into_iter().collect::<Vec<_>>(), |(label, jar)| {
+            self.store.jar(label, Origin::File(jar), Some(&self.copy.join(label)), &self.budget)
         })?;
         Ok([self.classes()?].into_iter().chain(jars).collect())
     }
