@@ -15,6 +15,40 @@ public class CompiledIntrinsics {
     static final Class<?>[] CLASSES = {String.class, int.class, List.class, Object[].class, CharSequence[].class, void.class, Object.class, null};
     static final Object[] OBJECTS = {"text", List.of(), new String[] {"a", "b"}, new int[] {1, 2}, new Object[] {"c", 4}, null};
 
+    record Point(int x, String name) {
+        static MethodHandles.Lookup lookup() { return MethodHandles.lookup(); }
+    }
+
+    static class Copyable implements Cloneable {
+        static Object escaped;
+        long number;
+        Object text;
+
+        Copyable(long number, Object text) {
+            this.number = number;
+            this.text = text;
+            escaped = this;
+        }
+
+        String copy(Object replacement) {
+            try {
+                Copyable copy = (Copyable) clone();
+                text = replacement;
+                return copy.number + " " + copy.text + (copy == this);
+            } catch (CloneNotSupportedException e) {
+                throw new AssertionError(e);
+            }
+        }
+
+        String nested(int depth) {
+            String inner;
+            synchronized (this) {
+                inner = depth == 0 ? "" : nested(depth - 1);
+            }
+            return inner + Thread.holdsLock(this);
+        }
+    }
+
     public static void main(String[] args) {
         run("copy", i -> {
             int[] values = {1, 2, 3, 4, 5};
@@ -31,6 +65,10 @@ public class CompiledIntrinsics {
             return Arrays.toString(target);
         });
         run("clone", i -> OBJECTS[i % 6] instanceof Object[] array ? array.clone().getClass() + "" + array.clone()[1] : null);
+        run("clone objects", i -> new Copyable(i, "text").copy(i % 5 == 0 ? new Object() : null));
+        run("records", i -> new Point(i % 3, "a").equals(i < 2500 ? new Point(i % 2, "a") : i % 2 == 0 ? new Point(i % 3, "b") : "c"));
+        run("caller", i -> MethodHandles.lookup().lookupClass().getName() + Point.lookup().lookupClass().getName());
+        run("locked again", i -> new Copyable(i, "text").nested(i % 4));
         run("instances", i -> CLASSES[i % 8].isInstance(OBJECTS[i / 8 % 6]) + " " + CLASSES[i % 8].isAssignableFrom(CLASSES[i / 8 % 8]));
         run("queries", i -> "" + CLASSES[i % 8].isArray() + CLASSES[i % 8].isPrimitive() + CLASSES[i % 8].isInterface());
         run("cast", i -> CharSequence.class.cast(OBJECTS[i % 6]));

@@ -39,7 +39,8 @@ pub enum Intrinsic {
     GetChar,
     PutChar,
     Box,
-    FirstArgument,
+    ProfiledBoolean,
+    CallerClass,
     IsConstant,
 }
 
@@ -68,7 +69,8 @@ pub fn find(method: Method) -> Option<Intrinsic> {
         ("jdk/internal/util/Preconditions", "checkIndex") => CheckIndex,
         ("java/lang/StringUTF16", "getChar") => GetChar,
         ("java/lang/StringUTF16", "putChar") => PutChar,
-        ("java/lang/invoke/MethodHandleImpl", "profileBoolean") => FirstArgument,
+        ("java/lang/invoke/MethodHandleImpl", "profileBoolean") => ProfiledBoolean,
+        ("jdk/internal/reflect/Reflection", "getCallerClass") => CallerClass,
         ("java/lang/invoke/MethodHandleImpl", "isCompileConstant") => IsConstant,
         ("java/lang/Float", "floatToRawIntBits" | "intBitsToFloat")
         | ("java/lang/Double", "doubleToRawLongBits" | "longBitsToDouble") => unary(Unary::Reinterpret),
@@ -142,6 +144,7 @@ impl Builder<'_> {
             {
                 self.clone_array(class, arguments[0])
             }
+            Intrinsic::Clone => self.clone_object(&mut call)?,
             Intrinsic::NewArray => self.reflected_array(&mut call, first_class)?,
             Intrinsic::ArrayLength
                 if self.stamp(arguments[0]).class.is_some_and(|it| self.world.element_kind(it).is_some()) =>
@@ -176,7 +179,12 @@ impl Builder<'_> {
             }
             Intrinsic::GetChar | Intrinsic::PutChar => self.string_char(arguments),
             Intrinsic::Box => return self.boxed(target, arguments),
-            Intrinsic::FirstArgument => arguments[0],
+            Intrinsic::ProfiledBoolean => self.profiled_boolean(arguments[0], arguments[1]),
+            Intrinsic::CallerClass
+                if let Some(caller) = self.callers.last().and_then(|it| self.here.method.caller_class(it.method)) =>
+            {
+                self.mirror(caller)
+            }
             Intrinsic::IsConstant => self.folder.int(self.folder.graph.object(arguments[0]).is_some().into()),
             _ => return Ok(None),
         };
@@ -319,6 +327,26 @@ impl Builder<'_> {
         copy
     }
 
+    fn clone_object(&mut self, call: &mut Call) -> Result<Value, Refusal> {
+        let (leaf, thread) = (Callee::Leaf(leaves::try_clone as *const () as usize, Writes::Nothing), self.thread());
+        let address = self.folder.op(Op::Call(leaf), Type::Long, &[thread, call.arguments[0]]);
+        let has_failed = self.folder.is_zero(address);
+        call.others.extend(self.otherwise_call(has_failed, false, call.target, call.arguments)?);
+        let copy = self.folder.unary(Unary::Reinterpret, Type::Ref, address);
+        self.folder.refine(copy, self.stamp(call.arguments[0]));
+        Ok(copy)
+    }
+
+    /// Handles share their forms, so each `guardWithTest` counts its own outcomes, false and true, in an array.
+    fn profiled_boolean(&mut self, outcome: Value, counts: Value) -> Value {
+        if let Some([no, yes]) = self.folder.graph.object(counts).and_then(|counts| self.world.pair_of_ints(counts))
+            && (no == 0) != (yes == 0)
+        {
+            self.guard(outcome, no == 0, Reason::Unhandled);
+        }
+        outcome
+    }
+
     fn reflected_array(&mut self, call: &mut Call, component: Option<ClassId>) -> Result<Value, Refusal> {
         let length = call.arguments[1];
         let is_negative = self.folder.compare_with(Condition::Less, length, 0);
@@ -346,7 +374,7 @@ impl Builder<'_> {
         let Some(&stored) = arguments.get(2) else {
             return self.load_raw(Kind::Char, &address, serval_heap::array_base(1));
         };
-        self.store(Access::new(Location::Any, Kind::Char, serval_heap::array_base(1)), &address, stored);
+        self.store(Access::new(Location::Bytes, Kind::Char, serval_heap::array_base(1)), &address, stored);
         stored
     }
 

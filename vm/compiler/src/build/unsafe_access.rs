@@ -94,9 +94,14 @@ impl Builder<'_> {
     }
 
     fn raw_address<'a>(&self, kind: Kind, arguments: &'a [Value]) -> (Access, &'a [Value]) {
+        let base = self.stamp(arguments[0]);
+        let elements = base.class.and_then(|class| self.world.element_kind(class));
+        let is_bytes =
+            kind != Kind::Reference && (base.constant().is_some() || elements.is_some_and(|it| it != Kind::Reference));
+        let location = if is_bytes { Location::Bytes } else { Location::Any };
         match self.folder.graph.bits(arguments[1]).and_then(|offset| u16::try_from(offset).ok()) {
-            Some(offset) => (Access::new(Location::Any, kind, offset.into()), &arguments[..1]),
-            None => (Access::new(Location::Any, kind, 0), &arguments[..2]),
+            Some(offset) => (Access::new(location, kind, offset.into()), &arguments[..1]),
+            None => (Access::new(location, kind, 0), &arguments[..2]),
         }
     }
 }

@@ -184,6 +184,8 @@ pub enum Location {
     Element,
     /// VM data that never changes.
     Fixed,
+    /// Memory outside the heap, or in a primitive array; the index is a `Long` and counts bytes.
+    Bytes,
     /// Anything at all; the index is a `Long` and counts bytes. Never removed or moved.
     Any,
 }
@@ -255,6 +257,7 @@ impl Op {
             Op::Call(Callee::Leaf(_, writes)) => writes,
             Op::Call(_) | Op::Atomic(..) | Op::Fence(_) | Op::Lock => Writes::Anything,
             Op::Store(access) if access.location == Location::Any => Writes::Anything,
+            Op::Store(access) if access.location == Location::Bytes => Writes::Elements,
             _ => Writes::Nothing,
         }
     }

@@ -85,14 +85,13 @@ impl Lowering<'_> {
     /// Flips the lock bit if the mark's `tested` bits are as `wanted`, and otherwise goes to `rare`.
     fn change_mark(&mut self, object: cl::Value, tested: u32, wanted: u32, rare: cl::Block) {
         let mark = self.load(types::I32, object, MARK_OFFSET);
-        let rest = self.cursor.ins().band_imm_u(mark, i64::from(!tested));
-        let [old, new] = [wanted, wanted ^ LOCKED].map(|bits| match bits {
-            0 => rest,
-            _ => self.cursor.ins().bor_imm_u(rest, i64::from(bits)),
-        });
+        let bits = self.cursor.ins().band_imm_u(mark, i64::from(tested));
+        let differs = self.cursor.ins().icmp_imm_u(IntCC::NotEqual, bits, i64::from(wanted));
+        self.leave_if(differs, rare);
+        let new = self.cursor.ins().bxor_imm_u(mark, i64::from(LOCKED));
         let field = self.cursor.ins().iadd_imm_s(object, MARK_OFFSET as i64);
-        let found = self.cursor.ins().atomic_cas(FLAGS, field, old, new);
-        let failed = self.cursor.ins().icmp(IntCC::NotEqual, found, old);
+        let found = self.cursor.ins().atomic_cas(FLAGS, field, mark, new);
+        let failed = self.cursor.ins().icmp(IntCC::NotEqual, found, mark);
         self.leave_if(failed, rare);
     }
 

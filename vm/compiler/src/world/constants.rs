@@ -183,6 +183,14 @@ impl World<'_> {
             as usize
     }
 
+    /// What an `int[2]` holds now.
+    pub fn pair_of_ints(&self, array: ObjectId) -> Option<[i32; 2]> {
+        (self.element_kind(self.class_of(array))? == Kind::Int)
+            .then(|| self.with_object(array, Obj::to_vec))?
+            .try_into()
+            .ok()
+    }
+
     pub fn mirror(&self, class: ClassId) -> ObjectId {
         self.inside(|| self.intern(self.class(class).mirror(), class, 0))
     }

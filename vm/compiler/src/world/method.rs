@@ -98,6 +98,14 @@ impl Method {
         self.library_name().is_some_and(|name| matches!(name.0, "java/lang/Math" | "java/lang/StrictMath"))
     }
 
+    /// What `Reflection.getCallerClass` gives in this method when `caller` calls it, unless that takes a look further.
+    pub fn caller_class(self, caller: Method) -> Option<ClassId> {
+        let is_machinery = ["java/lang/reflect/", "java/lang/invoke/", "jdk/internal/reflect/"]
+            .iter()
+            .any(|package| caller.inner.class.name.starts_with(package.as_bytes()));
+        (self.inner.has_trait(Trait::CallerSensitive) && !is_machinery).then(|| caller.holder())
+    }
+
     /// What its leaf may change.
     pub fn leaf_writes(self) -> Writes {
         let Some((class, name)) = self.library_name() else { return Writes::Anything };

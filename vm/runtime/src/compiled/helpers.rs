@@ -1,6 +1,6 @@
 //! The Rust side of the stubs through which compiled code calls the runtime.
 
-use std::sync::atomic::Ordering::{Relaxed, SeqCst};
+use std::sync::atomic::Ordering::Relaxed;
 
 use super::layout::REGISTER_ARGUMENTS;
 use super::{Helper, deoptimize, frames, from_word, to_word};
@@ -101,11 +101,7 @@ unsafe fn run(thread: &Thread, helper: Helper) -> Result<u64> {
         Helper::RegisterFinalizer => thread.register_finalizer(&object()?).map(|()| 0),
         Helper::Lock => thread.lock(&object()?).map(|()| 0),
         Helper::TryLock => Ok(defer(thread.lock(&object()?)).into()),
-        Helper::Unlock => {
-            // Compiled code counts on an unlock to order a volatile store, and a recursive one would not.
-            std::sync::atomic::fence(SeqCst);
-            thread.unlock(&object()?).map(|()| 0)
-        }
+        Helper::Unlock => thread.unlock(&object()?).map(|()| 0),
         Helper::IsSubtype => Ok(class(0).is_subtype_of(class(1)).into()),
         // SAFETY: an exit has stored its number and values.
         Helper::Deoptimize => unsafe { deoptimize::finish_in_interpreter(thread) },

@@ -1,9 +1,9 @@
 //! Small routines that compiled code calls directly. None throws, blocks or collects.
 
-use serval_heap::mark_cards;
+use serval_heap::{HEADER_BYTES, mark_cards};
 
 use crate::object::{copy_array_unchecked_elements, raw};
-use crate::{Kind, Ref};
+use crate::{Kind, Ref, Thread, classes};
 
 pub extern "C" fn float_remainder(dividend: u32, divisor: u32) -> u32 {
     (f32::from_bits(dividend) % f32::from_bits(divisor)).to_bits()
@@ -42,6 +42,23 @@ pub unsafe extern "C" fn try_copy(source: Ref, from: i32, target: Ref, to: i32, 
             raw::store_reference(raw::element_address(target, (to + offset) as usize, 4), element);
         }
         1
+    }
+}
+
+/// `Object.clone`, if that needs only room in the thread's buffer. Gives the copy's address, or else 0.
+///
+/// # Safety
+/// `original` must be live and not null, and the thread the current one.
+pub unsafe extern "C" fn try_clone(thread: &Thread, original: Ref) -> usize {
+    // SAFETY: by the caller. The copy is new and of the same size, so it needs no barrier.
+    unsafe {
+        let (class, bytes) = (raw::class_of(original), serval_heap::size_of(original));
+        let is_plain =
+            class.is_subtype_of(classes::CLONEABLE.get()) && !class.is_reference_object() && !class.has_finalizer;
+        let Some(copy) = is_plain.then(|| thread.allocate_quickly(class, bytes)).flatten() else { return 0 };
+        let [from, to] = [original, copy].map(|object| (object.address() + HEADER_BYTES) as *mut u8);
+        to.copy_from_nonoverlapping(from, bytes - HEADER_BYTES);
+        copy.address()
     }
 }
 

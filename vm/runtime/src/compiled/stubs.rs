@@ -5,10 +5,14 @@
 
 use std::arch::naked_asm;
 
+use serval_heap::REF_SHIFT;
+
 use super::layout::{
-    EXIT_FRAME, INTERFACE_TABLE, METHOD_ENTRY, METHOD_KEY, REGISTER_ARGUMENTS, TRANSFER, TRANSFER_WORDS,
+    EXIT_FRAME, INTERFACE_TABLE, LOCKS_END, LOCKS_TOP, METHOD_ENTRY, METHOD_KEY, REGISTER_ARGUMENTS, TRANSFER,
+    TRANSFER_WORDS,
 };
 use super::{Helper, helpers};
+use crate::thread::RECURSIVE;
 use crate::{Method, Thread};
 
 /// Where a trampoline leaves its helper's number.
@@ -103,6 +107,43 @@ unsafe extern "C" fn call_helper() {
     )
 }
 
+/// Locks again what the thread locked last, and leaves any other case to Rust.
+#[unsafe(naked)]
+unsafe extern "C" fn lock() {
+    naked_asm!(
+        "push rax; push rcx",
+        "mov rax, [r15 + {words}]; shr rax, {shift}; mov rcx, [r15 + {top}]",
+        "cmp eax, [rcx - 8]; jne 2f",
+        "cmp rcx, [r15 + {end}]; je 2f",
+        "bts rax, {recursive}; mov [rcx], rax; add qword ptr [r15 + {top}], 8",
+        "mov qword ptr [r15 + {words}], 0",
+        "pop rcx; pop rax; ret",
+        "2: pop rcx; pop rax; jmp {helper}",
+        words = const TRANSFER,
+        shift = const REF_SHIFT,
+        top = const LOCKS_TOP,
+        end = const LOCKS_END,
+        recursive = const RECURSIVE.trailing_zeros(),
+        helper = sym call_helper,
+    )
+}
+
+/// Undoes such a second lock. Compiled code counts on every unlock to order a volatile store before it.
+#[unsafe(naked)]
+unsafe extern "C" fn unlock() {
+    naked_asm!(
+        "push rax; push rcx; lock add dword ptr [rsp - 8], 0",
+        "mov rax, [r15 + {words}]; shr rax, {shift}; bts rax, {recursive}; mov rcx, [r15 + {top}]",
+        "cmp rax, [rcx - 8]; pop rcx; pop rax; jne {helper}",
+        "sub qword ptr [r15 + {top}], 8; ret",
+        words = const TRANSFER,
+        shift = const REF_SHIFT,
+        top = const LOCKS_TOP,
+        recursive = const RECURSIVE.trailing_zeros(),
+        helper = sym call_helper,
+    )
+}
+
 /// A call with a handler keeps nothing in registers, so these three are all that a handler needs.
 #[unsafe(naked)]
 unsafe extern "C" fn unwind() {
@@ -117,6 +158,11 @@ unsafe extern "C" fn unwind() {
 pub fn trampoline(helper: Helper) -> Vec<u8> {
     const STORE_BYTE_AT_R15: [u8; 3] = [0x41, 0xc6, 0x87];
     const JUMP_TO_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
-    let (offset, stub) = (HELPER_NUMBER as u32, call_helper as *const () as usize);
+    let stub = match helper {
+        Helper::Lock | Helper::TryLock => lock,
+        Helper::Unlock => unlock,
+        _ => call_helper,
+    };
+    let (offset, stub) = (HELPER_NUMBER as u32, stub as *const () as usize);
     [&STORE_BYTE_AT_R15[..], &offset.to_le_bytes(), &[helper as u8], &JUMP_TO_NEXT_WORD, &stub.to_le_bytes()].concat()
 }
