@@ -119,6 +119,14 @@ fn streams_both_ways_without_blocking() {
 }
 
 #[test]
+fn a_thread_that_feeds_a_response_learns_that_the_client_has_gone() {
+    let server = serve(&APP, "");
+    read_until(&mut open(&server, "GET /app/do/feed", ""), "news");
+    server.get("/app/do/write-late").ok();
+    assert!(!server.log().contains("ERROR"));
+}
+
+#[test]
 fn refuses_what_is_beyond_a_limit() {
     let server =
         serve(&APP, "[http.limits]\nform-size = 100\nparameters = 3\nparts = 1\nsessions = 1\nread-timeout = '200ms'");

@@ -132,18 +132,29 @@ async fn supervise<P: Future>(
 ) {
     let (limits, activity) = (&connection.settings().limits, &connection.activity);
     let period = (limits.idle_timeout.min(limits.write_timeout).0 / 4).max(Duration::from_millis(10));
+    let news = closing.clone();
     let (mut check, mut closing) = (pin!(tokio::time::sleep(period)), Some(Box::pin(closing.changed())));
+    let mut is_registered = false;
     let (mut seen, mut quiet, mut winding_down) = (0, Duration::ZERO, false);
     poll_fn(|context| {
         loop {
             if protocol.as_mut().poll(context).is_ready() {
                 return Poll::Ready(());
             }
+            // The task's waker never changes, so the two below need polling only when they have something to say.
+            if is_registered && !check.is_elapsed() && (closing.is_none() || matches!(news.has_changed(), Ok(false))) {
+                return Poll::Pending;
+            }
+            is_registered = false;
             if closing.take_if(|closing| closing.as_mut().poll(context).is_ready()).is_some() {
                 wind_down(protocol.as_mut());
                 continue;
             }
-            ready!(check.as_mut().poll(context));
+            if check.as_mut().poll(context).is_pending() {
+                // A task that has used up its turn is refused without being registered, and polled again.
+                is_registered = tokio::task::coop::has_budget_remaining();
+                return Poll::Pending;
+            }
             check.as_mut().reset(Instant::now() + period);
             let progress = activity.progress.load(Relaxed);
             let blocked = activity.write_blocked.load(Relaxed);

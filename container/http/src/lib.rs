@@ -1,5 +1,5 @@
 //! The HTTP side of the server: listeners, limits, routing to apps, request threads and static files. Knows no Java.
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod body;
 mod compression;
@@ -7,6 +7,7 @@ mod connection;
 mod exchange;
 pub mod files;
 mod forwarded;
+mod pace;
 mod page;
 pub mod path;
 mod pool;

@@ -7,26 +7,16 @@ use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxBuildHasher;
 
+use crate::pace::Pace;
 use crate::reactor;
 
 const IDLE_LIFE: Duration = Duration::from_secs(30);
-
-/// Beyond this a thread switch is a small part of a job's cost, and the job may be waiting rather than working.
-const QUICK: Duration = Duration::from_micros(150);
-const STALLED: Duration = Duration::from_millis(1);
-
-/// A path's score falls by one for each quick job, and it counts as quick up to `TOLERATED`. So one slow job among many,
-/// which is usually a preempted one, changes nothing.
-const TOLERATED: u8 = 16;
-const UNPROVEN: u8 = 2 * TOLERATED;
-const AFTER_STALL: u8 = 100;
 
 /// What each thread runs. It gets the thread's name and its loop, and prepares the thread for jobs around that loop.
 pub type ThreadBody = Box<dyn Fn(&str, &mut dyn FnMut()) + Send + Sync>;
@@ -41,8 +31,7 @@ struct Shared {
     body: ThreadBody,
     state: Mutex<State>,
     thread_ended: Condvar,
-    /// How slow the recent requests were, by kind.
-    scores: [AtomicU8; 256],
+    paces: [Pace; 256],
 }
 
 #[derive(Default)]
@@ -58,14 +47,14 @@ struct State {
 
 pub(crate) struct Job {
     work: Box<dyn FnOnce() + Send>,
-    score: Option<u8>,
+    kind: Option<u8>,
 }
 
 impl Pool {
     pub fn new(name: String, max_threads: usize, stack_bytes: usize, body: ThreadBody) -> Pool {
         let (state, thread_ended) = Default::default();
-        let scores = [const { AtomicU8::new(UNPROVEN) }; 256];
-        Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, scores }))
+        let paces = [const { Pace::new() }; 256];
+        Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, paces }))
     }
 
     /// Requests are judged quick or slow together with the others of their kind.
@@ -75,8 +64,8 @@ impl Pool {
 
     /// Runs the handler of a request: without a thread switch, if its kind has been quick.
     pub fn serve(&self, kind: u8, work: impl FnOnce() + Send + 'static) {
-        let job = Job { work: Box::new(work), score: Some(kind) };
-        let quick = self.0.scores[usize::from(kind)].load(Relaxed) <= TOLERATED;
+        let job = Job { work: Box::new(work), kind: Some(kind) };
+        let quick = self.0.paces[usize::from(kind)].is_quick();
         if let Err(job) = if quick { reactor::offer(self, job) } else { Err(job) } {
             self.enqueue(job);
         }
@@ -84,7 +73,7 @@ impl Pool {
 
     /// Runs `work` on one of the threads. It is dropped instead if the pool is closed.
     pub fn execute(&self, work: impl FnOnce() + Send + 'static) {
-        self.enqueue(Job { work: Box::new(work), score: None });
+        self.enqueue(Job { work: Box::new(work), kind: None });
     }
 
     pub fn threads(&self) -> usize {
@@ -120,19 +109,11 @@ impl Pool {
     }
 
     pub(crate) fn run(&self, job: Job) {
-        let began = Instant::now();
         // The panic is reported by its hook, and what the job held answers the client as it is dropped.
-        let _ = catch_unwind(AssertUnwindSafe(job.work));
-        let Some(index) = job.score else { return };
-        let score = &self.0.scores[usize::from(index)];
-        let old = score.load(Relaxed);
-        let new = match began.elapsed() {
-            time if time < QUICK => old.saturating_sub(1),
-            time if time < STALLED => old.saturating_add(TOLERATED).min(AFTER_STALL),
-            _ => AFTER_STALL,
-        };
-        if new != old {
-            score.store(new, Relaxed);
+        let work = || _ = catch_unwind(AssertUnwindSafe(job.work));
+        match job.kind {
+            Some(kind) => self.0.paces[usize::from(kind)].measure(work),
+            None => work(),
         }
     }
 

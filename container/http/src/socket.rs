@@ -14,6 +14,9 @@ use tokio::sync::OwnedSemaphorePermit;
 /// Closing a socket with unread input resets it, which can cost the client the response. So input is drained this long.
 const LINGER: Duration = Duration::from_secs(2);
 
+/// Copying this much together costs less than `writev`, which goes through the kernel's file layer.
+const JOINED_BYTES: usize = 2048;
+
 pub struct Socket {
     /// `None` only while it is dropped. The permit is its place within the limit on connections.
     open: Option<(TcpStream, OwnedSemaphorePermit)>,
@@ -77,7 +80,13 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let outcome = self.stream().poll_write_vectored(context, slices);
+        let outcome = if slices.iter().map(|slice| slice.len()).sum::<usize>() <= JOINED_BYTES {
+            let mut joined = [0; JOINED_BYTES];
+            let length = io::Write::write_vectored(&mut &mut joined[..], slices)?;
+            self.stream().poll_write(context, &joined[..length])
+        } else {
+            self.stream().poll_write_vectored(context, slices)
+        };
         self.note_write(outcome)
     }
 

@@ -135,6 +135,19 @@ public class Actions extends HttpServlet {
                 GATE.acquire();
                 session.setAttribute("late", "written");
             }
+            case "feed" -> {
+                AsyncContext async = request.startAsync();
+                async.start(() -> {
+                    outcome(() -> {
+                        while (true) {
+                            response.getOutputStream().print("news");
+                            response.flushBuffer();
+                            Thread.sleep(20);
+                        }
+                    });
+                    GATE.release();
+                });
+            }
             case "release" -> GATE.release();
             case "crowd" -> {
                 CROWD.countDown();

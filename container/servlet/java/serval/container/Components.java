@@ -78,11 +78,16 @@ public final class Components {
         }
     }
 
-    /** Whether the class itself may have annotations that the container must read. Reflection on them is slow to start. */
+    /** Whether the class itself may have annotations for the container, and the descriptor does not call itself complete. */
     public boolean readsAnnotations(Class<?> type) {
+        return !app.model.get("descriptor").flag("metadata_complete") && mayBeAnnotated(type);
+    }
+
+    /** Spares most apps reflection on annotations, which is slow to start. */
+    static boolean mayBeAnnotated(Class<?> type) {
         ClassLoader loader = type.getClassLoader();
         if (loader == null || loader == Components.class.getClassLoader() || type.getName().startsWith("jakarta.servlet.")) return false;
-        return !app.model.get("descriptor").flag("metadata_complete") && (!(loader instanceof PathLoader own) || own.mayBeManaged(type));
+        return !(loader instanceof PathLoader own) || own.mayBeManaged(type);
     }
 
     /** Those of superclasses first, without the ones that a subclass overrides. */

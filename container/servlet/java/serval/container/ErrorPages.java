@@ -50,7 +50,7 @@ final class ErrorPages {
     /** What a client brought on itself is no news to the operator. */
     void log(Exchange exchange, Throwable failure) {
         String request = exchange.request.getMethod() + " " + app.context.getContextPath() + exchange.request.head.path();
-        boolean isClientsFault = failure instanceof UnavailableException || refusalIn(exchange, failure) != null
+        boolean isClientsFault = failure instanceof UnavailableException || failure instanceof Events.Disconnected || refusalIn(exchange, failure) != null
                 || cause(failure, IOException.class) != null && exchange.response.output().hasFailed();
         if (isClientsFault) app.log.debug(request + ": " + failure);
         else app.log.error(request + " failed", failure);

@@ -68,7 +68,7 @@ abstract class Events implements Runnable {
             public void run() {
                 synchronized (lock) {
                     if (event == FAILURE && failure != null) return;
-                    if (event == FAILURE) failure = new IOException("Broken pipe: the client has closed the connection");
+                    if (event == FAILURE) failure = new Disconnected();
                     pending |= event;
                     if (held || ended) return;
                     held = true;
@@ -117,6 +117,15 @@ abstract class Events implements Runnable {
             if (output != null) output.tellListener(problem);
         } catch (Throwable thrown) {
             exchange.app.log.error("a stream listener failed", thrown);
+        }
+    }
+
+    static final class Disconnected extends IOException {
+        private static final long serialVersionUID = 1;
+
+        Disconnected() {
+            // Frameworks tell a client's departure from a fault by the first two words.
+            super("Broken pipe: the client has closed the connection");
         }
     }
 

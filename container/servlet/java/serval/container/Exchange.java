@@ -48,11 +48,13 @@ final class Exchange {
         } catch (Throwable thrown) {
             failure = thrown;
         }
+        boolean wasAsync = async != null;
+        if (!wasAsync) report(failure);
+        // An error page may go asynchronous too.
         if (async != null) {
-            async.firstDispatchReturned(failure);
+            async.firstDispatchReturned(wasAsync ? failure : null);
             return false;
         }
-        report(failure);
         if (upgradeHandler != null && failure == null && !response.isCommitted()) {
             release();
             new Upgrade(this).start();
@@ -117,6 +119,7 @@ final class Exchange {
         } catch (IOException | RuntimeException failure) {
             app.errorPages.log(this, failure);
         }
+        response.output().disconnect();
     }
 
     private void release() {

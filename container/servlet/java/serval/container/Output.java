@@ -13,6 +13,7 @@ import serval.bridge.Native;
  * The response body, or the output of an upgraded connection.
  *
  * <p>The buffer grows with use. A response that fits it crosses to the server in one call, together with its head.
+ * As the specification has it, an app that writes from several threads must synchronize them.
  */
 public final class Output extends ServletOutputStream {
     private static final int DEFAULT_BUFFER_BYTES = 8 << 10;
@@ -32,8 +33,8 @@ public final class Output extends ServletOutputStream {
     private long accepted;
     /** The declared content length, or -1. */
     long length = -1;
-    private volatile boolean committed;
-    private volatile boolean closed;
+    private boolean committed;
+    private boolean closed;
     /** Output is ignored: an error or a redirect has been sent, or a forward has ended. */
     boolean suspended;
     private boolean bodiless;
@@ -63,6 +64,11 @@ public final class Output extends ServletOutputStream {
 
     boolean hasFailed() {
         return failed;
+    }
+
+    /** From now on writes fail, so that a thread that still feeds the response learns to stop. */
+    void disconnect() {
+        failed = closed = true;
     }
 
     boolean isEmpty() {
@@ -185,9 +191,12 @@ public final class Output extends ServletOutputStream {
         bodiless = response.isBodiless();
         // The answer to HEAD tells the length that the body would have had.
         long declared = !response.allowsBody() ? -1 : length < 0 && flags == Native.LAST && bodiless && accepted > 0 ? accepted : length;
-        failed = true;
-        Native.begin(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(), declared, buffer, bodiless ? 0 : size, flags);
-        failed = false;
+        try {
+            Native.begin(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(), declared, buffer, bodiless ? 0 : size, flags);
+        } catch (IOException broken) {
+            disconnect();
+            throw broken;
+        }
     }
 
     private void sendDirectly(byte[] data, int offset, int size) throws IOException {
@@ -204,7 +213,7 @@ public final class Output extends ServletOutputStream {
             Native.write(exchange.id, data, offset, bodiless ? 0 : size, flags);
         } catch (IOException broken) {
             if (bodiless) return;
-            failed = closed = true;
+            disconnect();
             throw broken;
         }
     }
@@ -220,7 +229,7 @@ public final class Output extends ServletOutputStream {
             if (ready) saidNotReady = false;
             return ready;
         } catch (IOException broken) {
-            failed = closed = true;
+            disconnect();
             events.fail(broken);
             return false;
         }

@@ -34,6 +34,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     boolean failedAtStart;
     MultipartConfigElement multipart;
     Map<String, String> roleLinks = Collections.emptyMap();
+    private boolean declared;
     private String runAs;
     private ServletSecurityElement security;
     private Throwable loadFailure;
@@ -48,6 +49,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     @Override
     void declare(Node declaration) {
         super.declare(declaration);
+        declared = true;
         if (declaration.text("jsp_file") != null) {
             className = Components.JSP_SERVLET;
             presetParameters(Map.of("jspFile", declaration.text("jsp_file")));
@@ -72,7 +74,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         }
         try {
             for (Class<?> each = type(); each != null; each = each.getSuperclass()) {
-                if (app.components.readsAnnotations(each)) readAnnotations(each, each == type());
+                if (Components.mayBeAnnotated(each)) readAnnotations(each, each == type());
             }
         } catch (ServletException | LinkageError failure) {
             loadFailure = failure;
@@ -83,7 +85,9 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
 
     private void readAnnotations(Class<?> type, boolean isOwn) {
         ServletSecurity constraints = type.getDeclaredAnnotation(ServletSecurity.class);
-        if (constraints != null && security == null) security = new ServletSecurityElement(constraints);
+        // A complete descriptor speaks only for the servlets that it declares.
+        boolean isOverruled = declared && !app.components.readsAnnotations(type);
+        if (constraints != null && security == null && !isOverruled) security = new ServletSecurityElement(constraints);
         DeclareRoles roles = type.getDeclaredAnnotation(DeclareRoles.class);
         if (roles != null) Collections.addAll(app.security.roles, roles.value());
         if (!isOwn) return;

@@ -19,9 +19,8 @@ public final class Cookies {
         for (String header : headers) {
             for (String pair : header.split(";")) {
                 int equals = pair.indexOf('=');
-                if (equals < 0) continue;
-                pairs.add(pair.substring(0, equals).trim());
-                pairs.add(pair.substring(equals + 1).trim());
+                pairs.add((equals < 0 ? pair : pair.substring(0, equals)).trim());
+                pairs.add(equals < 0 ? "" : pair.substring(equals + 1).trim());
             }
         }
         return pairs;
