@@ -1,7 +1,7 @@
 //! Apps made of unmodified libraries from Maven.
 
 use crate::apps::maven;
-use crate::server::{Browser, Server, between, send};
+use crate::server::{Browser, Server, between, send, setting};
 
 fn publish(server: &Server, name: &str) {
     server.write(&format!("webapps/{name}.war"), maven("tests/apps/maven", &format!("{name}/target/{name}.war")));
@@ -70,4 +70,16 @@ fn spring_boot(server: &Server) {
     let page = browser.submit("/notes/", &format!("text=%3Cb%3EGr%C3%BC%C3%9Fe&_csrf={}", token(&page))).ok();
     assert!(page.contains("<li>&lt;b&gt;Grüße</li>"), "{page}");
     assert_eq!(browser.get("/notes/api/notes").ok(), r#"[{"author":"demo","text":"<b>Grüße"}]"#);
+
+    let mut footprints = Vec::new();
+    server.under_load("/notes/default-ui.css", || {
+        for _ in 0..setting("REDEPLOYS", 1) {
+            server.api("POST", "/api/apps/notes/reload");
+            assert!(browser.get("/notes/").ok().contains("Notes of demo"), "the user stays signed in");
+            footprints.push(server.footprint("notes"));
+        }
+    });
+    if let [tenth, .., last] = footprints.get(9..).unwrap_or_default() {
+        assert!(last.resident_mb * 10 <= tenth.resident_mb * 11, "{footprints:?}");
+    }
 }

@@ -14,3 +14,4 @@ mod redeploy;
 mod server;
 mod servlets;
 mod settings;
+mod soak;

@@ -194,22 +194,3 @@ fn a_library_plugs_itself_in_unless_the_ordering_leaves_it_out() {
     let handled = server.get("/app/probe/attribute?handled");
     assert_eq!((handled.header("X-Stamp"), &*handled.text), ("", "null"));
 }
-
-#[test]
-fn many_reloads_leave_no_loader_thread_or_file_behind() {
-    let server = serving(&probe(1).with("WEB-INF/lib/plugins.jar", PLUGINS.zip()), &["--max-heap", "64m"]);
-    let count = |kind: &str| fs::read_dir(format!("/proc/{}/{kind}", server.process_id())).unwrap().count();
-    let before = (count("task"), count("fd"));
-    server.under_load(VERSION, || {
-        for _ in 0..40 {
-            server.api("POST", "/api/apps/app/reload");
-            server.get("/app/probe/ballast?4000000").ok();
-        }
-    });
-    let is_clean = || {
-        let folders = fs::read_dir(server.path("work/apps")).unwrap().count();
-        let is_live = server.loaders_of("app").iter().all(|loader| loader["state"] == "live");
-        is_live && folders == 1 && count("task") < before.0 + 20 && count("fd") < before.1 + 20
-    };
-    assert!(poll(|| is_clean().then_some(())).is_some(), "{before:?} became {:?}", (count("task"), count("fd")));
-}

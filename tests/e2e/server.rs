@@ -21,6 +21,13 @@ pub struct Server {
     pub admin_url: String,
 }
 
+#[derive(Debug)]
+pub struct Footprint {
+    pub resident_mb: usize,
+    pub threads: usize,
+    pub files: usize,
+}
+
 pub struct Reply {
     pub status: u16,
     pub headers: HeaderMap,
@@ -140,6 +147,21 @@ impl Server {
         self.api("GET", "/api/loaders").as_array().unwrap().iter().filter(|it| it["app"] == app).cloned().collect()
     }
 
+    /// What the process uses once the app's old generations, and their private files, are gone.
+    #[track_caller]
+    pub fn footprint(&self, app: &str) -> Footprint {
+        let count = |folder: PathBuf| fs::read_dir(folder).unwrap().count();
+        let is_clean = || {
+            let apps = self.api("POST", "/api/gc")["apps"].as_object().unwrap().len();
+            self.loaders_of(app).iter().all(|loader| loader["state"] == "live") && count(self.path("work/apps")) == apps
+        };
+        assert!(poll(|| is_clean().then_some(())).is_some(), "{}", self.api("GET", "/api/leaks"));
+        let process = PathBuf::from(format!("/proc/{}", self.process_id()));
+        let status = fs::read_to_string(process.join("status")).unwrap();
+        let resident_mb = between(&status, "VmRSS:", "kB").trim().parse::<usize>().unwrap() / 1024;
+        Footprint { resident_mb, threads: count(process.join("task")), files: count(process.join("fd")) }
+    }
+
     /// Runs `work` while two clients ask for `path` again and again. Each must get 200 every time.
     pub fn under_load(&self, path: &str, work: impl FnOnce()) {
         struct Done<'a>(&'a AtomicBool);
@@ -233,6 +255,11 @@ impl Browser {
         self.page.replace(url);
         if matches!(reply.status, 302 | 303) { self.get(reply.header("Location")) } else { reply }
     }
+}
+
+/// A number from the environment, by which a test is made longer.
+pub fn setting(variable: &str, default: u64) -> u64 {
+    std::env::var(variable).map_or(default, |text| text.parse().expect(variable))
 }
 
 /// The text between the first `start` and the next `end`.
