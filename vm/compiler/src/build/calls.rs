@@ -166,11 +166,6 @@ impl Builder<'_> {
     }
 
     fn call_leaf(&mut self, leaf: usize, target: Method, arguments: &[Value]) -> Returns {
-        if target.is_pure() {
-            let result =
-                self.folder.op(Op::Call(Callee::Leaf(leaf, Writes::Nothing)), Type::of(target.returns()), arguments);
-            return Ok(self.give(Some(result)));
-        }
         let bits = self.folder.op(Op::Call(Callee::Leaf(leaf, target.leaf_writes())), Type::Long, arguments);
         let is_declined = self.folder.compare_with(Condition::Equal, bits, LEAF_DECLINED as i64);
         let mut edges = self.require(is_declined, false, target, arguments)?;

@@ -10,6 +10,9 @@ use crate::ir::{BlockId, End, Node, Op, Type, Value};
 /// At most this many instructions are repeated for each path to keep the paths apart.
 const MOST_REPEATED: usize = 5;
 
+/// Keeps the product of nested endless loops finite.
+const MOST_FREQUENT: f32 = 1e12;
+
 /// A path that has been set aside. Its block has no end yet.
 pub struct Edge {
     block: BlockId,
@@ -243,8 +246,10 @@ impl Builder<'_> {
         let is_dispatch = !self.here.block().handlers.is_empty();
         let entered = Some(self.capture(self.frame.top, is_dispatch));
         self.folder.add(Node { state: entered, ..Node::new(Op::LoopEntry, Type::Void, &[]) });
-        let (preheader, header) =
-            (self.folder.block, self.folder.graph.add_block(self.frequency() * planned.iterations));
+        let (preheader, header) = (
+            self.folder.block,
+            self.folder.graph.add_block((self.frequency() * planned.iterations).min(MOST_FREQUENT)),
+        );
         let locals = usize::from(self.here.method.code().max_locals);
         let (mut slots, mut arguments) = (vec![], vec![]);
         for slot in (0..self.frame.top).filter(|&slot| slot >= locals || planned.assigned.contains(slot)) {

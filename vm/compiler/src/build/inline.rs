@@ -11,10 +11,12 @@ use crate::world::{Inlining, Method};
 
 /// Sizes are bytes of bytecode that has been reached. A method this small is no larger than its call.
 const TRIVIAL: usize = 12;
-/// The largest callee for a call that runs at least so often for each run of the compiled method.
+/// The largest callee for a call that runs at least so often, for each call or eight iterations of the method.
 const SIZE_BY_FREQUENCY: [(f32, usize); 4] = [(0.5, 325), (0.15, 120), (0.03, 40), (0.0, TRIVIAL)];
-/// After this much, only small methods are inlined; after twice as much, only trivial ones.
+/// After this much, only small methods are inlined; after as much again, only trivial ones.
 const BUDGET: usize = 2500;
+/// A call that runs this often has twice the budget, so that the code before its loop cannot starve it.
+const HOT_LOOP: f32 = 3.0;
 const SMALL: usize = 40;
 /// A callee whose own compiled code took in more than this is called instead of being translated again.
 const LARGE_WHEN_COMPILED: usize = 700;
@@ -48,7 +50,7 @@ impl Builder<'_> {
             }
             Inlining::Allowed => false,
         };
-        let frequency = self.frequency() * share;
+        let frequency = self.frequency() * self.weight * share;
         let mut limit = SIZE_BY_FREQUENCY.iter().find(|row| frequency >= row.0).map_or(TRIVIAL, |row| row.1);
         // An object that was made here may need no allocation, and may tell the callee its targets.
         let takes_new = arguments.iter().any(|&argument| matches!(self.folder.graph[argument].op, Op::New(_)));
@@ -56,9 +58,10 @@ impl Builder<'_> {
             limit = limit.max(SMALL);
         }
         let is_deep = active().filter(|method| method.inlining() != Inlining::Forced).count() > DEEPEST;
-        if is_deep || self.inlined_bytes > 2 * BUDGET {
+        let budget = if frequency >= HOT_LOOP { 2 * BUDGET } else { BUDGET };
+        if is_deep || self.inlined_bytes > budget + BUDGET {
             limit = TRIVIAL;
-        } else if self.inlined_bytes > BUDGET {
+        } else if self.inlined_bytes > budget {
             limit = limit.min(SMALL);
         }
         if !is_forced && target.code().bytes.len() > 4 * limit {

@@ -55,6 +55,7 @@ pub fn build<'a>(world: &'a World<'a>, method: Method, loop_entry: Option<u16>) 
         next: 0,
         is_loop_entry: loop_entry.is_some(),
         inlined_bytes: 0,
+        weight: method.share_of_calls(),
     };
     match loop_entry {
         Some(bci) => builder.enter_loop(bci),
@@ -80,6 +81,8 @@ struct Builder<'a> {
     next: u16,
     is_loop_entry: bool,
     inlined_bytes: usize,
+    /// Turns a block's frequency into its share of what made the method hot.
+    weight: f32,
 }
 
 /// The interpreter's frame, with nodes for its values.

@@ -93,11 +93,6 @@ impl Method {
         self.inner.body().leaf.map(|leaf| leaf as usize)
     }
 
-    /// Whether its leaf only computes a result from its arguments, and never declines.
-    pub fn is_pure(self) -> bool {
-        self.library_name().is_some_and(|name| matches!(name.0, "java/lang/Math" | "java/lang/StrictMath"))
-    }
-
     /// What `Reflection.getCallerClass` gives in this method when `caller` calls it, unless that takes a look further.
     pub fn caller_class(self, caller: Method) -> Option<ClassId> {
         let is_machinery = ["java/lang/reflect/", "java/lang/invoke/", "jdk/internal/reflect/"]
@@ -114,6 +109,7 @@ impl Method {
         match on_arrays.iter().any(|start| class.starts_with(start)) {
             true if reads.iter().any(|start| name.starts_with(start)) => Writes::Nothing,
             true => Writes::Elements,
+            false if matches!(class, "java/lang/Math" | "java/lang/StrictMath") => Writes::Nothing,
             false => Writes::Anything,
         }
     }
@@ -122,7 +118,7 @@ impl Method {
         let method = self.inner;
         let has_run = || method.body().invocations.load(SeqCst) > 0;
         if method.code.is_none()
-            || method.shows_its_locals()
+            || method.must_be_interpreted()
             || method.has_trait(Trait::DontInline)
             || method.body().compiled.is_refused()
             || !has_run()
@@ -133,6 +129,12 @@ impl Method {
         } else {
             Inlining::Allowed
         }
+    }
+
+    /// How much of what made it hot was calls, and not its loops.
+    pub fn share_of_calls(self) -> f32 {
+        let calls = self.inner.body().invocations.load(SeqCst).max(1) as f32;
+        calls / calls.max(serval_runtime::compiled::heat(self.inner) as f32)
     }
 
     /// The bytecode that went into its own compiled code.
@@ -154,7 +156,7 @@ impl fmt::Display for Method {
 impl World<'_> {
     /// `None` for a method whose bytecode is not all that it does.
     pub fn root_method(&self) -> Option<Method> {
-        (self.root.code.is_some() && !self.root.shows_its_locals()).then(|| Method::of(self.root))
+        (self.root.code.is_some() && !self.root.must_be_interpreted()).then(|| Method::of(self.root))
     }
 
     pub fn method(&self, id: MethodId) -> Method {

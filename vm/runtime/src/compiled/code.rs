@@ -87,11 +87,7 @@ impl Code {
 impl Installed {
     pub fn new() -> std::io::Result<Installed> {
         let space = Space::new()?;
-        let mut bytes = vec![0; Helper::ALL.len() * stubs::TRAMPOLINE_BYTES];
-        for helper in Helper::ALL {
-            let trampoline = stubs::trampoline(helper);
-            bytes[helper as usize * stubs::TRAMPOLINE_BYTES..][..trampoline.len()].copy_from_slice(&trampoline);
-        }
+        let bytes: Vec<u8> = (0..Helper::COUNT).flat_map(stubs::trampoline).collect();
         let trampolines = space.place(bytes.len(), |_| bytes).ok_or(std::io::ErrorKind::OutOfMemory)?.start;
         Ok(Installed { space, trampolines, registry: Mutex::default() })
     }

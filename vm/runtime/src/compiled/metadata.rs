@@ -157,27 +157,5 @@ pub enum Helper {
 }
 
 impl Helper {
-    pub(super) const ALL: [Helper; 18] = {
-        use Helper::*;
-        [
-            Enter,
-            Poll,
-            Allocate,
-            TryAllocate,
-            AllocateNested,
-            RegisterFinalizer,
-            Lock,
-            TryLock,
-            Unlock,
-            IsSubtype,
-            Deoptimize,
-            Throw,
-            ThrowNull,
-            ThrowIndex,
-            ThrowCast,
-            ThrowStore,
-            ThrowZero,
-            ThrowNegative,
-        ]
-    };
+    pub(super) const COUNT: u8 = Helper::ThrowNegative as u8 + 1;
 }

@@ -23,7 +23,7 @@ pub(crate) use code::{classes_died, collected, method_overridden, release_arenas
 pub(crate) use frames::{visit_roots, walk};
 pub use history::MethodState;
 pub use metadata::*;
-pub use queue::{Task, finish, next_task, set_compiler};
+pub use queue::{Task, finish, heat, next_task, set_compiler};
 pub(crate) use queue::{count_calls, count_loop};
 
 use crate::{Class, Kind, Method, Obj, Ref, Result, Slot, Thread, Thrown};

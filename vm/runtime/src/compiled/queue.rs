@@ -105,7 +105,8 @@ fn has_code(method: &Method) -> bool {
     method.entry.load(Relaxed) != interpreter_entry()
 }
 
-fn heat(method: &'static Method) -> u32 {
+/// How much a method has been interpreted, in calls.
+pub fn heat(method: &'static Method) -> u32 {
     let body = method.body();
     body.invocations.load(Relaxed).saturating_add(body.back_edges.load(Relaxed) / BACK_EDGES_A_CALL)
 }

@@ -155,14 +155,14 @@ unsafe extern "C" fn unwind() {
 }
 
 /// Code that names a helper and jumps to the stub, for the code space, where a short call can reach it.
-pub fn trampoline(helper: Helper) -> Vec<u8> {
+pub fn trampoline(helper: u8) -> Vec<u8> {
     const STORE_BYTE_AT_R15: [u8; 3] = [0x41, 0xc6, 0x87];
     const JUMP_TO_NEXT_WORD: [u8; 6] = [0xff, 0x25, 0, 0, 0, 0];
-    let stub = match helper {
-        Helper::Lock | Helper::TryLock => lock,
-        Helper::Unlock => unlock,
-        _ => call_helper,
-    };
+    let quick = [(Helper::Lock, lock as unsafe extern "C" fn()), (Helper::TryLock, lock), (Helper::Unlock, unlock)];
+    let stub = quick.iter().find(|quick| quick.0 as u8 == helper).map_or(call_helper as _, |quick| quick.1);
     let (offset, stub) = (HELPER_NUMBER as u32, stub as *const () as usize);
-    [&STORE_BYTE_AT_R15[..], &offset.to_le_bytes(), &[helper as u8], &JUMP_TO_NEXT_WORD, &stub.to_le_bytes()].concat()
+    let mut bytes =
+        [&STORE_BYTE_AT_R15[..], &offset.to_le_bytes(), &[helper], &JUMP_TO_NEXT_WORD, &stub.to_le_bytes()].concat();
+    bytes.resize(TRAMPOLINE_BYTES, 0);
+    bytes
 }
