@@ -127,6 +127,13 @@ fn a_thread_that_feeds_a_response_learns_that_the_client_has_gone() {
 }
 
 #[test]
+fn a_write_listener_can_complete_after_the_last_declared_byte() {
+    let server = serve(&APP, "");
+    assert_eq!(server.get("/app/do/sized").ok(), "whole");
+    server.get("/app/do/write-late").ok();
+}
+
+#[test]
 fn refuses_what_is_beyond_a_limit() {
     let server =
         serve(&APP, "[http.limits]\nform-size = 100\nparameters = 3\nparts = 1\nsessions = 1\nread-timeout = '200ms'");

@@ -96,7 +96,11 @@ public class Actions extends HttpServlet {
                 return "data";
             }
             case "throw" -> throw new ServletException(new IllegalArgumentException("secret"));
-            case "crash" -> throw new UnsupportedOperationException("secret");
+            case "crash" -> {
+                response.setHeader("Access-Control-Allow-Origin", "*");
+                response.setHeader("Content-Disposition", "attachment");
+                throw new UnsupportedOperationException("secret");
+            }
             case "unavailable" -> throw new UnavailableException("resting", 100);
             case "refuse" -> response.sendError(Integer.parseInt(request.getParameter("status")), "<b>no</b>");
             case "error" -> {
@@ -116,6 +120,9 @@ public class Actions extends HttpServlet {
             case "resources" -> {
                 return Arrays.asList(new TreeSet<>(getServletContext().getResourcePaths("/docs")), getServletContext().getResource("/docs/a.txt/"),
                         getServletContext().getResourcePaths("/").contains("/WEB-INF/"), getServletContext().getRequestDispatcher("/../x"));
+            }
+            case "resource" -> {
+                return getServletContext().getResource(request.getParameter("path"));
             }
             case "parts" -> {
                 List<String> parts = new ArrayList<>();
@@ -163,7 +170,7 @@ public class Actions extends HttpServlet {
                 response.setHeader("Connection", "upgrade");
                 request.upgrade(Echo.class);
             }
-            case "later", "timeout", "echo", "redispatch" -> goAsync(action, request.startAsync(), request, response);
+            case "later", "timeout", "echo", "redispatch", "sized" -> goAsync(action, request.startAsync(), request, response);
             default -> {
                 HttpServletMapping mapping = request.getHttpServletMapping();
                 String origin = request.getDispatcherType() == DispatcherType.REQUEST ? "" : " from " + request.getAttribute(
@@ -181,6 +188,21 @@ public class Actions extends HttpServlet {
                 async.complete();
             });
             case "redispatch" -> async.start(() -> async.dispatch("/do/target"));
+            case "sized" -> {
+                response.setContentLength(5);
+                ServletOutputStream out = response.getOutputStream();
+                out.setWriteListener(new WriteListener() {
+                    @Override
+                    public void onWritePossible() throws IOException {
+                        out.print("whole");
+                        if (!out.isReady()) return;
+                        async.complete();
+                        GATE.release();
+                    }
+
+                    @Override public void onError(Throwable failure) {}
+                });
+            }
             case "timeout" -> {
                 async.setTimeout(10);
                 async.addListener(new AsyncListener() {

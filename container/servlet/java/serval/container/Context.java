@@ -127,7 +127,8 @@ public final class Context implements ServletContext {
 
     @Override
     public URL getResource(String name) throws MalformedURLException {
-        if (name == null || !name.startsWith("/")) throw new MalformedURLException("the path " + name + " does not start with a slash");
+        // Apps leave out the first slash, since Tomcat lets them.
+        if (name == null) throw new MalformedURLException("no path was given");
         File file = app.resources.find(name);
         return file == null ? null : file.toURI().toURL();
     }

@@ -107,7 +107,8 @@ public final class Output extends ServletOutputStream {
             if (failed || response == null) throw new IOException("the connection is closed");
             return;
         }
-        if (saidNotReady) throw new IllegalStateException("isReady() is false, so a non-blocking write is not allowed");
+        // The flag is also up while another thread is asking.
+        if (saidNotReady && !isReady()) throw new IllegalStateException("isReady() is false, so a non-blocking write is not allowed");
         if (length >= 0) size = (int) Math.max(0, Math.min(size, length - accepted));
         accepted += size;
         int capacity = holdsText ? (int) Math.min(Integer.MAX_VALUE - 8, (long) bufferSize + DEFAULT_BUFFER_BYTES) : bufferSize;
@@ -221,7 +222,8 @@ public final class Output extends ServletOutputStream {
     @Override
     public boolean isReady() {
         if (listener == null || !committed || bodiless) return true;
-        if (closed) return false;
+        // The last byte of a declared length closes the stream. A listener asks once more before it completes the request.
+        if (closed) return !failed && isFull();
         try {
             // The listener may be called back before the answer is here.
             saidNotReady = true;

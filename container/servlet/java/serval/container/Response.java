@@ -21,6 +21,9 @@ import serval.text.Headers;
 public final class Response implements HttpServletResponse {
     private static final String CONTENT_TYPE = "Content-Type";
     private static final String CONTENT_LENGTH = "Content-Length";
+    /** The headers that describe the answer that an app meant to give. */
+    private static final String[] OF_THE_CONTENT = {"Accept-Ranges", "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language",
+        "Content-Location", "Content-Range", "ETag", "Expires", "Last-Modified", "Location", "Trailer", "Upgrade"};
 
     private final Exchange exchange;
     private final Output output;
@@ -86,11 +89,17 @@ public final class Response implements HttpServletResponse {
     }
 
     /** Makes the response writable again for an error page, unless part of it has been sent. */
-    boolean reopen(boolean dropHeaders) {
+    boolean reopen(boolean afterFailure) {
         if (output.isCommitted()) return false;
         errorPending = output.suspended = false;
-        if (dropHeaders) {
+        if (afterFailure) {
+            // Cookies, and the headers of CORS and security filters, hold for the error page too.
+            Headers kept = headers;
             reset();
+            if (kept != null) {
+                for (String name : OF_THE_CONTENT) kept.remove(name);
+                headers = kept;
+            }
         } else {
             clearBody();
             if (headers != null) headers.remove("Content-Encoding");

@@ -5,11 +5,11 @@ import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.util.ArrayList;
 import java.util.Collections;
 import java.util.List;
 import serval.container.Endpoints;
 import serval.container.Request;
-import serval.text.HeaderValues;
 
 /** Takes the client's address, scheme, host and port from the headers of the proxies that the app trusts. */
 @SuppressWarnings("serial")
@@ -71,7 +71,13 @@ public final class RemoteIpFilter extends ConfiguredFilter {
         chain.doFilter(request, response);
     }
 
+    /** Quotes mean nothing here: with an open one, a client could join its own text to the address that the proxy adds. */
     private static List<String> items(HttpServletRequest request, String header) {
-        return header == null ? List.of() : HeaderValues.split(String.join(",", Collections.list(request.getHeaders(header))), ',');
+        if (header == null) return List.of();
+        List<String> items = new ArrayList<>();
+        for (String item : String.join(",", Collections.list(request.getHeaders(header))).split(",")) {
+            if (!item.isBlank()) items.add(item.trim());
+        }
+        return items;
     }
 }

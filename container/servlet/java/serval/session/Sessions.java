@@ -39,6 +39,7 @@ public final class Sessions implements Runnable {
     private final int limit;
     private final File file;
     private final Map<String, Session> byId = new ConcurrentHashMap<>();
+    private final Object renaming = new Object();
     private volatile Lineage lineage = new Lineage();
     private volatile boolean sweeping;
     private volatile boolean settled;
@@ -98,9 +99,15 @@ public final class Sessions implements Runnable {
     }
 
     public void changeId(Session session) {
-        String old = session.id;
-        byId.put(session.id = Native.randomId(), session);
-        byId.remove(old);
+        String fresh = Native.randomId();
+        String old;
+        // Requests of one client may log in at once, or one may end the session. No id may be left behind.
+        synchronized (renaming) {
+            old = session.id;
+            if (byId.get(old) != session) throw new IllegalStateException("the session has been invalidated");
+            byId.put(session.id = fresh, session);
+            byId.remove(old);
+        }
         for (HttpSessionIdListener listener : idListeners) listener.sessionIdChanged(new HttpSessionEvent(session), old);
     }
 
@@ -111,7 +118,10 @@ public final class Sessions implements Runnable {
     }
 
     void remove(Session session) {
-        if (byId.remove(session.id, session)) Native.countSessions(generation, -1);
+        synchronized (renaming) {
+            if (!byId.remove(session.id, session)) return;
+        }
+        Native.countSessions(generation, -1);
     }
 
     private void startSweeping() {
