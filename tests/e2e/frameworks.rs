@@ -79,6 +79,7 @@ fn spring_boot(server: &Server) {
             footprints.push(server.footprint("notes"));
         }
     });
+    assert!(footprints.iter().all(|footprint| footprint.resident_mb < 600), "{footprints:?}");
     if let [tenth, .., last] = footprints.get(9..).unwrap_or_default() {
         assert!(last.resident_mb * 10 <= tenth.resident_mb * 11, "{footprints:?}");
     }

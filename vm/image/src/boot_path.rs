@@ -6,10 +6,9 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read};
 use std::path::{Component, Path, PathBuf};
 
-use flate2::read::DeflateDecoder;
 use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveEntryWayfinder};
 
-use crate::{damaged, in_file};
+use crate::{damaged, in_file, inflate};
 
 #[derive(Default)]
 pub struct BootPath {
@@ -106,13 +105,16 @@ impl Jar {
             return Err(damaged(format!("{name} is larger than {} MB", MAX_ENTRY_BYTES >> 20)));
         }
         let entry = self.archive.get_entry(place).map_err(damaged)?;
-        let expanded: Box<dyn Read> = match method {
-            CompressionMethod::STORE => Box::new(entry.reader()),
-            CompressionMethod::DEFLATE => Box::new(DeflateDecoder::new(entry.reader())),
+        let size = place.uncompressed_size_hint() as usize;
+        let content = match method {
+            CompressionMethod::STORE => {
+                let mut content = Vec::with_capacity(size);
+                entry.reader().take(MAX_ENTRY_BYTES + 1).read_to_end(&mut content).map(|_| content)?
+            }
+            CompressionMethod::DEFLATE => inflate(entry.reader(), size)?,
             other => return Err(damaged(format!("{name} uses the compression {other}, which is not supported"))),
         };
-        let mut content = Vec::with_capacity(place.uncompressed_size_hint() as usize);
-        entry.verifying_reader(expanded).take(MAX_ENTRY_BYTES + 1).read_to_end(&mut content)?;
+        io::copy(&mut entry.verifying_reader(&content[..]), &mut io::sink())?;
         Ok(Some(content))
     }
 }

@@ -3,10 +3,12 @@
 mod boot_path;
 mod compression;
 mod image;
+mod inflate;
 mod jdk;
 
 pub use boot_path::{BootPath, Jar};
 pub use image::Image;
+pub use inflate::inflate;
 pub use jdk::{Jdk, NotFound, SUPPORTED_RELEASE};
 
 use std::io;

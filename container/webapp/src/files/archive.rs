@@ -11,6 +11,9 @@ use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveEntryWayfinder
 use super::{MAX_PARSED_BYTES, too_large_to_parse};
 use crate::problem::{Place, Problem};
 
+/// Entries up to this size are inflated in one piece, which is cheaper than a stream for each.
+const SMALL_BYTES: u64 = 1 << 20;
+
 /// Bounds on what one app may unpack to.
 #[derive(Debug, Clone, Copy)]
 pub struct ArchiveLimits {
@@ -129,6 +132,9 @@ impl Archive {
         let stored = self.zip.get_entry(entry.position).map_err(io::Error::other)?;
         let inflated: Box<dyn Read> = match entry.method {
             CompressionMethod::STORE => Box::new(stored.reader()),
+            CompressionMethod::DEFLATE if entry.size <= SMALL_BYTES => {
+                Box::new(io::Cursor::new(serval_image::inflate(stored.reader(), entry.size as usize)?))
+            }
             CompressionMethod::DEFLATE => Box::new(flate2::read::DeflateDecoder::new(stored.reader())),
             other => return Err(io::Error::other(format!("compressed by {other}; Java reads only deflate"))),
         };
