@@ -56,7 +56,12 @@ impl hyper::body::Body for Body {
     type Error = io::Error;
 
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> NextFrame {
-        self.get_mut().poll_next(context)
+        let body = self.get_mut();
+        let next = body.poll_next(context);
+        if let (Some(Busy { entry: Some(entry), .. }), Poll::Ready(Some(Ok(frame)))) = (&mut body.busy, &next) {
+            entry.bytes += frame.data_ref().map_or(0, |data| data.len() as u64);
+        }
+        next
     }
 
     fn is_end_stream(&self) -> bool {

@@ -21,6 +21,7 @@ use tokio::sync::{OwnedSemaphorePermit, watch};
 use tokio::time::{Instant, timeout};
 use tokio_rustls::TlsAcceptor;
 
+use crate::access_log::Entry;
 use crate::server::Shared;
 use crate::socket::{Activity, Socket};
 use crate::tls::TlsSession;
@@ -176,7 +177,12 @@ fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Ans
     let server = &connection.server;
     let patience = server.settings.limits.start_timeout.0;
     let gzip = server.settings.compression.then(|| compression::accepts_gzip(request.headers()));
-    let reply = match Request::check(request, connection.clone()) {
+    let mut entry = server.access_log.as_ref().map(|log| Box::new(log.begin(&request, connection.peer.ip())));
+    let checked = Request::check(request, connection.clone());
+    if let (Some(entry), Ok(request)) = (&mut entry, &checked) {
+        entry.client = request.client().ip();
+    }
+    let reply = match checked {
         Err(refusal) => Reply::Now(*refusal),
         Ok(request) if !request.has_body() => server.router.route(request, patience),
         Ok(mut request) => {
@@ -189,7 +195,7 @@ fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Ans
             }))
         }
     };
-    Answer { reply, gzip, busy: Some(Busy::new(&connection.activity)) }
+    Answer { reply, gzip, busy: Some(Busy::new(&connection.activity, entry)) }
 }
 
 struct Answer {
@@ -210,23 +216,29 @@ impl Future for Answer {
         if let Some(accepted) = self.gzip {
             compression::compress(&mut response, accepted);
         }
+        if let Some(Busy { entry: Some(entry), .. }) = &mut self.busy {
+            entry.status = Some(response.status());
+        }
         response.body_mut().busy = self.busy.take();
         Poll::Ready(Ok(response))
     }
 }
 
-/// Counts a request as open on its connection.
-pub(crate) struct Busy(Arc<Activity>);
+/// Counts a request as open on its connection, and logs it when it ends.
+pub(crate) struct Busy {
+    activity: Arc<Activity>,
+    pub entry: Option<Box<Entry>>,
+}
 
 impl Busy {
-    fn new(activity: &Arc<Activity>) -> Busy {
+    fn new(activity: &Arc<Activity>, entry: Option<Box<Entry>>) -> Busy {
         activity.requests_open.fetch_add(1, Relaxed);
-        Busy(activity.clone())
+        Busy { activity: activity.clone(), entry }
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.0.requests_open.fetch_sub(1, Relaxed);
+        self.activity.requests_open.fetch_sub(1, Relaxed);
     }
 }

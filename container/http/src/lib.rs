@@ -1,6 +1,7 @@
 //! The HTTP side of the server: listeners, limits, routing to apps, request threads and static files. Knows no Java.
 #![deny(unsafe_code)]
 
+mod access_log;
 mod body;
 mod compression;
 mod connection;

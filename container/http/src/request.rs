@@ -78,6 +78,11 @@ impl Request {
         &self.path[self.context_length..]
     }
 
+    /// The connection's peer or, behind a trusted proxy, the one that it names.
+    pub fn client(&self) -> SocketAddr {
+        self.origin.as_ref().and_then(|origin| origin.client).unwrap_or(self.connection.peer)
+    }
+
     pub fn is_secure(&self) -> bool {
         self.origin.as_ref().and_then(|origin| origin.secure).unwrap_or(self.connection.tls.is_some())
     }

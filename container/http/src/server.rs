@@ -11,6 +11,7 @@ use tokio::net::{TcpListener, TcpSocket, TcpStream};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 
+use crate::access_log::AccessLog;
 use crate::reactor::Reactor;
 use crate::tls::Certificates;
 use crate::{Router, Settings, connection};
@@ -21,6 +22,7 @@ const BACKLOG: u32 = 4096;
 pub struct Server {
     address: SocketAddr,
     tls_address: Option<SocketAddr>,
+    access_log: Option<Arc<AccessLog>>,
     reactors: Vec<Arc<Reactor>>,
     /// Each listener and connection holds a receiver.
     closing: watch::Sender<()>,
@@ -30,6 +32,7 @@ pub(crate) struct Shared {
     pub settings: Settings,
     pub router: Router,
     pub tls_port: Option<u16>,
+    pub access_log: Option<Arc<AccessLog>>,
 }
 
 impl Server {
@@ -40,6 +43,7 @@ impl Server {
         let mut server = Server {
             address: SocketAddr::new(settings.address, settings.port),
             tls_address: None,
+            access_log: settings.access_log.as_ref().map(|file| AccessLog::open(base.join(file))).transpose()?,
             reactors: (0..cores).map(Reactor::start).collect::<io::Result<_>>()?,
             closing: watch::Sender::new(()),
         };
@@ -52,7 +56,8 @@ impl Server {
         server.tls_address = secure.as_ref().map(TcpListener::local_addr).transpose()?;
 
         let tls_port = server.tls_address.map(|address| address.port());
-        let shared = Arc::new(Shared { settings: settings.clone(), router, tls_port });
+        let access_log = server.access_log.clone();
+        let shared = Arc::new(Shared { settings: settings.clone(), router, tls_port, access_log });
         let places = Arc::new(Semaphore::new(settings.limits.connections.0 as usize));
         for (listener, certificates) in [(plain, None)].into_iter().chain(secure.map(|secure| (secure, certificates))) {
             let acceptor = Acceptor {
@@ -85,6 +90,7 @@ impl Server {
             let _ = done.send(());
         });
         let _ = finished.recv_timeout(grace);
+        self.access_log.iter().for_each(|log| log.flush());
     }
 }
 

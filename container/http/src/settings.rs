@@ -20,6 +20,8 @@ pub struct Settings {
     pub compression: bool,
     /// The peers whose `Forwarded` and `X-Forwarded-*` headers are believed.
     pub trusted_proxies: Vec<Network>,
+    /// A file for one line about each request, relative to the base folder.
+    pub access_log: Option<PathBuf>,
     pub tls: Option<Tls>,
     pub limits: Limits,
 }
@@ -31,6 +33,7 @@ impl Default for Settings {
             port: 8080,
             compression: false,
             trusted_proxies: Vec::new(),
+            access_log: None,
             tls: None,
             limits: Limits::default(),
         }

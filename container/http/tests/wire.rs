@@ -184,6 +184,21 @@ fn compresses_text_for_clients_that_accept_it() {
 }
 
 #[test]
+fn logs_requests_as_text_and_follows_a_rotation() {
+    let base = tempfile::tempdir().unwrap();
+    let settings = "access-log = 'logs/access.log'\ntrusted-proxies = ['127.0.0.1']";
+    let (server, _) = start_in(base.path(), settings, app(echo_path));
+    let log = base.path().join("logs/access.log");
+    std::fs::rename(&log, base.path().join("logs/old")).unwrap();
+    let headers = "User-Agent: \"é\"\r\nX-Forwarded-For: 192.0.2.1\r\nConnection: close\r\n";
+    read_all(connect(server.address(), &get("/a?b", headers)));
+    server.shut_down(PATIENCE);
+    let line = std::fs::read_to_string(log).unwrap();
+    assert!(line.starts_with("192.0.2.1 - - ["), "{line}");
+    assert_eq!(line.split_once(" +0000] ").unwrap().1.trim_end(), r#""GET /a?b HTTP/1.1" 200 5 "-" "\"\xc3\xa9\"""#);
+}
+
+#[test]
 fn speaks_http_2_to_a_client_that_opens_with_it() {
     let (server, _) = start("", app(echo_path));
     let mut stream = connect(server.address(), "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");

@@ -15,13 +15,12 @@ pub fn encode(request: &Request) -> Vec<u8> {
         connection.tls.is_some(),
         head.headers.contains_key(COOKIE) || head.uri.path().contains(';'),
     ];
-    let client = request.origin.as_ref().and_then(|origin| origin.client);
-    let client_address = client.map(|client| client.ip().to_string());
+    let client = request.client();
+    let client_address = (client != connection.peer).then(|| client.ip().to_string());
 
     let mut bytes = Vec::with_capacity(1000);
     bytes.push(flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag)));
-    for port in [client.unwrap_or(connection.peer).port(), connection.local.port(), connection.tls_port().unwrap_or(0)]
-    {
+    for port in [client.port(), connection.local.port(), connection.tls_port().unwrap_or(0)] {
         bytes.extend_from_slice(&port.to_be_bytes());
     }
     bytes.extend_from_slice(&connection.id.to_be_bytes());

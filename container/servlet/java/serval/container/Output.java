@@ -19,6 +19,7 @@ public final class Output extends ServletOutputStream {
     private static final int DEFAULT_BUFFER_BYTES = 8 << 10;
     /** A blocking write hands over this much at a time, so that the server never holds much more. */
     private static final int SLICE_BYTES = 64 << 10;
+    private static final int SHORT_TEXT = 64;
     private static final byte[] NOTHING = {};
 
     private final Exchange exchange;
@@ -90,9 +91,30 @@ public final class Output extends ServletOutputStream {
         accepted = count = 0;
     }
 
+    /** Whether so many bytes can go into the buffer with no further ado. */
+    private boolean hasRoomFor(int size) {
+        return size <= Math.min(buffer.length, bufferSize) - count && length < 0 && !suspended && !closed && listener == null;
+    }
+
+    /** Writes short ASCII text without an array in between, as templates need. False if it has written nothing. */
+    boolean writeAscii(String text, int offset, int size) {
+        if (size > SHORT_TEXT || !hasRoomFor(size)) return false;
+        byte[] target = buffer;
+        int seen = 0;
+        for (int i = 0, at = count; i < size; i++) {
+            char c = text.charAt(offset + i);
+            seen |= c;
+            target[at + i] = (byte) c;
+        }
+        if (seen >= 0x80 || size < 0) return false;
+        count += size;
+        accepted += size;
+        return true;
+    }
+
     @Override
     public void write(int value) throws IOException {
-        if (count < buffer.length && count < bufferSize && length < 0 && !suspended && !closed && listener == null) {
+        if (hasRoomFor(1)) {
             buffer[count++] = (byte) value;
             accepted++;
         } else {

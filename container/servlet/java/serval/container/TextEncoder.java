@@ -39,12 +39,14 @@ final class TextEncoder extends Writer {
 
     @Override
     public void write(char[] text, int offset, int count) throws IOException {
-        encode(new String(text, offset, count));
+        write(new String(text, offset, count), 0, count);
     }
 
     @Override
     public void write(String text, int offset, int count) throws IOException {
-        encode(text.substring(offset, offset + count));
+        if (heldBack != 0 || stateful != null || !output.writeAscii(text, offset, count)) {
+            encode(text.substring(offset, offset + count));
+        }
     }
 
     private void encode(String text) throws IOException {

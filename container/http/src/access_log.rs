@@ -1,0 +1,110 @@
+//! The access log, in the combined format. A thread of its own writes it, so a slow disk delays no request.
+
+use std::fs::{self, File};
+use std::io::{self, Write};
+use std::net::IpAddr;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, SystemTime};
+
+use http::header::{HeaderName, REFERER, USER_AGENT};
+use http::{Request, StatusCode};
+use parking_lot::Mutex;
+
+const WRITE_PERIOD: Duration = Duration::from_millis(200);
+
+/// Lines beyond this are counted and dropped.
+const MOST_WAITING_BYTES: usize = 32 << 20;
+
+pub struct AccessLog {
+    path: PathBuf,
+    file: Mutex<File>,
+    waiting: Mutex<Waiting>,
+}
+
+#[derive(Default)]
+struct Waiting {
+    lines: String,
+    dropped: u64,
+}
+
+/// The line for one request, which is logged when this is dropped.
+pub struct Entry {
+    log: Arc<AccessLog>,
+    /// What comes before and after the status and the size.
+    text: (String, String),
+    pub client: IpAddr,
+    /// `None` if the client left before there was an answer.
+    pub status: Option<StatusCode>,
+    pub bytes: u64,
+}
+
+impl AccessLog {
+    pub fn open(path: PathBuf) -> io::Result<Arc<AccessLog>> {
+        let log = Arc::new(AccessLog { file: Mutex::new(append_to(&path)?), path, waiting: Mutex::default() });
+        let weak = Arc::downgrade(&log);
+        std::thread::Builder::new().name("access-log".into()).spawn(move || {
+            while weak.upgrade().inspect(|log| log.flush()).is_some() {
+                std::thread::sleep(WRITE_PERIOD);
+            }
+        })?;
+        Ok(log)
+    }
+
+    pub fn begin<B>(self: &Arc<Self>, request: &Request<B>, client: IpAddr) -> Entry {
+        // Such as "Sun, 06 Nov 1994 08:49:37 GMT".
+        let date = crate::files::format_date(SystemTime::now());
+        let (day, month, year, time) = (&date[5..7], &date[8..11], &date[12..16], &date[17..25]);
+        let target = request.uri().path_and_query().map_or("", |target| target.as_str()).as_bytes().escape_ascii();
+        let (method, version) = (request.method(), request.version());
+        let header = |name: HeaderName| request.headers().get(name).map_or(&b"-"[..], |value| value.as_bytes());
+        let text = (
+            format!("- - [{day}/{month}/{year}:{time} +0000] \"{method} {target} {version:?}\""),
+            format!("\"{}\" \"{}\"", header(REFERER).escape_ascii(), header(USER_AGENT).escape_ascii()),
+        );
+        Entry { log: self.clone(), text, client, status: None, bytes: 0 }
+    }
+
+    pub fn flush(&self) {
+        let mut file = self.file.lock();
+        let Waiting { lines, dropped } = std::mem::take(&mut *self.waiting.lock());
+        let mut write = || {
+            // A tool that rotates logs has moved the file away.
+            if self.path.metadata().map(|named| named.ino()).ok() != Some(file.metadata()?.ino()) {
+                *file = append_to(&self.path)?;
+            }
+            file.write_all(lines.as_bytes())
+        };
+        if !lines.is_empty()
+            && let Err(error) = write()
+        {
+            tracing::error!("cannot write the access log: {error}");
+        }
+        if dropped > 0 {
+            tracing::warn!("the access log could not keep up, and lacks {dropped} lines");
+        }
+    }
+}
+
+fn append_to(path: &Path) -> io::Result<File> {
+    let open = || {
+        path.parent().map(fs::create_dir_all).transpose()?;
+        File::options().create(true).append(true).open(path)
+    };
+    open().map_err(|error| io::Error::new(error.kind(), format!("cannot open {}: {error}", path.display())))
+}
+
+impl Drop for Entry {
+    fn drop(&mut self) {
+        // Log readers know 499 as a request that its client gave up.
+        let status = self.status.map_or(499, |status| status.as_u16());
+        let line = format!("{} {} {status} {} {}\n", self.client, self.text.0, self.bytes, self.text.1);
+        let mut waiting = self.log.waiting.lock();
+        if waiting.lines.len() < MOST_WAITING_BYTES {
+            waiting.lines += &line;
+        } else {
+            waiting.dropped += 1;
+        }
+    }
+}
