@@ -188,10 +188,7 @@ fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Ans
         Ok(mut request) => {
             let router = server.router.clone();
             Reply::Later(Box::pin(async move {
-                match request.gather_body().await.map_or_else(Reply::Now, |()| router.route(request, patience)) {
-                    Reply::Now(response) => response,
-                    Reply::Later(response) => response.await,
-                }
+                request.gather_body().await.map_or_else(Reply::Now, |()| router.route(request, patience)).await
             }))
         }
     };
@@ -209,10 +206,7 @@ impl Future for Answer {
     type Output = Result<Response, Infallible>;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
-        let mut response = match &mut self.reply {
-            Reply::Now(response) => std::mem::take(response),
-            Reply::Later(response) => ready!(response.as_mut().poll(context)),
-        };
+        let mut response = ready!(Pin::new(&mut self.reply).poll(context));
         if let Some(accepted) = self.gzip {
             compression::compress(&mut response, accepted);
         }

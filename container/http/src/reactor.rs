@@ -25,6 +25,9 @@ use crate::pool::{Job, Pool};
 
 const TICK: Duration = Duration::from_millis(1);
 
+/// Bounds a batch. A small one keeps its requests in the processor's cache, and answers its first sooner.
+const TASKS_PER_TURN: u32 = 31;
+
 pub struct Reactor {
     runtime: Runtime,
     state: Mutex<State>,
@@ -67,7 +70,11 @@ thread_local! {
 
 impl Reactor {
     pub fn start(index: usize) -> io::Result<Arc<Reactor>> {
-        let runtime = Builder::new_current_thread().enable_all().thread_name("http-file").build()?;
+        let runtime = Builder::new_current_thread()
+            .enable_all()
+            .event_interval(TASKS_PER_TURN)
+            .thread_name("http-file")
+            .build()?;
         let reactor = Arc::new(Reactor { runtime, state: Mutex::default(), returned: Condvar::new() });
         let home = reactor.clone();
         std::thread::Builder::new().name(format!("http-{index}")).spawn(move || home.live())?;

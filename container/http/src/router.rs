@@ -3,12 +3,14 @@
 use std::future::Future;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http::StatusCode;
 use parking_lot::RwLock;
 use tokio::sync::Notify;
 
+use crate::exchange::Awaited;
 use crate::{Request, Response, error_response};
 
 /// One version of an app.
@@ -20,7 +22,21 @@ pub trait App: Send + Sync {
 
 pub enum Reply {
     Now(Response),
+    /// From [`Exchange::open`](crate::Exchange::open).
+    FromHandler(Awaited),
     Later(Pin<Box<dyn Future<Output = Response> + Send>>),
+}
+
+impl Future for Reply {
+    type Output = Response;
+
+    fn poll(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Response> {
+        match self.get_mut() {
+            Reply::Now(response) => Poll::Ready(std::mem::take(response)),
+            Reply::FromHandler(response) => Pin::new(response).poll(context),
+            Reply::Later(response) => response.as_mut().poll(context),
+        }
+    }
 }
 
 /// The apps by context path: `""` for the root, else decoded and like `/a/b`.
@@ -75,8 +91,7 @@ impl Router {
             loop {
                 let changed = router.0.changed.notified();
                 held = match router.try_route(*held) {
-                    Ok(Reply::Now(response)) => return response,
-                    Ok(Reply::Later(response)) => return response.await,
+                    Ok(reply) => return reply.await,
                     Err(held) => held,
                 };
                 if tokio::time::timeout_at(deadline, changed).await.is_err() {

@@ -127,6 +127,11 @@ impl Env {
         self.inside(|_| array.get().with_elements(read));
     }
 
+    /// A copy of part of a `byte[]`.
+    pub fn byte_range(&self, array: &Object, range: std::ops::Range<usize>) -> Vec<u8> {
+        self.inside(|_| array.get().with_elements(|bytes: &mut [u8]| bytes[range].to_vec()))
+    }
+
     pub fn write_bytes(&self, array: &Object, offset: usize, source: &[u8]) {
         let write = |bytes: &mut [u8]| bytes[offset..][..source.len()].copy_from_slice(source);
         self.inside(|_| array.get().with_elements(write));

@@ -42,7 +42,7 @@ struct State {
     switch: Option<Box<upgrade::Switch>>,
     input_failed: bool,
 
-    head: Option<Box<Response>>,
+    head: Option<Response>,
     queue: VecDeque<Bytes>,
     queued_bytes: usize,
     trailers: Option<Box<HeaderMap>>,
@@ -88,7 +88,7 @@ impl Exchange {
         };
         let exchange = Arc::new(Exchange { connection: request.connection, state: Mutex::new(state) });
         let outlet = Outlet { exchange: exchange.clone(), flushed: false };
-        (exchange, Reply::Later(Box::pin(outlet.response())))
+        (exchange, Reply::FromHandler(Awaited(Some(outlet))))
     }
 
     /// Waits for up to `most` bytes of the request body. Empty at its end.
@@ -116,7 +116,7 @@ impl Exchange {
     pub fn respond(&self, response: Response) {
         let mut state = self.state.lock();
         if state.output == Output::Open {
-            (state.head, state.output) = (Some(Box::new(response)), Output::Finished);
+            (state.head, state.output) = (Some(response), Output::Finished);
             wake_task(state);
         }
     }
@@ -125,7 +125,7 @@ impl Exchange {
     pub fn begin(&self, head: Response, data: Bytes) -> io::Result<()> {
         let mut state = self.state.lock();
         state.enqueue(data)?;
-        state.head = Some(Box::new(head));
+        state.head = Some(head);
         wake_task(state);
         Ok(())
     }
@@ -309,40 +309,43 @@ fn wait<T>(
     })
 }
 
+/// The response that the handler of an exchange will give.
+pub struct Awaited(Option<Outlet>);
+
+impl Future for Awaited {
+    type Output = Response;
+
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Response> {
+        let outlet = self.0.take().expect("a future is not polled after it is ready");
+        let mut state = outlet.exchange.state.lock();
+        let Some(mut response) = state.head.take() else {
+            if state.output != Output::Open {
+                return Poll::Ready(error_response(StatusCode::SERVICE_UNAVAILABLE, "The app gave no answer."));
+            }
+            state.task = Some(context.waker().clone());
+            drop(state);
+            self.0 = Some(outlet);
+            return Poll::Pending;
+        };
+        if let Some(switch) = state.switch.take() {
+            drop(state);
+            tokio::spawn(switch.relay(outlet));
+        } else if state.output != Output::Finished || state.trailers.is_some() || state.queue.len() > 2 {
+            drop(state);
+            *response.body_mut() = Body::stream(outlet);
+        } else if let Some(first) = state.queue.pop_front() {
+            // The handler flushed, but finished before anything was sent.
+            let whole = state.queue.pop_front().map_or(first.clone(), |last| [first, last].concat().into());
+            *response.body_mut() = whole.into();
+        }
+        Poll::Ready(response)
+    }
+}
+
 /// The connection's end of the response.
 struct Outlet {
     exchange: Arc<Exchange>,
     flushed: bool,
-}
-
-impl Outlet {
-    async fn response(self) -> Response {
-        let head = poll_fn(|context| {
-            let mut state = self.exchange.state.lock();
-            if state.head.is_some() || state.output != Output::Open {
-                return Poll::Ready(state.head.take());
-            }
-            state.task = Some(context.waker().clone());
-            Poll::Pending
-        });
-        let Some(head) = head.await else {
-            return error_response(StatusCode::SERVICE_UNAVAILABLE, "The app gave no answer.");
-        };
-        let mut response = *head;
-        let mut state = self.exchange.state.lock();
-        if let Some(switch) = state.switch.take() {
-            drop(state);
-            tokio::spawn(switch.relay(self));
-        } else if state.output != Output::Finished || state.trailers.is_some() || state.queue.len() > 2 {
-            drop(state);
-            *response.body_mut() = Body::stream(self);
-        } else if let Some(first) = state.queue.pop_front() {
-            // The handler flushed, but finished before anything was sent.
-            *response.body_mut() =
-                state.queue.pop_front().map_or(first.clone(), |last| [first, last].concat().into()).into();
-        }
-        response
-    }
 }
 
 impl Stream for Outlet {

@@ -107,11 +107,7 @@ fn if_open(call: Call, action: impl FnOnce(&Exchange)) -> Outcome {
 }
 
 fn copy(call: Call, array: usize, offset: usize, count: usize) -> Result<Bytes, JavaError> {
-    let mut data = vec![0; count];
-    if count > 0 {
-        call.env.read_bytes(call.object(array)?, offset, &mut data);
-    }
-    Ok(data.into())
+    Ok(if count == 0 { Bytes::new() } else { call.env.byte_range(call.object(array)?, offset..offset + count).into() })
 }
 
 /// From the status, type, headers and length in arguments 1 to 4.
