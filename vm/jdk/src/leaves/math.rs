@@ -39,6 +39,9 @@ fn moderate(angle: f64) -> Option<f64> {
 fn pow(base: f64, exponent: f64) -> f64 {
     if exponent == 2.0 {
         base * base
+    } else if exponent == 0.5 && base > 0.0 {
+        // Correctly rounded, which the C library's power is not always.
+        base.sqrt()
     } else if base.abs() == 1.0 && !exponent.is_finite() {
         // C gives one here.
         f64::NAN
