@@ -1,12 +1,13 @@
 //! Putting the VM together: class library, compiler and service thread.
 
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 use std::{fmt, io};
 
 use serval_jdk::BootOptions;
 use serval_runtime::memory::{self, Collection};
 use serval_runtime::thread::{Attachment, native_stack_bytes};
-use serval_runtime::{Thread, vm};
+use serval_runtime::{Thread, compiled, vm};
 
 use crate::fault;
 
@@ -32,8 +33,22 @@ pub fn boot_then<T: Send + 'static>(
 
 /// Gives memory back to the OS once the program has gone quiet.
 fn collect_when_idle() {
+    // Loading, unloading and compiling leave much free memory in the C allocator.
+    let activity = || {
+        let classes = &vm().classes;
+        classes.loaded.load(Relaxed) + classes.unloaded.load(Relaxed) + compiled::compilations()
+    };
+    let (mut trimmed_at, mut busy_seconds) = (0, 0);
     loop {
+        let before = activity();
         std::thread::sleep(Duration::from_secs(1));
+        let now = activity();
+        busy_seconds += u32::from(now != trimmed_at);
+        if now != trimmed_at && (now == before || busy_seconds >= 10) {
+            // SAFETY: it has no precondition.
+            unsafe { libc::malloc_trim(0) };
+            (trimmed_at, busy_seconds) = (now, 0);
+        }
         if vm().heap.wants_idle_collection()
             && let Ok(thread) = Thread::attach()
         {

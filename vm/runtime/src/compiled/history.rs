@@ -12,6 +12,10 @@ use crate::{Method, Obj, Root};
 /// Counts the compilations that have begun.
 pub(super) static COMPILATIONS: AtomicU32 = AtomicU32::new(0);
 
+pub fn compilations() -> u64 {
+    COMPILATIONS.load(Relaxed).into()
+}
+
 /// What the compiler keeps for each method that has run.
 #[derive(Default)]
 pub struct MethodState {

@@ -21,7 +21,7 @@ use std::sync::atomic::AtomicU32;
 use code::Installed;
 pub(crate) use code::{classes_died, collected, method_overridden, release_arenas};
 pub(crate) use frames::{visit_roots, walk};
-pub use history::MethodState;
+pub use history::{MethodState, compilations};
 pub use metadata::*;
 pub use queue::{Task, finish, heat, next_task, set_compiler};
 pub(crate) use queue::{count_calls, count_loop};
