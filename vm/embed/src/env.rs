@@ -150,9 +150,6 @@ impl Env {
     /// Runs a full collection, which unloads classes.
     pub fn collect(&self) {
         self.inside(|thread| memory::collect(thread, Collection::Full, "Requested"));
-        // What unloaded classes held outside their arenas lies in the middle of malloc's heaps, which keep it by default.
-        // SAFETY: the call has no preconditions.
-        unsafe { libc::malloc_trim(0) };
     }
 
     /// What SIGQUIT prints: every thread's stack and locks, and any deadlock.

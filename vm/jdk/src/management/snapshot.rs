@@ -61,7 +61,7 @@ impl Snapshot {
             }
             if detail.with_synchronizers {
                 // SAFETY: the world is stopped.
-                for lock in unsafe { memory::instances_of(peers, synchronizer) } {
+                for lock in unsafe { memory::holders_of(peers, OWNER.field()) } {
                     if let Some(owner) = owner_of(&lock) {
                         all[owner].synchronizers.push(lock);
                     }

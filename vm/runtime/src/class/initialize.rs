@@ -24,6 +24,7 @@ impl Class {
     fn initialize_now(&'static self, thread: &Thread) -> Result<()> {
         let _loaded = self.mirror();
         self.link(thread)?;
+        thread.check_stack()?;
         let claim = (self.address(), thread.id);
         loop {
             let mut in_progress = IN_PROGRESS.lock();
@@ -41,7 +42,9 @@ impl Class {
             }
             thread.outside(|| FINISHED.wait_while(&mut IN_PROGRESS.lock(), |_| self.has_state(State::Initializing)));
         }
+        let outer = thread.is_initializing_shared_class.replace(self.loader.tenant.get().is_none());
         let outcome = self.run_initializers(thread);
+        thread.is_initializing_shared_class.set(outer);
         if let Err(thrown) = &outcome {
             let summary = format!("Exception {thrown} [in thread \"{}\"]", thread.name());
             self.save_error(self.address() as usize, SavedError::new(exception::IN_INITIALIZER, summary));
@@ -56,7 +59,6 @@ impl Class {
     }
 
     fn run_initializers(&'static self, thread: &Thread) -> Result<()> {
-        thread.check_stack()?;
         self.assign_constants(thread)?;
         if !self.is_interface() {
             self.superclass.map_or(Ok(()), |parent| parent.initialize(thread))?;

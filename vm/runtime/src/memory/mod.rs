@@ -10,7 +10,7 @@ use serval_heap::{CollectionKind, Request, Roots};
 
 use crate::object::{global, intern, raw};
 use crate::tenant::budget;
-use crate::{Class, Obj, Ref, Thread, vm};
+use crate::{Field, Obj, Ref, Thread, vm};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Collection {
@@ -27,16 +27,20 @@ pub fn collect(thread: &Thread, collection: Collection, cause: &str) {
     thread.stop_world(|threads| collect_stopped(threads, collection, 0, cause));
 }
 
-/// The live instances of a class, found by tracing the whole heap. `threads` are those of a stopped world.
+/// The live objects in which a reference field is not null, found by tracing the whole heap.
 ///
 /// # Safety
 /// The world must be stopped.
-pub unsafe fn instances_of(threads: &[&Thread], class: &Class) -> Vec<Obj> {
+pub unsafe fn holders_of(threads: &[&Thread], field: &Field) -> Vec<Obj> {
     let mut found = Vec::new();
     // SAFETY: by the caller; `AllRoots` visits every root.
     unsafe {
         vm().heap.visit_live(&mut AllRoots(threads), &mut |object| {
-            found.extend(Some(object).filter(|object| raw::class_of(*object).is_subtype_of(class)));
+            if raw::class_of(object).is_subtype_of(field.class)
+                && !raw::load_reference(object.address() + field.offset as usize).is_null()
+            {
+                found.push(object);
+            }
         });
     }
     found.into_iter().map(Obj::root).collect()

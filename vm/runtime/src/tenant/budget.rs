@@ -55,7 +55,7 @@ pub(crate) fn admits(thread: &Thread, bytes: usize) -> bool {
 
 #[cold]
 fn review(thread: &Thread, bytes: usize) -> bool {
-    let asker = thread.running_tenant();
+    let asker = thread.running_tenant().filter(|_| !thread.is_initializing_shared_class.get());
     let is_refused = || asker.as_ref().is_some_and(|tenant| tenant.is_refused.load(Relaxed));
     if thread.is_out_of_memory.get() {
         return !is_refused() || asker.is_some_and(|tenant| tenant.refusals.fetch_add(1, Relaxed) < DETAILED_ERRORS);

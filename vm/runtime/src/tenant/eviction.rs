@@ -17,9 +17,10 @@ const SELF_CONTAINED: [&str; 4] = ["java/util/regex/", "java/math/", "java/util/
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Force {
-    /// Throws in the tenant's frames, and from sleeping, waiting and entering a monitor.
+    /// Throws in the tenant's frames, and from sleeping and waiting.
     Sound,
-    /// Also throws from parking, which may leave a dead entry in the queue of a lock, and out of long computations.
+    /// Also throws from entering a monitor in shared code, which may leave its work half done; from parking, which may
+    /// leave a dead entry in the queue of a lock; and out of long computations.
     LastResort,
 }
 
@@ -36,6 +37,7 @@ pub(crate) struct Eviction {
 pub(crate) enum Point {
     Poll,
     Block,
+    Lock,
     Park,
 }
 
@@ -90,9 +92,10 @@ impl Thread {
         let is_due = match point {
             Point::Poll => is_on_stack && (callees == 0 || (is_self_contained && eviction.force == Force::LastResort)),
             Point::Block => true,
+            Point::Lock => (is_on_stack && callees == 0) || eviction.force == Force::LastResort,
             Point::Park => eviction.force == Force::LastResort,
         };
-        if !is_due {
+        if !is_due || self.is_initializing_shared_class.get() {
             return Ok(());
         }
         eviction.rounds += 1;

@@ -97,6 +97,7 @@ impl Thread {
             waited_count: 0.into(),
             wait_times: Mutex::default(),
             allocated_bytes: 0.into(),
+            is_initializing_shared_class: Cell::new(false),
             is_out_of_memory: Cell::new(false),
             defining: Default::default(),
             native_state: Default::default(),
@@ -165,12 +166,13 @@ impl Thread {
         // Nobody is left to catch what these throw.
         let _ = self.call(EXIT.get(), &[(&object).into()]);
         self.release_unscoped_locks();
-        let _ = self.synchronized(&object, || {
-            self.set_status(Status::Terminated);
-            ADDRESS.set(&object, 0);
-            self.object.set(Ref::NULL);
-            self.notify(&object, true)
-        });
+        // Unlike `lock`, this never gives up.
+        self.lock_unscoped(&object);
+        self.set_status(Status::Terminated);
+        ADDRESS.set(&object, 0);
+        self.object.set(Ref::NULL);
+        let _ = self.notify(&object, true);
+        self.release_unscoped_locks();
         let mut counts = COUNTS.lock();
         counts.live -= 1;
         counts.daemons -= u64::from(DAEMON.get(&object));

@@ -76,6 +76,8 @@ pub struct Thread {
     pub wait_times: Mutex<WaitTimes>,
     /// Counted a buffer at a time.
     pub allocated_bytes: AtomicU64,
+    /// An error now would break that class for every tenant, so it is neither refused memory nor evicted.
+    pub(crate) is_initializing_shared_class: Cell<bool>,
     pub(crate) is_out_of_memory: Cell<bool>,
     /// The loader and name of each class whose supertypes it is loading.
     pub(crate) defining: RefCell<Vec<(u64, Name)>>,

@@ -112,7 +112,10 @@ impl Thread {
         let entry = loop {
             match self.acquire_or_reenter(object, true) {
                 Some(entry) => break entry,
-                None => self.check_eviction(Point::Block)?,
+                None => {
+                    self.check_eviction(Point::Lock)?;
+                    self.await_signal(Some(Instant::now() + Duration::from_millis(1)));
+                }
             }
         };
         // SAFETY: there is room.
@@ -307,7 +310,7 @@ impl Thread {
             self.with_status(if timeout.is_some() { Status::WaitingTimed } else { Status::Waiting }, || {
                 self.enqueue(&mut queue_of(object.raw()), object, false);
                 release(object.raw());
-                let is_waiting = || self.is_queued.load(Acquire) && !self.should_wake() && !self.is_being_evicted();
+                let is_waiting = || self.is_queued.load(Acquire) && !self.should_wake() && !self.must_stop_waiting();
                 while is_waiting() && self.await_signal(deadline) {}
                 let mut queue = queue_of(object.raw());
                 let index = queue.iter().position(|waiter| waiter.thread == Peer(self));

@@ -68,6 +68,10 @@ impl Thread {
         self.has_posted_exception() || self.object().is_some_and(|object| INTERRUPTED.get(&object))
     }
 
+    pub(super) fn must_stop_waiting(&self) -> bool {
+        self.is_being_evicted() && !self.is_initializing_shared_class.get()
+    }
+
     pub(super) fn throw_if_interrupted(&self, message: Option<&str>) -> Result<()> {
         let Some(object) = self.object().filter(|object| INTERRUPTED.get(object)) else { return Ok(()) };
         INTERRUPTED.set(&object, false);
@@ -93,7 +97,7 @@ impl Thread {
         let deadline = Instant::now().checked_add(duration);
         self.waited_count.fetch_add(1, Relaxed);
         self.with_status(Status::Sleeping, || {
-            while !self.should_wake() && !self.is_being_evicted() && self.await_signal(deadline) {}
+            while !self.should_wake() && !self.must_stop_waiting() && self.await_signal(deadline) {}
         });
         self.poll()?;
         self.check_eviction(Point::Block)?;
