@@ -24,6 +24,7 @@ public class CompiledSpeculation {
         Object[] things = {"text", new StringBuilder("builder"), 7, null};
         run("new receivers", i -> things[Math.max(0, i - LATE) % 4] instanceof CharSequence text ? text.length() : -1);
         run("covariant store", i -> store(i < LATE ? new Object[1] : new String[1], i % 2 == 0 ? "text" : things[2]));
+        run("weak reference", CompiledSpeculation::weak);
         run("call site", CompiledSpeculation::callSite);
         run("boxes", i -> { Integer a = i % 300, b = i % 300; return a + b + (i % 300 < 128 && a != b ? 1_000_000 : 0); });
         run("many arguments", i -> many(i, i * 3L, 0.5f, "abc", i * 0.25, (byte) i, things, -i, i == LATE));
@@ -70,6 +71,13 @@ public class CompiledSpeculation {
             }
         }
         return outer.wide + inner.small + (long) inner.real + pair[0] + pair[1] + (i > LATE && Thread.holdsLock(escaped) ? 1 : 0);
+    }
+
+    static long weak(int i) {
+        var reference = new java.lang.ref.WeakReference<>(new int[1]);
+        if (i % 4000 != 0) return 1;
+        System.gc();
+        return reference.get() == null ? 1 : 0;
     }
 
     static long store(Object[] array, Object value) {

@@ -8,7 +8,7 @@ use serval_runtime::compiled::Reason;
 use super::Builder;
 use super::flow::Edge;
 use crate::Refusal;
-use crate::ir::{Classes, Op, Type, Value};
+use crate::ir::{Op, Type, Value};
 use crate::world::{Method, SeenClasses};
 
 impl Builder<'_> {

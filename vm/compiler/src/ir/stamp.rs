@@ -22,8 +22,8 @@ pub trait Classes {
     fn is_interface(&self, class: ClassId) -> bool;
     /// Whether the class can never have a subtype.
     fn is_final(&self, class: ClassId) -> bool;
-    /// Whether the class may be unloaded before the code is.
-    fn is_foreign(&self, class: ClassId) -> bool;
+    /// Whether an instance that does not escape may be replaced by its fields.
+    fn is_replaceable(&self, class: ClassId) -> bool;
     fn superclass(&self, class: ClassId) -> Option<ClassId>;
     /// The element class of an array of references.
     fn component(&self, class: ClassId) -> Option<ClassId>;

@@ -87,7 +87,7 @@ impl Lowering<'_> {
         }
         let merged = self.new_block(self.is_cold(block));
         let mut held = match entered {
-            Some(entered) => self.plan_loop(entered, merged),
+            Some(entered) => self.plan_loop(entered, &arrivals[0].held, merged),
             None => self.plan_merge(block, &arrivals, merged),
         };
         for arrival in arrivals {

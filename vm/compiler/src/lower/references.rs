@@ -194,7 +194,7 @@ impl Lowering<'_> {
     }
 
     /// Chooses where references are at a loop's header: in a register if the loop uses them and seldom calls out.
-    pub(super) fn plan_loop(&mut self, entered: &Loop, header: cl::Block) -> Held {
+    pub(super) fn plan_loop(&mut self, entered: &Loop, before: &Held, header: cl::Block) -> Held {
         let graph = self.graph;
         let (mut used, mut collects, mut calls) = (FxHashSet::default(), false, 0.0);
         for block in entered.blocks.iter().map(|&block| &graph[block]) {
@@ -211,7 +211,7 @@ impl Lowering<'_> {
         for reference in self.liveness.at_start(entered.header) {
             let stays = seldom_calls && used.contains(&reference);
             let register = stays.then(|| self.cursor.func.dfg.append_block_param(header, types::I64));
-            held.places.push(Place { reference, register, is_home: collects || !stays });
+            held.places.push(Place { reference, register, is_home: collects || !stays || before.place(reference).is_home });
         }
         held
     }

@@ -63,7 +63,7 @@ fn find_local_objects(graph: &Graph, flow: &Flow, classes: &dyn Classes) -> FxHa
                 }
                 _ => None,
             };
-            if let Some((class, length @ 0..=LONGEST_ARRAY)) = shape.filter(|shape| !classes.is_foreign(shape.0)) {
+            if let Some((class, length @ 0..=LONGEST_ARRAY)) = shape.filter(|shape| classes.is_replaceable(shape.0)) {
                 objects.insert(value, Object { class, length: length as i32, fields: vec![], first_field: 0 });
             }
         }

@@ -45,8 +45,8 @@ impl Classes for Hierarchy {
         class.0 == 4
     }
 
-    fn is_foreign(&self, _: ClassId) -> bool {
-        false
+    fn is_replaceable(&self, _: ClassId) -> bool {
+        true
     }
 
     fn superclass(&self, class: ClassId) -> Option<ClassId> {

@@ -9,7 +9,7 @@ use serval_runtime::class::{Dispatch, Implementation, Intrinsic, Trait};
 use serval_runtime::compiled::Reason;
 
 use super::World;
-use crate::ir::{ClassId, Classes, MethodId, Stamp, Type, Writes};
+use crate::ir::{ClassId, MethodId, Stamp, Type, Writes};
 
 /// A method of a linked class that the compilation holds.
 #[derive(Clone, Copy)]

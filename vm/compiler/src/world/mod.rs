@@ -163,6 +163,12 @@ impl<'a> World<'a> {
         Some(Stamp::instance(class, self))
     }
 
+    pub fn is_foreign(&self, class: ClassId) -> bool {
+        let storage = self.class(class).storage;
+        !storage.is_permanent()
+            && self.storages.borrow().get(&std::ptr::from_ref(storage)).is_none_or(|met| met.is_foreign)
+    }
+
     pub fn is_initialized(&self, class: ClassId) -> bool {
         self.class(class).is_initialized()
     }
@@ -254,10 +260,9 @@ impl Classes for World<'_> {
         element.is_final() || element.is_primitive()
     }
 
-    fn is_foreign(&self, class: ClassId) -> bool {
-        let storage = self.class(class).storage;
-        !storage.is_permanent()
-            && self.storages.borrow().get(&std::ptr::from_ref(storage)).is_none_or(|met| met.is_foreign)
+    /// The collector has to see a weak reference, and a state may outlive a foreign class.
+    fn is_replaceable(&self, class: ClassId) -> bool {
+        !self.class(class).is_reference_object() && !self.is_foreign(class)
     }
 
     fn superclass(&self, id: ClassId) -> Option<ClassId> {
