@@ -17,7 +17,8 @@ public class CompiledSpeculation {
     static final MutableCallSite SITE = new MutableCallSite(MethodHandles.constant(int.class, 1));
     static final MethodHandle INVOKER = SITE.dynamicInvoker();
 
-    public static void main(String[] args) {
+    public static void main(String[] args) throws InterruptedException {
+        awaitSwitchPoint();
         run("rare branch inside an expression", i -> i * 3L + (long) (i * 0.25 + inner(i, -i * 7L, 0.5f)) * (i ^ 5));
         run("override loaded during a call", i -> base.get() + loadLate(i) + base.get());
         run("removed objects", CompiledSpeculation::removed);
@@ -28,6 +29,16 @@ public class CompiledSpeculation {
         run("call site", CompiledSpeculation::callSite);
         run("boxes", i -> { Integer a = i % 300, b = i % 300; return a + b + (i % 300 < 128 && a != b ? 1_000_000 : 0); });
         run("many arguments", i -> many(i, i * 3L, 0.5f, "abc", i * 0.25, (byte) i, things, -i, i == LATE));
+    }
+
+    static void awaitSwitchPoint() throws InterruptedException {
+        var point = new java.lang.invoke.SwitchPoint();
+        Thread spinner = new Thread(() -> { while (!point.hasBeenInvalidated()) {} });
+        spinner.start();
+        spinner.join(200);
+        java.lang.invoke.SwitchPoint.invalidateAll(new java.lang.invoke.SwitchPoint[] {point});
+        spinner.join();
+        System.out.println("switch point seen");
     }
 
     static void run(String name, IntToLongFunction function) {

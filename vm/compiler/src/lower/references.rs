@@ -211,7 +211,11 @@ impl Lowering<'_> {
         for reference in self.liveness.at_start(entered.header) {
             let stays = seldom_calls && used.contains(&reference);
             let register = stays.then(|| self.cursor.func.dfg.append_block_param(header, types::I64));
-            held.places.push(Place { reference, register, is_home: collects || !stays || before.place(reference).is_home });
+            held.places.push(Place {
+                reference,
+                register,
+                is_home: collects || !stays || before.place(reference).is_home,
+            });
         }
         held
     }

@@ -102,7 +102,8 @@ fn whole_access(graph: &Graph, value: Value, object: &Object) -> Option<Access> 
         _ => return None,
     };
     if access.location != Location::Element {
-        return (!is_indexed).then_some(access);
+        // An exit describes a field by a 16-bit offset.
+        return (!is_indexed && access.offset <= i16::MAX.into()).then_some(access);
     }
     let index = graph.bits(node.inputs[1]).filter(|index| (0..object.length.into()).contains(index))?;
     Some(Access { offset: access.offset + index as i32 * access.kind.bytes() as i32, ..access })

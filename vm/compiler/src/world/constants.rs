@@ -72,9 +72,11 @@ fn stability(field: &serval_runtime::Field) -> Stability {
 impl World<'_> {
     pub(super) fn field(&self, field: &'static serval_runtime::Field, user: &Class) -> Field {
         let (holder, stability) = (self.meet_through(field.class, user), stability(field));
-        // The collector clears a referent, so no read of it may stand for another.
-        let is_referent = field.name == "referent" && field.class.name == "java/lang/ref/Reference";
-        let location = if field.is_volatile() || is_referent { Location::Any } else { Location::Field(holder) };
+        // The VM changes these for all threads to see, so no read of them may stand for another.
+        let is_shared = [("java/lang/ref/Reference", "referent"), ("java/lang/invoke/CallSite", "target")]
+            .iter()
+            .any(|&(class, name)| field.name == name && field.class.name == class);
+        let location = if field.is_volatile() || is_shared { Location::Any } else { Location::Field(holder) };
         let offset = if field.is_static() { field.static_address() } else { field.offset };
         let is_settled = field.is_static() && field.class.is_initialized();
         let constant = is_settled.then(|| self.inside(|| self.read_field(field, offset as usize, holder))).flatten();
@@ -116,6 +118,7 @@ impl World<'_> {
     fn read_at(&self, kind: Kind, address: usize, keeper: ClassId, stable_levels: usize) -> Option<Literal> {
         // SAFETY: callers are inside the VM, and pass the address of a field or element of this kind.
         Some(match unsafe { Value::load(kind, address) } {
+            Value::Object(Some(object)) if object.may_be_buried_under(self.class(keeper)) => return None,
             Value::Object(Some(object)) => Literal::Object(self.intern(object, keeper, stable_levels)),
             value => Literal::Bits(value.bits() as i64),
         })
@@ -125,11 +128,10 @@ impl World<'_> {
         let Constant { class, keeper, stable_levels, .. } = self.constants.borrow()[object.0 as usize];
         let address = || self.with_object(object, |object| object.raw().address()) + access.offset as usize;
         match access.location {
-            Location::Field(holder) if self.class(holder).name == "java/lang/invoke/CallSite" => {
-                let is_constant =
-                    self.class(class).ancestry().any(|class| class.name == "java/lang/invoke/ConstantCallSite");
-                let target = (is_constant && access.kind == Kind::Reference)
-                    .then(|| self.inside(|| self.read_at(access.kind, address(), keeper, 0)));
+            Location::Any if self.class(class).ancestry().any(|it| it.name == "java/lang/invoke/ConstantCallSite") => {
+                static TARGET: KnownField<Option<Obj>> = KnownField::new("java/lang/invoke/CallSite", "target");
+                let is_target = || access.kind == Kind::Reference && access.offset as usize == TARGET.offset();
+                let target = self.inside(|| is_target().then(|| self.read_at(access.kind, address(), keeper, 0)));
                 target.flatten().filter(|&target| target != Literal::Bits(0))
             }
             Location::Field(holder) if access.stability != Stability::Mutable && self.is_subtype(class, holder) => {
@@ -214,6 +216,9 @@ impl World<'_> {
                     _ => (class.name == "java/lang/invoke/MemberName").then(|| member_target(raw)),
                 }
             }??;
+            if target.class.may_be_buried_under(self.keeper(object)) {
+                return None;
+            }
             // A handle may be given another form, and then no longer keeps this one's class.
             if intrinsic == Intrinsic::InvokeBasic && !target.class.storage.is_permanent() {
                 self.keep(&target.class.mirror(), self.keeper(object));
@@ -235,9 +240,9 @@ impl World<'_> {
         };
         let literal = self.inside(|| match holder.resolved(index)? {
             Resolved::Class(class) => Some(Literal::Object(self.mirror(self.meet_through(class, holder)))),
-            Resolved::Object(root) if kind == Kind::Reference => {
-                self.read_at(kind, root.address() as usize, method.holder(), 0)
-            }
+            Resolved::Object(root) if kind == Kind::Reference => Some(
+                root.get().map_or(Literal::Bits(0), |object| Literal::Object(self.intern(object, method.holder(), 0))),
+            ),
             Resolved::Object(root) => {
                 let boxed = root.get()?;
                 let value = boxed.class().fields().iter().find(|field| field.name == "value")?.get_value(&boxed);

@@ -34,8 +34,8 @@ pub struct World<'a> {
     storages: RefCell<FxHashMap<*const Storage, Met>>,
     constants: RefCell<Vec<Constant>>,
     not_overridden: RefCell<Vec<&'static serval_runtime::Method>>,
-    /// The stamps of descriptors, by their address.
-    declared: RefCell<FxHashMap<*const u8, Stamp>>,
+    /// The stamps of descriptors, by their loader's id and their address. Loaders may share a class's bytes.
+    declared: RefCell<FxHashMap<(u64, *const u8), Stamp>>,
     invalid: &'static AtomicU32,
     log: RefCell<String>,
 }
@@ -138,12 +138,13 @@ impl<'a> World<'a> {
         };
         match Kind::of(field_descriptor) {
             Kind::Reference => {
-                let known = self.declared.borrow().get(&field_descriptor.as_ptr()).copied();
+                let key = (holder.loader.id, field_descriptor.as_ptr());
+                let known = self.declared.borrow().get(&key).copied();
                 let stamp = known
                     .or_else(|| self.array_stamp(holder, field_descriptor))
                     .or_else(find)
                     .unwrap_or(Stamp::any(Type::Ref));
-                *self.declared.borrow_mut().entry(field_descriptor.as_ptr()).or_insert(stamp)
+                *self.declared.borrow_mut().entry(key).or_insert(stamp)
             }
             Kind::Boolean => Stamp::BOOLEAN,
             kind => Stamp::stored(kind),
@@ -225,7 +226,13 @@ impl<'a> World<'a> {
     }
 
     pub fn assumptions(&self, assembled: Assembled, source_bytes: usize) -> Compiled {
-        let foreign = self.storages.borrow().values().filter(|met| met.is_foreign).map(|met| met.class).collect();
+        let foreign = self
+            .storages
+            .borrow()
+            .values()
+            .filter(|met| met.is_foreign || met.class.may_be_buried_under(self.root.class))
+            .map(|met| met.class)
+            .collect();
         Compiled { assembled, invalid: self.invalid, not_overridden: self.not_overridden.take(), foreign, source_bytes }
     }
 

@@ -25,7 +25,11 @@ impl Tenant {
             let stone = self.tombstone_class(thread, parent, class)?;
             return Ok(thread.stop_world(|threads| {
                 // The tenant's code would go on using fields that the collector no longer sees.
-                let is_idle = !threads.iter().any(|other| self.is_on_stack(other));
+                let is_idle = !threads.iter().any(|other| {
+                    // Compiled code that holds the object may have checked its class already.
+                    // SAFETY: the world is stopped.
+                    self.is_on_stack(other) || unsafe { other.has_in_compiled_frame(target.raw()) }
+                });
                 if is_idle {
                     // SAFETY: the new class has the same size and inherits the shared fields.
                     unsafe { raw::word(target.raw().address() + SHAPE_OFFSET) }
@@ -82,6 +86,21 @@ impl Tenant {
         )?;
         Class::from_mirror(&mirror).initialize(thread)?;
         Ok(mirror)
+    }
+}
+
+impl Class {
+    /// Whether it belongs to a tenant that `other` does not belong to, and so may be cut out of `other`'s data.
+    pub fn may_be_buried_under(&self, other: &Class) -> bool {
+        self.loader.tenant.get().is_some_and(|tenant| !tenant.has_class(other))
+    }
+}
+
+impl Obj {
+    /// Whether [`Tenant::bury`] may change it, or even a final field that holds it, in the data of `holder`.
+    pub fn may_be_buried_under(&self, holder: &Class) -> bool {
+        let class = if self.class() == classes::CLASS.get() { Class::from_mirror(self) } else { self.class() };
+        class.may_be_buried_under(holder) || self.is_instance_of(CLASS_LOADER.get())
     }
 }
 

@@ -149,6 +149,15 @@ impl Thread {
         self.frames().for_each(|frame| visit(&mut { frame.method.class.mirror }));
     }
 
+    /// # Safety
+    /// The world must be stopped.
+    pub(crate) unsafe fn has_in_compiled_frame(&self, object: Ref) -> bool {
+        let mut is_found = false;
+        // SAFETY: by the caller.
+        unsafe { self.visit_frame_roots(&mut |root| is_found |= *root == object) };
+        is_found
+    }
+
     /// Clears the locals that still hold a reference from a block that has ended, which could keep a loader alive.
     ///
     /// # Safety
