@@ -82,13 +82,9 @@ impl Deployer {
         !state.frozen && state.apps.values().all(|app| app.has_settled)
     }
 
-    /// Runs a full collection, and frees the stopped generations that can be freed. Retired ones that have no request
-    /// left get a moment to stop first.
+    /// Runs a full collection, and frees the stopped generations that can be freed.
     pub fn collect(&self) {
-        let is_stopping =
-            |state: &mut state::State| state.retiring.iter().any(|it| it.generation.usage().in_flight == 0);
-        self.0.stopped.wait_while_for(&mut self.0.state.lock(), is_stopping, std::time::Duration::from_secs(5));
-        self.0.unload(true);
+        self.0.unload_now();
     }
 
     /// Stops deploying, and gives up the starts that are under way. Serving generations go on.

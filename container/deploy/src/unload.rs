@@ -16,6 +16,8 @@ const PAUSES: [Duration; 4] =
 /// While a generation stays held, memory is watched this often, since the holds are cut when it gets short.
 const MEMORY_POLL: Duration = Duration::from_millis(500);
 
+const STOP_PATIENCE: Duration = Duration::from_secs(5);
+
 const LEAKS_KEPT: usize = 200;
 
 /// A generation from its stop until it is freed.
@@ -47,20 +49,44 @@ pub(crate) fn run(shared: &Arc<Shared>) {
             shared.unload(true);
             // What cannot be cut must not keep the apps paused.
             next_rescue = Instant::now() + began.elapsed() * 10;
-        } else if due.is_some_and(|due| due <= Instant::now()) {
+        }
+        if due.is_some_and(|due| due <= Instant::now()) {
             shared.unload(false);
         }
     }
 }
 
 impl Shared {
+    /// For someone who will look at the loaders next: waits out what holds a retired generation only for a moment.
+    pub(crate) fn unload_now(&self) {
+        let any_idle = |state: &mut State| state.retiring.iter().any(|it| it.generation.usage().in_flight == 0);
+        self.stopped.wait_while_for(&mut self.state.lock(), |state| !state.retiring.is_empty(), PAUSES[0]);
+        self.stopped.wait_while_for(&mut self.state.lock(), any_idle, STOP_PATIENCE);
+        for pause in [0, 50, 200, 750] {
+            std::thread::sleep(Duration::from_millis(pause));
+            self.unload(true);
+            // With no path to show, it is held by the VM itself: by a compilation, a finalizer or an ending thread.
+            let state = self.state.lock();
+            let is_explained = |id| state.leaks.iter().any(|leak| leak.loader_id == id && leak.is_held);
+            if state
+                .remains
+                .iter()
+                .all(|remains| remains.next_look.is_none() || is_explained(remains.generation.loader_id()))
+            {
+                break;
+            }
+        }
+    }
+
     /// Collects, and looks at what holds the stopped generations: all of them, or those that are not given up on.
-    pub(crate) fn unload(&self, all: bool) {
+    fn unload(&self, all: bool) {
         let _turn = self.unloading.lock();
         let mut suspects = Vec::new();
         for remains in self.state.lock().remains.iter_mut().filter(|remains| all || remains.next_look.is_some()) {
-            remains.looks += 1;
-            remains.next_look = PAUSES.get(remains.looks).map(|pause| Instant::now() + *pause);
+            if !all {
+                remains.looks += 1;
+                remains.next_look = PAUSES.get(remains.looks).map(|pause| Instant::now() + *pause);
+            }
             suspects.push(remains.generation.clone());
         }
         self.host.collect();

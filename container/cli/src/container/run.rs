@@ -14,6 +14,7 @@ use serval_http::{Router, Server, Size};
 use serval_servlet::{Engine, EngineSettings};
 use serval_vm::{Options, Vm};
 use serval_webapp::Reader;
+use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 use tracing::Level;
 
@@ -68,6 +69,12 @@ impl Run {
             tracing::warn!("cannot raise the limit on open files: {error}");
         }
 
+        // From here on a signal waits until the server can stop in good order.
+        let signals = Builder::new_current_thread().enable_all().build()?;
+        let listen = |kind| signals.block_on(async { signal(kind) });
+        let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
+        let mut next_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+
         let (work, webapps) = (base.join("work"), base.join("webapps"));
         let _lock = take_over(&work).with_context(|| format!("cannot use {}", work.display()))?;
         fs::create_dir_all(&webapps).with_context(|| format!("cannot create {}", webapps.display()))?;
@@ -88,11 +95,7 @@ impl Run {
         let server = Server::bind(&config.http, &base, router)?;
         let vm = Vm::start(options).map_err(|error| anyhow!("{error}"))?;
 
-        let runtime =
-            tokio::runtime::Builder::new_current_thread().enable_all().thread_stack_size(vm.stack_bytes()).build()?;
-        let _context = runtime.enter();
-        let (mut terminate, mut interrupt) = (signal(SignalKind::terminate())?, signal(SignalKind::interrupt())?);
-        let mut next_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+        let address_file = base.join(ADDRESS_FILE);
         let settings = EngineSettings { base, dev: self.dev, limits: config.http.limits };
         host.enable(vm, Engine::start(vm, settings).map_err(|error| anyhow!("{error}"))?);
         for name in config.apps.keys().filter(|name| !deployer.apps().iter().any(|app| app.name == **name)) {
@@ -101,12 +104,18 @@ impl Run {
         admin_listener.set_nonblocking(true)?;
         let max_upload_bytes = config.archive_limits().max_bytes;
         let admin = Admin { deployer: deployer.clone(), vm, token, max_upload_bytes };
-        runtime.spawn(admin.serve(tokio::net::TcpListener::from_std(admin_listener)?));
+        let runtime = Builder::new_multi_thread()
+            .worker_threads(1)
+            .thread_stack_size(vm.stack_bytes())
+            .thread_name("admin")
+            .enable_all()
+            .build()?;
+        runtime.spawn(admin.serve(runtime.block_on(async { tokio::net::TcpListener::from_std(admin_listener) })?));
         let tls = server.tls_address().map(|address| format!(" and https://{address}")).unwrap_or_default();
         let (address, time) = (server.address(), began.elapsed().as_millis());
         tracing::info!("listening on http://{address}{tls}, admin on http://{admin_address}, after {time} ms");
 
-        runtime.block_on(next_signal());
+        signals.block_on(next_signal());
         tracing::info!("stopping; requests in flight get {grace:?}, unless a second signal comes");
         let stopping = runtime.spawn_blocking(move || {
             deployer.freeze();
@@ -114,13 +123,15 @@ impl Run {
             deployer.stop();
             vm.attach("serval-shutdown").map(|env| env.shut_down()).map_err(|error| anyhow!("{error}"))
         });
-        let outcome = runtime.block_on(async {
+        let outcome = signals.block_on(async {
             tokio::select! {
                 stopped = stopping => stopped?,
                 () = next_signal() => bail!("stopped at once by a second signal"),
             }
         });
         runtime.shutdown_background();
+        // It may have been deleted with the rest of `work`.
+        let _ = fs::remove_file(address_file);
         outcome.inspect(|()| tracing::info!("stopped"))
     }
 
