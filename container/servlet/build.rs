@@ -18,37 +18,42 @@ fn main() {
 
 fn build() -> Result<()> {
     let out = PathBuf::from(env::var("OUT_DIR")?);
-    let libraries = fetch_libraries(&out)?;
-    let container = compile(&out, &libraries)?;
+    let [supplied, private] = fetch_libraries(&out)?;
+    let [container, shared] = compile(&out, &[&supplied[..], &private].concat())?;
     let mut hasher = DefaultHasher::new();
-    let mut entry = |jar: &PathBuf| -> Result<String> {
-        hasher.write(&fs::read(jar)?);
-        Ok(format!("Embedded {{ name: {:?}, content: include_bytes!({jar:?}) }}", jar.file_name().unwrap_or_default()))
-    };
-    let libraries = libraries.iter().map(&mut entry).collect::<Result<Vec<_>>>()?.join(", ");
-    let container = entry(&container)?;
-    let source = format!(
-        "static LIBRARIES: &[Embedded] = &[{libraries}];\nstatic CONTAINER: Embedded = {container};\nconst VERSION: &str = \"{:016x}\";\n",
-        hasher.finish()
-    );
+    let mut source = String::new();
+    for (name, jars) in
+        [("LIBRARIES", supplied), ("SHARED", vec![shared]), ("CONTAINER", [vec![container], private].concat())]
+    {
+        source += &format!("static {name}: &[Embedded] = &[");
+        for jar in jars {
+            hasher.write(&fs::read(&jar)?);
+            let name = jar.file_name().unwrap_or_default();
+            source += &format!("Embedded {{ name: {name:?}, content: include_bytes!({jar:?}) }},");
+        }
+        source += "];\n";
+    }
+    source += &format!("const VERSION: &str = \"{:016x}\";\n", hasher.finish());
     Ok(fs::write(out.join("embedded.rs"), source)?)
 }
 
-fn fetch_libraries(out: &Path) -> Result<Vec<PathBuf>> {
+/// Those that apps see, and those that are the container's alone.
+fn fetch_libraries(out: &Path) -> Result<[Vec<PathBuf>; 2]> {
     let (folder, fetched, wanted) = (out.join("libraries"), out.join("fetched.xml"), fs::read("pom.xml")?);
     if fs::read(&fetched).ok().as_ref() != Some(&wanted) {
         empty(&folder)?;
         let goal = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:copy-dependencies";
         let mut maven = Command::new("mvn");
         maven.args(["--batch-mode", "--quiet", "--strict-checksums", goal, "-DexcludeTransitive=true"]);
-        run(maven.arg(format!("-DoutputDirectory={}", folder.display())))?;
+        run(maven.arg("-Dmdep.useSubDirectoryPerScope=true").arg(format!("-DoutputDirectory={}", folder.display())))?;
         fs::write(fetched, wanted)?;
     }
-    files(&folder, "jar")
+    Ok([files(&folder.join("compile"), "jar")?, files(&folder.join("runtime"), "jar")?])
 }
 
-fn compile(out: &Path, libraries: &[PathBuf]) -> Result<PathBuf> {
-    let (classes, jar) = (out.join("classes"), out.join("container.jar"));
+/// The jar for the container's loader, and the jar of the container's classes that apps see.
+fn compile(out: &Path, libraries: &[PathBuf]) -> Result<[PathBuf; 2]> {
+    let (classes, shared) = (out.join("container"), out.join("container-shared"));
     empty(&classes)?;
     let mut javac = jdk_tool("javac");
     // String concatenation by invokedynamic would load the method-handle machinery at every start.
@@ -71,12 +76,19 @@ fn compile(out: &Path, libraries: &[PathBuf]) -> Result<PathBuf> {
     // The system loader defines this package. In the jar, the container's loader would define it a second time.
     empty(&out.join("boot"))?;
     fs::rename(classes.join("serval/boot"), out.join("boot"))?;
-    run(jdk_tool("jar")
-        .args(["--create", "--no-compress", "--no-manifest", "--file"])
-        .arg(&jar)
-        .arg("-C")
-        .arg(classes)
-        .arg("."))?;
+    empty(&shared)?;
+    fs::create_dir(shared.join("serval"))?;
+    for package in ["jakarta", "serval/shared"] {
+        fs::rename(classes.join(package), shared.join(package))?;
+    }
+    Ok([pack(&classes, &[])?, pack(&shared, &["-C", "java", "META-INF/services"])?])
+}
+
+fn pack(folder: &Path, more: &[&str]) -> Result<PathBuf> {
+    let jar = folder.with_extension("jar");
+    let mut command = jdk_tool("jar");
+    command.args(["--create", "--no-compress", "--no-manifest", "--file"]).arg(&jar);
+    run(command.arg("-C").arg(folder).arg(".").args(more))?;
     Ok(jar)
 }
 

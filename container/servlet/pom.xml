@@ -19,5 +19,9 @@
     <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-util-scan</artifactId><version>${tomcat}</version></dependency>
     <dependency><groupId>org.eclipse.jdt</groupId><artifactId>ecj</artifactId><version>3.46.100</version></dependency>
     <dependency><groupId>jakarta.annotation</groupId><artifactId>jakarta.annotation-api</artifactId><version>3.0.0</version></dependency>
+    <dependency><groupId>jakarta.websocket</groupId><artifactId>jakarta.websocket-api</artifactId><version>2.2.0</version></dependency>
+    <dependency><groupId>jakarta.websocket</groupId><artifactId>jakarta.websocket-client-api</artifactId><version>2.2.0</version></dependency>
+    <!-- Only the container's own loader sees those of this scope. -->
+    <dependency><groupId>org.apache.tomcat</groupId><artifactId>tomcat-dbcp</artifactId><version>11.0.13</version><scope>runtime</scope></dependency>
   </dependencies>
 </project>

@@ -2,6 +2,7 @@
 
 use crate::apps::maven;
 use crate::server::{Browser, Server, between, send, setting};
+use crate::socket::Socket;
 
 fn publish(server: &Server, name: &str) {
     server.write(&format!("webapps/{name}.war"), maven("tests/apps/maven", &format!("{name}/target/{name}.war")));
@@ -58,6 +59,7 @@ fn spring_5_on_javax(server: &Server) {
     let browser = Browser::default();
     assert_eq!(browser.get(&format!("{}/spring5/visit/Ann", server.url)).ok(), "visit 1 of Ann");
     assert_eq!(browser.get("Bo").ok(), "visit 2 of Bo");
+    assert_eq!(Socket::open(server, "/spring5/shout").answer("hello"), "HELLO!");
 }
 
 fn spring_boot(server: &Server) {

@@ -162,6 +162,16 @@ impl Server {
         Footprint { resident_mb, threads: count(process.join("task")), files: count(process.join("fd")) }
     }
 
+    /// Waits until every earlier generation of the app has been unloaded.
+    #[track_caller]
+    pub fn await_only_generation(&self, app: &str) {
+        assert!(
+            poll(|| (self.loaders_of(app).len() == 1).then_some(())).is_some(),
+            "{}",
+            self.api("GET", "/api/leaks")
+        );
+    }
+
     /// Runs `work` while two clients ask for `path` again and again. Each must get 200 every time.
     pub fn under_load(&self, path: &str, work: impl FnOnce()) {
         struct Done<'a>(&'a AtomicBool);

@@ -10,7 +10,7 @@ use crate::harness::{PATIENCE, poll};
 use crate::server::{Browser, Server, between, send};
 
 /// One round of PBKDF2 over "passwd", so that logins are quick.
-const HASH: &str = "pbkdf2-sha256$1$73616c74$55ac046e56e3089fec1691c22544b605f94185216dde0465e68b9d57c20dacbc";
+pub const HASH: &str = "pbkdf2-sha256$1$73616c74$55ac046e56e3089fec1691c22544b605f94185216dde0465e68b9d57c20dacbc";
 
 static APP: LazyLock<Files> = LazyLock::new(|| {
     apps::compile("servlets/servlets/Actions.java").below("WEB-INF/classes").and(apps::files("servlets/web"))

@@ -40,7 +40,7 @@ impl Shared {
         app.attempt = Some(Attempt { id, starting: None });
         let name = name.to_owned();
         self.spawn("deploy", move |shared| {
-            let settings = shared.settings.apps.get(&name).cloned().unwrap_or_default();
+            let settings = shared.settings.of_app(&name);
             let _span = tracing::error_span!("deploy", app = name).entered();
             // A superseded attempt has nothing left to do.
             let _ = Job { shared, name: &name, id, settings, began: Instant::now() }.run(&sources, snapshot);

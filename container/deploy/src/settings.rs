@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::time::Duration;
 
-use serval_webapp::Overrides;
+use serval_webapp::{Overrides, Parameters};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
@@ -17,6 +17,16 @@ pub struct Settings {
     /// How often `webapps` is scanned even if no file event arrives.
     pub poll: Duration,
     pub apps: BTreeMap<String, AppSettings>,
+    /// The definitions that any app can name in a `<ResourceLink>`.
+    pub resources: BTreeMap<String, Parameters>,
+}
+
+impl Settings {
+    pub fn of_app(&self, name: &str) -> AppSettings {
+        let mut app = self.apps.get(name).cloned().unwrap_or_default();
+        app.overrides.global_resources = self.resources.clone();
+        app
+    }
 }
 
 impl Default for Settings {
@@ -28,6 +38,7 @@ impl Default for Settings {
             settle: Duration::from_millis(300),
             poll: Duration::from_secs(2),
             apps: BTreeMap::new(),
+            resources: BTreeMap::new(),
         }
     }
 }

@@ -12,6 +12,8 @@ use parking_lot::{Mutex, RwLock};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serval_image::Jar;
 
+use crate::restored::restore;
+
 /// The release of Java whose entries a multi-release jar serves.
 const RELEASE: u32 = 17;
 
@@ -124,7 +126,9 @@ impl Place {
 
     pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {
         match &self.jar {
-            Some(jar) => Ok(jar.jar.read(jar.versioned(name).as_deref().unwrap_or(name))?.unwrap_or_default()),
+            Some(jar) => {
+                Ok(restore(name, jar.jar.read(jar.versioned(name).as_deref().unwrap_or(name))?.unwrap_or_default()))
+            }
             None => fs::read(self.file(name).ok_or(io::ErrorKind::NotFound)?),
         }
     }

@@ -24,19 +24,28 @@ pub fn defer_messages(class: &mut [u8]) {
 
 /// The libraries that the container supplies to apps.
 pub fn api_jars(work: &Path) -> io::Result<Vec<PathBuf>> {
-    LIBRARIES.iter().map(|jar| jar.install(work)).collect()
+    install(LIBRARIES, work)
 }
 
-/// The container's own classes. What other builds have left is removed.
-pub fn container_jar(work: &Path) -> io::Result<PathBuf> {
-    let jar = CONTAINER.install(work)?;
+/// The container's classes that apps see, followed by the libraries, of which they replace one class.
+pub fn common_jars(work: &Path) -> io::Result<Vec<PathBuf>> {
+    Ok([install(SHARED, work)?, api_jars(work)?].concat())
+}
+
+/// The container's own classes, followed by its private libraries. What other builds have left is removed.
+pub fn container_jars(work: &Path) -> io::Result<Vec<PathBuf>> {
+    let jars = install(CONTAINER, work)?;
     for entry in fs::read_dir(work.join("runtime"))? {
         let entry = entry?;
         if entry.file_name() != VERSION && entry.file_type()?.is_dir() {
             fs::remove_dir_all(entry.path())?;
         }
     }
-    Ok(jar)
+    Ok(jars)
+}
+
+fn install(jars: &[Embedded], work: &Path) -> io::Result<Vec<PathBuf>> {
+    jars.iter().map(|jar| jar.install(work)).collect()
 }
 
 impl Embedded {

@@ -57,6 +57,7 @@ pub(crate) struct Bridge {
     pub start: MethodRef,
     pub service: MethodRef,
     pub run: MethodRef,
+    pub begin_drain: MethodRef,
     pub wind_down: MethodRef,
     pub interrupt: MethodRef,
     pub stop: MethodRef,
@@ -70,10 +71,10 @@ impl Engine {
     pub fn start(vm: &'static Vm, mut settings: EngineSettings) -> Result<Engine, Error> {
         settings.base = std::path::absolute(&settings.base)?;
         let work = settings.base.join("work");
-        let mut common =
-            embedded::api_jars(&work)?.iter().map(|jar| Place::supplied(jar)).collect::<Result<Vec<_>, _>>()?;
+        let open = |jars: Vec<PathBuf>| jars.iter().map(|jar| Place::supplied(jar)).collect::<Result<Vec<_>, _>>();
+        let mut common = open(embedded::common_jars(&work)?)?;
         common.extend(class_path::shared_places(&settings.base.join("lib"))?);
-        let container = Place::open(&embedded::container_jar(&work)?)?;
+        let container = open(embedded::container_jars(&work)?)?;
         natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?);
         let pool = threads::pool(vm, "container".into(), 256, |_, _| Ok(()));
         let bridge = threads::call(&pool, move |env| Bridge::load(env, common, container))?;
@@ -159,7 +160,7 @@ impl Engine {
 }
 
 impl Bridge {
-    fn load(env: &Env, common: Vec<Place>, container: Place) -> Result<Bridge, Error> {
+    fn load(env: &Env, common: Vec<Place>, container: Vec<Place>) -> Result<Bridge, Error> {
         let class_loader = env.find_class(None, "java/lang/ClassLoader")?;
         let system =
             returned(env.call(&env.method(&class_loader, "getSystemClassLoader", "()Ljava/lang/ClassLoader;")?, &[])?)?;
@@ -174,9 +175,9 @@ impl Bridge {
                 &[name, Value::Long(class_path::open(places)), own_prefix, object(parent.clone())],
             )?)
         };
-        let native_class = container.read("serval/bridge/Native.class")?;
+        let native_class = container[0].read("serval/bridge/Native.class")?;
         let common = new_loader("common", common, "jakarta.", &system)?;
-        let container = new_loader("container", vec![container], "serval.", &common)?;
+        let container = new_loader("container", container, "serval.", &common)?;
         // The VM binds the server's functions only in loaders that the server has defined a class in.
         env.define_class(Some(&container), &native_class)?;
 
@@ -192,6 +193,7 @@ impl Bridge {
             start: method("start", "(OO)T")?,
             service: method("service", "(OJ[B)Z")?,
             run: method("run", "(OO)V")?,
+            begin_drain: method("beginDrain", "(O)V")?,
             wind_down: method("windDown", "(O)V")?,
             interrupt: method("interrupt", "(O)V")?,
             stop: method("stop", "(OZ)V")?,

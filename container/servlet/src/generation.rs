@@ -37,6 +37,7 @@ pub struct Generation {
     life_cycle: Pool,
     /// Lets a stop release whoever waits for the start.
     starting: Mutex<Option<mpsc::Sender<Result<(), Error>>>>,
+    draining: AtomicBool,
     stopping: AtomicBool,
     pub(crate) files: Cache,
     served: AtomicU64,
@@ -87,6 +88,7 @@ impl Generation {
                 class_path,
                 app: RwLock::new(Some(app)),
                 starting: Mutex::default(),
+                draining: AtomicBool::new(false),
                 stopping: AtomicBool::new(false),
                 files: Cache::default(),
                 served: AtomicU64::new(0),
@@ -139,9 +141,13 @@ impl Generation {
         outcome.recv().unwrap_or_else(|_| Err(stopped()))
     }
 
-    /// Waits for the requests in flight. False if the time ran out.
+    /// Closes the app's WebSockets, which would never end by themselves, and waits for the requests in flight. False if
+    /// the time ran out.
     pub fn drain(&self, grace: Duration) -> bool {
         let began = Instant::now();
+        if self.in_flight.load(Acquire) > 0 && !self.draining.swap(true, SeqCst) {
+            self.step("close its WebSockets", |bridge| &bridge.begin_drain, None, STEP_PATIENCE);
+        }
         while self.in_flight.load(Acquire) > 0 {
             if began.elapsed() >= grace {
                 return false;

@@ -11,6 +11,7 @@ mod exchanges;
 mod generation;
 mod natives;
 mod request_head;
+mod restored;
 mod threads;
 mod timers;
 mod tree;

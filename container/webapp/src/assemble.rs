@@ -7,7 +7,10 @@ use crate::files::{FRAGMENT, Library, Unpacked, WEB_XML, is_jsp};
 use crate::index::{Hierarchy, Index};
 use crate::model::*;
 use crate::problem::{Place, Problems};
-use crate::{Reader, Request, annotations, context_xml, validate};
+use crate::{Reader, Request, annotations, context_xml, javax, validate};
+
+/// WARs that can also run by themselves bring this initializer. It would replace the container's WebSocket support.
+const TOMCAT_WEBSOCKET: &str = "org.apache.tomcat.websocket.server.WsSci";
 
 pub(crate) fn assemble<'a>(
     reader: &'a Reader,
@@ -51,6 +54,9 @@ pub(crate) fn assemble<'a>(
     };
     let context = unpacked.context_xml.as_ref().and_then(read_context).unwrap_or_default();
     request.overrides.apply(&mut merged.descriptor, request.properties);
+    if namespace == Namespace::Javax {
+        javax::descriptor(&mut merged.descriptor);
+    }
 
     let (initializers, websocket_classes) = discover(&reader.common, &scanned, index, namespace);
     validate::classes(&unpacked.libraries, problems);
@@ -133,6 +139,8 @@ fn namespace<'a>(main: &Part, scanned: &[&'a Library], own: &Library, index: &In
         (any(|it| !it.contents.jakarta_initializers.is_empty()), any(|it| !it.contents.javax_initializers.is_empty())),
         (annotates(Namespace::Jakarta), annotates(Namespace::Javax)),
         (any(|it| it.contents.uses_jakarta), any(|it| it.contents.uses_javax) && descriptor.version.major < 5),
+        // An app of pages alone.
+        (any(|it| it.contents.uses_jakarta), descriptor.version.major < 5),
     ];
     match evidence.into_iter().find(|(jakarta, javax)| jakarta != javax) {
         Some((_, true)) => Namespace::Javax,
@@ -151,7 +159,7 @@ fn discover<'a>(
     let shared = common.iter().flat_map(|library| library.contents.initializers(Namespace::Jakarta));
     let names = shared.chain(scanned.iter().flat_map(|library| library.contents.initializers(namespace)));
     let mut seen = HashSet::new();
-    let initializers = names.filter(|name| seen.insert(*name)).map(|name| {
+    let initializers = names.filter(|name| *name != TOMCAT_WEBSOCKET && seen.insert(*name)).map(|name| {
         let annotations = index.get(name).into_iter().flat_map(|(class, _)| &class.web_annotations);
         let types = annotations.filter(|it| it.simple_name == "HandlesTypes").map(|it| it.all("value")).next();
         let handled_classes = types.map(|types| matching(types, scanned, index, &hierarchy)).unwrap_or_default();

@@ -33,7 +33,7 @@ pub(crate) struct Annotation {
 }
 
 impl ClassSummary {
-    /// Also gives the packages of the Servlet API that the class refers to.
+    /// Also gives the packages of the Servlet and WebSocket APIs that the class refers to.
     pub fn read(mut bytes: Vec<u8>) -> Result<(ClassSummary, Vec<Namespace>), String> {
         // A class that is too new to run is still indexed, so that its filter or listener is not silently left out.
         let version = bytes.get(6..8).map_or(0, |major| u16::from_be_bytes([major[0], major[1]]));
@@ -61,12 +61,19 @@ impl ClassSummary {
         };
         let classes =
             (1..pool.len() as u16).map(PoolIndex).filter(|&it| matches!(pool.get(it), Some(Constant::Class(_))));
-        let uses = classes.filter_map(|index| match pool.class_text(index) {
-            name if name.starts_with(b"jakarta/servlet/") => Some(Namespace::Jakarta),
-            name if name.starts_with(b"javax/servlet/") => Some(Namespace::Javax),
-            _ => None,
-        });
-        Ok((summary, uses.collect()))
+        let names = classes.map(|index| pool.class_text(index)).chain(summary.annotations.iter().map(String::as_bytes));
+        let uses = names.filter_map(namespace_of).collect();
+        Ok((summary, uses))
+    }
+}
+
+/// For a class of the Servlet or WebSocket API, named with dots or slashes.
+fn namespace_of(class: &[u8]) -> Option<Namespace> {
+    let mut parts = class.split(|byte| b"./".contains(byte));
+    match (parts.next()?, parts.next()?) {
+        (b"jakarta", b"servlet" | b"websocket") => Some(Namespace::Jakarta),
+        (b"javax", b"servlet" | b"websocket") => Some(Namespace::Javax),
+        _ => None,
     }
 }
 

@@ -5,7 +5,7 @@
 
 use crate::descriptor::relative_name;
 use crate::model::*;
-use crate::overrides::Overrides;
+use crate::overrides::{Overrides, set_attributes};
 use crate::placeholders::Properties;
 use crate::problem::Problems;
 use crate::xml::{self, Element};
@@ -44,7 +44,10 @@ pub(crate) fn read(
         let mut context = Context::default();
         read_attributes(root, &mut context, descriptor);
         for element in root.children() {
-            read_element(element, &mut context, descriptor, overrides);
+            match element.name() {
+                "ResourceLink" => resource_link(element, &mut descriptor.naming, overrides, properties),
+                _ => read_element(element, &mut context, descriptor),
+            };
         }
         context
     })
@@ -72,7 +75,7 @@ fn read_attributes(root: Element, context: &mut Context, descriptor: &mut Descri
 }
 
 /// Gives `None` where it stops at a fault, which is then reported.
-fn read_element(element: Element, context: &mut Context, into: &mut Descriptor, overrides: &Overrides) -> Option<()> {
+fn read_element(element: Element, context: &mut Context, into: &mut Descriptor) -> Option<()> {
     // By default web.xml may override an entry.
     let is_default = || element.flag_attribute("override").unwrap_or(true);
     let class = element.attribute("className").unwrap_or_default();
@@ -97,13 +100,6 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor, 
             };
             into.naming.resources.insert(relative_name(&element.required_attribute("name")?), resource);
         }
-        "ResourceLink" => {
-            let name = relative_name(&element.required_attribute("name")?);
-            if !overrides.resources.contains_key(&name) && !overrides.environment.contains_key(&name) {
-                let remedy = format!("define it in conf/server.toml, as [apps.NAME.resources.\"{name}\"]");
-                element.refuse(format!("<ResourceLink> names {name}, but Serval has no global resources; {remedy}"));
-            }
-        }
         "Valve" => context.valves.push(valve(element)?),
         "Loader" if class.is_empty() && element.attribute("loaderClass").is_none() => {
             context.delegate = element.flag_attribute("delegate");
@@ -126,6 +122,21 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor, 
         "WatchedResource" | "JarScanner" | "Logger" => {}
         "Realm" => element.refuse(format!("the realm {class} is not supported; Serval's users are in conf/users.toml")),
         name => element.refuse(format!("<{name}> {class} is not supported, and is not skipped").replace("  ", " ")),
+    }
+    Some(())
+}
+
+/// The app gets a resource of its own, made from the server's definition.
+fn resource_link(element: Element, naming: &mut Naming, overrides: &Overrides, properties: Properties) -> Option<()> {
+    let name = relative_name(&element.required_attribute("name")?);
+    let global = element.attribute("global").unwrap_or_else(|| name.clone());
+    if let Some(attributes) = overrides.global_resources.get(&global) {
+        let type_name = element.attribute("type").unwrap_or_else(|| Resource::DATA_SOURCE.to_owned());
+        naming.resources.insert(name.clone(), Resource { type_name, ..Resource::default() });
+        set_attributes(naming, &name, attributes, properties);
+    } else if !overrides.resources.contains_key(&name) && !overrides.environment.contains_key(&name) {
+        let remedy = format!("define it in conf/server.toml, as [resources.\"{global}\"]");
+        element.refuse(format!("<ResourceLink> names {global}, which the server does not have; {remedy}"));
     }
     Some(())
 }

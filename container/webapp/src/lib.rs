@@ -11,6 +11,7 @@ mod context_xml;
 mod descriptor;
 mod files;
 mod index;
+pub mod javax;
 mod model;
 mod overrides;
 mod placeholders;
@@ -88,6 +89,10 @@ impl Reader {
             Ok(unpacked) => {
                 let index = index::Index::new(&unpacked.libraries, &self.common);
                 let app = assemble::assemble(self, request, &unpacked, &index, &problems);
+                if app.namespace == Namespace::Javax && !problems.any_fatal() {
+                    let label = request.path.file_name().unwrap_or_default().to_string_lossy();
+                    files::translate(&self.store, &label, &unpacked.libraries).unwrap_or_else(|it| problems.add(it));
+                }
                 if request.find_duplicates {
                     outcome.duplicates = index::duplicates(&unpacked.libraries);
                 }

@@ -240,7 +240,7 @@ fn context_xml_and_the_operator_override_web_xml() {
         ("<Valve className='org.apache.catalina.valves.RemoteAddrValve' alow='x'/>", "the attribute alow of"),
         ("<Realm className='org.apache.catalina.realm.JNDIRealm'/>", "the realm org.apache.catalina.realm.JNDIRealm"),
         ("<Listener className='a.B'/>", "<Listener> a.B is not supported"),
-        ("<ResourceLink name='jdbc/other' global='x'/>", "[apps.NAME.resources.\"jdbc/other\"]"),
+        ("<ResourceLink name='jdbc/other' global='x'/>", "[resources.\"x\"]"),
     ] {
         bench.refuse(&zip(&[("META-INF/context.xml", format!("<Context>\n{element}</Context>").as_bytes())]), expected);
     }

@@ -9,6 +9,7 @@
 
   <modules>
     <module>h2</module>
+    <module>javax</module>
     <module>jersey</module>
     <module>spring5</module>
     <module>wicket</module>

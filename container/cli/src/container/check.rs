@@ -35,7 +35,7 @@ impl Check {
                 archive.with_context(|| format!("{file_name} is not an app; expected a .war, a .jar or a folder"))?
             }
         };
-        let settings = stem.split("##").next().and_then(|name| config.apps.get(name)).map(|app| app.settings());
+        let settings = config.deployer(false).of_app(stem.split("##").next().unwrap_or_default());
         let defined = config.vm.options.iter().filter_map(|it| it.strip_prefix("-D"));
         let defined: Vec<_> =
             defined.chain(self.properties.iter().map(String::as_str)).filter_map(|it| it.split_once('=')).collect();
@@ -49,7 +49,7 @@ impl Check {
             format,
             parts: None,
             properties: &|name| property(name).or_else(|| std::env::var(name).ok()),
-            overrides: &settings.unwrap_or_default().overrides,
+            overrides: &settings.overrides,
             find_duplicates: true,
         });
         let errors = outcome.problems.iter().filter(|problem| problem.severity != Severity::Warning).count();

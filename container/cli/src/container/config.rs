@@ -19,6 +19,7 @@ pub struct Config {
     pub vm: Vm,
     pub log: Log,
     deploy: Deploy,
+    resources: Resources,
     pub apps: BTreeMap<String, App>,
 }
 
@@ -82,8 +83,10 @@ pub struct App {
     unload: Option<Unload>,
     parameters: BTreeMap<String, Text>,
     environment: BTreeMap<String, Text>,
-    resources: BTreeMap<String, BTreeMap<String, Text>>,
+    resources: Resources,
 }
+
+type Resources = BTreeMap<String, BTreeMap<String, Text>>;
 
 #[derive(Default, Deserialize, PartialEq)]
 #[serde(rename_all = "kebab-case")]
@@ -147,15 +150,13 @@ impl Config {
             settle: or(self.deploy.settle, default.settle),
             poll: or(self.deploy.poll, default.poll),
             apps: self.apps.iter().map(|(name, app)| (name.clone(), app.settings())).collect(),
+            resources: attributes(&self.resources),
         }
     }
 }
 
 impl App {
     pub fn settings(&self) -> serval_deploy::AppSettings {
-        let texts = |table: &BTreeMap<String, Text>| -> Parameters {
-            table.iter().map(|(name, text)| (name.clone(), text.0.clone())).collect()
-        };
         serval_deploy::AppSettings {
             delegate: self.delegate,
             stop_first: self.redeploy == Redeploy::StopFirst,
@@ -164,10 +165,19 @@ impl App {
             overrides: Overrides {
                 parameters: texts(&self.parameters),
                 environment: texts(&self.environment),
-                resources: self.resources.iter().map(|(name, table)| (name.clone(), texts(table))).collect(),
+                resources: attributes(&self.resources),
+                ..Overrides::default()
             },
         }
     }
+}
+
+fn attributes(resources: &Resources) -> BTreeMap<String, Parameters> {
+    resources.iter().map(|(name, table)| (name.clone(), texts(table))).collect()
+}
+
+fn texts(table: &BTreeMap<String, Text>) -> Parameters {
+    table.iter().map(|(name, text)| (name.clone(), text.0.clone())).collect()
 }
 
 impl Default for Admin {

@@ -62,6 +62,11 @@ fn register_generation(class: &Class) {
 }
 
 fn register_text(class: &Class) {
+    class.add("toJakarta", "([BI)[B", |call| {
+        let mut text = vec![0; call.size(1)];
+        call.env.read_bytes(call.object(0)?, 0, &mut text);
+        call.return_bytes(serval_webapp::javax::translate(&text).as_deref())
+    });
     class.add("mediaType", "(T)T", |call| call.return_text(files::media_type(&call.text(0)?)));
     class.add("canonicalize", "(T)T", |call| {
         call.return_text(serval_http::path::canonicalize(&call.text(0)?).ok().as_deref())

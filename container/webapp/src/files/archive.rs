@@ -125,7 +125,7 @@ impl Archive {
         write().map_err(|error| place.fatal(error))
     }
 
-    fn inflate(&self, entry: &Entry, out: &mut impl Write) -> io::Result<()> {
+    pub fn inflate(&self, entry: &Entry, out: &mut impl Write) -> io::Result<()> {
         if entry.encrypted {
             return Err(io::Error::other("the entry is encrypted"));
         }

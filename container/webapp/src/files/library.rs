@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use serde::{Deserialize, Serialize};
 
 use super::archive::Archive;
-use super::store::Pin;
+use super::store::Item;
 use super::{Budget, files_below, is_clutter, read_parsed};
 use crate::class_summary::ClassSummary;
 use crate::model::Namespace;
@@ -23,7 +23,8 @@ pub(crate) struct Library {
     /// The folder with its `META-INF/resources`, if it has any.
     pub resources: Option<PathBuf>,
     pub contents: Contents,
-    pub pin: Option<Pin>,
+    /// A jar's place in the cache.
+    pub item: Option<Item>,
 }
 
 #[derive(Default, Serialize, Deserialize)]
@@ -55,7 +56,7 @@ impl Library {
             }
         }
         let (label, path) = (label.to_owned(), path.to_owned());
-        Ok(Library { label, path, is_jar: false, resources: None, contents: contents.sorted(), pin: None })
+        Ok(Library { label, path, is_jar: false, resources: None, contents: contents.sorted(), item: None })
     }
 
     /// Names an entry of this library for a message.

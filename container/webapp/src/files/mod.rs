@@ -10,6 +10,7 @@ mod archive;
 mod library;
 mod stamp;
 mod store;
+mod translation;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -23,7 +24,8 @@ use archive::{Archive, Entry};
 pub(crate) use library::{FRAGMENT, Library, is_jsp};
 pub use stamp::Stamp;
 pub(crate) use store::Store;
-use store::{Origin, Pin};
+use store::{Item, Origin};
+pub(crate) use translation::translate;
 
 use crate::Request;
 use crate::problem::{Place, Problem};
@@ -71,7 +73,7 @@ pub struct Parts {
 /// A generation's private files. They are deleted when this is dropped.
 pub struct Files {
     folder: TempDir,
-    _jars: Vec<Pin>,
+    _jars: Vec<Item>,
 }
 
 impl Files {
@@ -93,7 +95,7 @@ pub(crate) struct Unpacked {
 
 impl Unpacked {
     pub fn into_files(self) -> Files {
-        Files { folder: self.folder, _jars: self.libraries.into_iter().filter_map(|library| library.pin).collect() }
+        Files { folder: self.folder, _jars: self.libraries.into_iter().filter_map(|library| library.item).collect() }
     }
 }
 
@@ -321,10 +323,10 @@ fn names_below(folder: &Path, depth: usize) -> io::Result<Vec<String>> {
 }
 
 /// Maps `items` on all cores, keeping their order.
-fn in_parallel<T: Sync>(
+fn in_parallel<T: Sync, R: Send>(
     items: &[T],
-    work: impl Fn(&T) -> Result<Library, Problem> + Sync,
-) -> Result<Vec<Library>, Problem> {
+    work: impl Fn(&T) -> Result<R, Problem> + Sync,
+) -> Result<Vec<R>, Problem> {
     let next = AtomicUsize::new(0);
     let results = parking_lot::Mutex::new(BTreeMap::new());
     let run = || {

@@ -17,8 +17,8 @@ use super::library::{Contents, Library};
 use super::{Budget, Stamp};
 use crate::problem::{Place, Problem};
 
-/// Part of every key. Raise it when a scan would find something else than before.
-const INDEX_FORMAT: u32 = 1;
+/// Part of every key. Raise it when a scan or a translation would give something else than before.
+const INDEX_FORMAT: u32 = 2;
 const JAR: &str = "library.jar";
 const INDEX: &str = "index.json";
 const RESOURCES: &str = "resources";
@@ -30,7 +30,12 @@ pub(crate) struct Store {
 }
 
 /// Keeps an item from being swept. Its lock is held while the item is built.
-pub(crate) type Pin = Arc<Mutex<()>>;
+type Pin = Arc<Mutex<()>>;
+
+pub(crate) struct Item {
+    pub folder: PathBuf,
+    pub pin: Pin,
+}
 
 pub(crate) enum Origin<'a> {
     File(&'a Path),
@@ -65,12 +70,19 @@ impl Store {
         drop(building);
         let mut path = item.join(JAR);
         if let Some(link) = link {
-            // A link gives the jar its own name, which libraries look at. Not every file system has links.
-            fs::hard_link(&path, link).or_else(|_| fs::copy(&path, link).map(drop)).map_err(failed)?;
+            // A link gives the jar its own name, which libraries look at.
+            link_or_copy(&path, link).map_err(failed)?;
             path = link.to_owned();
         }
         let resources = contents.has_resources.then(|| item.join(RESOURCES));
-        Ok(Library { label: label.to_owned(), path, is_jar: true, resources, contents, pin: Some(pin) })
+        Ok(Library {
+            label: label.to_owned(),
+            path,
+            is_jar: true,
+            resources,
+            contents,
+            item: Some(Item { folder: item, pin }),
+        })
     }
 
     fn pin(&self, key: &str) -> Pin {
@@ -110,6 +122,11 @@ impl Store {
         }
         Ok(())
     }
+}
+
+/// Not every file system has links.
+pub(super) fn link_or_copy(file: &Path, link: &Path) -> io::Result<()> {
+    fs::hard_link(file, link).or_else(|_| fs::copy(file, link).map(drop))
 }
 
 fn load(item: &Path, size: u64) -> Option<Contents> {

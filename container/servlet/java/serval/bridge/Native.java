@@ -75,6 +75,9 @@ public final class Native {
     /** The decoded and normalized path, or null if it is malformed or ambiguous. */
     public static native String canonicalize(String path);
 
+    /** The text with the Jakarta names in place of those of Java EE, or null if it has none. */
+    public static native byte[] toJakarta(byte[] text, int length);
+
     public static native String formatDate(long millis);
 
     /** Returns -1 for text that is no HTTP date. */

@@ -36,6 +36,7 @@ public final class Application {
     final String sameSite;
     final boolean casualMultipart;
     final Resources resources;
+    final Extensions extensions;
     final Listeners listeners = new Listeners(this);
     final Map<String, ServletHolder> servlets = new LinkedHashMap<>();
     final Mapper mapper;
@@ -64,6 +65,7 @@ public final class Application {
         sameSite = model.get("context").text("same_site_cookies");
         casualMultipart = model.get("context").flag("casual_multipart");
         resources = new Resources(plan.texts("document_roots"));
+        extensions = new Extensions(this);
         context = new Context(this, plan.text("context_path"), descriptor);
         mapper = new Mapper(resources, descriptor.texts("welcome_files"));
         errorPages = new ErrorPages(this, descriptor.items("error_pages"));
@@ -86,7 +88,7 @@ public final class Application {
         if (model.get("context").flag("cross_context")) log.warn("crossContext is not supported: getContext gives null for other apps");
         declareServlets(descriptor);
         filters.declare(descriptor, model.get("context").items("valves"));
-        Extensions.install(this);
+        extensions.install();
         for (Node initializer : model.items("initializers")) initialize(initializer);
         for (String name : descriptor.texts("listeners")) {
             try {

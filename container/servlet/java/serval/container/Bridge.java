@@ -5,6 +5,13 @@ import serval.bridge.Node;
 
 /** The calls that the server makes. From {@link #noteThread} on, they run on a thread of the generation. */
 public final class Bridge {
+    static {
+        // JNDI finds its providers by these. Set here, they belong to the server and not to an app.
+        System.getProperties().putIfAbsent("java.naming.factory.initial", "serval.shared.java.javaURLContextFactory");
+        String others = System.getProperty("java.naming.factory.url.pkgs");
+        System.setProperty("java.naming.factory.url.pkgs", others == null ? "serval.shared" : "serval.shared:" + others);
+    }
+
     private Bridge() {}
 
     static Object create(long generation, long classPath, byte[] plan) {
@@ -46,6 +53,10 @@ public final class Bridge {
         } catch (Throwable failure) {
             application.log.error("a background task failed", failure);
         }
+    }
+
+    static void beginDrain(Object app) {
+        enter(app).extensions.beginDrain();
     }
 
     /** Asks asynchronous requests and upgraded connections to end. */

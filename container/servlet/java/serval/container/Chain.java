@@ -39,6 +39,7 @@ class Chain implements FilterChain {
     }
 
     void arrive(ServletRequest request, ServletResponse response) throws IOException, ServletException {
+        if (exchange != null && exchange.app.extensions.takesHandshake(exchange, request, response)) return;
         Holder<?> outer = enter(servlet);
         try {
             servlet.service(request, response);

@@ -8,6 +8,7 @@ import java.lang.reflect.InvocationTargetException;
 import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.List;
 import serval.boot.PathLoader;
 import serval.bridge.Node;
@@ -106,11 +107,11 @@ public final class Components {
         return callbacks;
     }
 
-    private static boolean isOverridden(Method method, Class<?> concrete) {
+    public static boolean isOverridden(Method method, Class<?> concrete) {
         if (Modifier.isPrivate(method.getModifiers())) return false;
         for (Class<?> type = concrete; type != method.getDeclaringClass(); type = type.getSuperclass()) {
             for (Method other : type.getDeclaredMethods()) {
-                if (other.getName().equals(method.getName()) && other.getParameterCount() == 0 && !other.isBridge()) return true;
+                if (other.getName().equals(method.getName()) && Arrays.equals(other.getParameterTypes(), method.getParameterTypes()) && !other.isBridge()) return true;
             }
         }
         return false;

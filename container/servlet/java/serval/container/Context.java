@@ -129,13 +129,13 @@ public final class Context implements ServletContext {
     public URL getResource(String name) throws MalformedURLException {
         // Apps leave out the first slash, since Tomcat lets them.
         if (name == null) throw new MalformedURLException("no path was given");
-        File file = app.resources.find(name);
+        File file = app.extensions.resource(name);
         return file == null ? null : file.toURI().toURL();
     }
 
     @Override
     public InputStream getResourceAsStream(String name) {
-        File file = name == null ? null : app.resources.find(name);
+        File file = name == null ? null : app.extensions.resource(name);
         try {
             return file == null ? null : new FileInputStream(file);
         } catch (FileNotFoundException unreadable) {
@@ -193,7 +193,8 @@ public final class Context implements ServletContext {
 
     @Override
     public Object getAttribute(String name) {
-        return attributes.get(name);
+        Object value = attributes.get(app.extensions.attributeName(name));
+        return value == null && name.equals(Extensions.WEB_SOCKETS) ? app.extensions.webSockets() : value;
     }
 
     @Override
@@ -202,7 +203,8 @@ public final class Context implements ServletContext {
     }
 
     @Override
-    public void setAttribute(String name, Object value) {
+    public void setAttribute(String given, Object value) {
+        String name = app.extensions.attributeName(given);
         app.listeners.contextAttributeChanged(name, value == null ? attributes.remove(name) : attributes.put(name, value), value);
     }
 

@@ -67,7 +67,8 @@ public final class DispatchedRequest extends HttpServletRequestWrapper {
     }
 
     @Override
-    public Object getAttribute(String name) {
+    public Object getAttribute(String given) {
+        String name = target.app.extensions.attributeName(given);
         return own.containsKey(name) ? own.get(name) : super.getAttribute(name);
     }
 

@@ -82,7 +82,8 @@ public final class Request implements HttpServletRequest {
     }
 
     @Override
-    public Object getAttribute(String name) {
+    public Object getAttribute(String given) {
+        String name = exchange.app.extensions.attributeName(given);
         Object value = attributes == null ? null : attributes.get(name);
         return value == null && head.has(RequestHead.TLS) ? endpoints().tlsAttribute(name) : value;
     }
@@ -95,8 +96,9 @@ public final class Request implements HttpServletRequest {
     }
 
     @Override
-    public void setAttribute(String name, Object value) {
-        if (name == null) throw new IllegalArgumentException("an attribute needs a name");
+    public void setAttribute(String given, Object value) {
+        if (given == null) throw new IllegalArgumentException("an attribute needs a name");
+        String name = exchange.app.extensions.attributeName(given);
         if (attributes == null) attributes = new ConcurrentHashMap<>();
         exchange.app.listeners.requestAttributeChanged(this, name, value == null ? attributes.remove(name) : attributes.put(name, value), value);
     }

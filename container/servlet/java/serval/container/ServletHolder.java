@@ -10,6 +10,7 @@ import jakarta.servlet.ServletRegistration;
 import jakarta.servlet.ServletRequest;
 import jakarta.servlet.ServletResponse;
 import jakarta.servlet.ServletSecurityElement;
+import jakarta.servlet.SingleThreadModel;
 import jakarta.servlet.UnavailableException;
 import jakarta.servlet.annotation.MultipartConfig;
 import jakarta.servlet.annotation.ServletSecurity;
@@ -106,7 +107,13 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         Servlet servlet = instance;
         if (servlet == null) servlet = instance();
         try {
-            servlet.service(request, response);
+            if (app.extensions.isJavax && servlet instanceof SingleThreadModel) {
+                synchronized (this) {
+                    servlet.service(request, response);
+                }
+            } else {
+                servlet.service(request, response);
+            }
         } catch (UnavailableException unavailable) {
             // One that came out of a dispatch concerns that servlet, not this one.
             if (!(unavailable instanceof OutOfService)) throw takeOutOfService(unavailable);

@@ -17,6 +17,11 @@ public final class Upgrade extends Events implements WebConnection {
         out = new Output(exchange, this);
     }
 
+    /** The number under which the server's functions take the connection. */
+    public long id() {
+        return exchange.id;
+    }
+
     /** Sends the response's head, and hands the connection to the handler. */
     void start() {
         Response response = exchange.response;

@@ -12,9 +12,10 @@ import java.util.List;
 import java.util.Set;
 import java.util.concurrent.CopyOnWriteArrayList;
 import serval.boot.PathLoader;
+import serval.shared.NamingScope;
 
 /** The loader of one generation. It looks in Java SE, in the APIs that the container supplies, in the app, and in its parent. */
-public final class AppLoader extends PathLoader {
+public final class AppLoader extends PathLoader implements NamingScope {
     private static final String[] SUPPLIED = {
         "jakarta.servlet.", "jakarta.el.", "jakarta.websocket.", "jakarta.annotation.",
         "org.apache.jasper.", "org.apache.el.", "org.apache.juli.", "org.apache.tomcat.",
@@ -26,6 +27,7 @@ public final class AppLoader extends PathLoader {
 
     private final boolean parentFirst;
     private volatile List<ClassFileTransformer> transformers;
+    private volatile NamingScope naming;
 
     public AppLoader(String name, long path, boolean parentFirst, ClassLoader common) {
         super(name, path, "", common);
@@ -72,6 +74,15 @@ public final class AppLoader extends PathLoader {
         List<URL> all = Collections.list(findResources(relative(name)));
         all.addAll(asksParentFirstFor(name) ? 0 : all.size(), Collections.list(getParent().getResources(name)));
         return Collections.enumeration(all);
+    }
+
+    public void setNaming(NamingScope naming) {
+        this.naming = naming;
+    }
+
+    @Override
+    public Object namingContext() {
+        return naming.namingContext();
     }
 
     /** Load-time weavers, such as Spring's, look this method up by name. */

@@ -11,6 +11,7 @@ import java.util.ArrayList;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import java.util.concurrent.TimeUnit;
 import serval.bridge.Log;
@@ -30,7 +31,7 @@ public final class Sessions implements Runnable {
     private static final long SETTLE_MILLIS = 200;
     private static final long HAND_OVER_MILLIS = 3_000;
 
-    public final List<HttpSessionListener> listeners = new ArrayList<>();
+    public final List<HttpSessionListener> listeners = new CopyOnWriteArrayList<>();
     public final List<HttpSessionIdListener> idListeners = new ArrayList<>();
     public final List<HttpSessionAttributeListener> attributeListeners = new ArrayList<>();
     final ServletContext context;
