@@ -80,3 +80,27 @@ fn held_generations_are_cut_rather_than_filling_the_heap() {
     });
     await_unloaded(&server, 1);
 }
+
+#[test]
+fn an_app_over_its_limit_does_not_break_a_class_that_it_initializes_for_all() {
+    let server = start("[apps.bad]\nmax-heap = '8m'");
+    server.get("/bad/probe/overrun");
+    assert_eq!(server.get("/good/probe/currency").ok(), "EUR");
+}
+
+#[test]
+fn apps_with_the_same_class_files_stay_apart_in_compiled_code() {
+    let server = start("");
+    for app in ["good", "bad"].repeat(4) {
+        assert_eq!(server.get(&format!("/{app}/probe/own")).ok(), "true", "{app}");
+    }
+}
+
+#[test]
+fn force_leaves_a_tombstone_where_there_is_no_entry_to_remove() {
+    let server = start("[apps.bad]\nunload = 'force'");
+    assert_eq!(server.get("/bad/probe/slot?fill").ok(), "0");
+    server.api("POST", "/api/apps/bad/reload");
+    await_unloaded(&server, 1);
+    assert!(server.get("/good/probe/slot?call").ok().contains("Reader$Unloaded$bad#1"));
+}

@@ -19,7 +19,9 @@ import java.sql.SQLException;
 import java.sql.Statement;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.OptionalLong;
 import java.util.concurrent.locks.LockSupport;
+import java.util.function.LongSupplier;
 
 /** Tells the tests which version of an app answers. They write the version into the class files. */
 @WebServlet("/probe/*")
@@ -37,6 +39,25 @@ public class Probe extends HttpServlet {
     static final class Late {
         static String get() {
             return "version-0";
+        }
+    }
+
+    static final class Marked {
+        static int mark;
+
+        @Override
+        public String toString() {
+            return "x".repeat(mark);
+        }
+    }
+
+    static final class Reader implements LongSupplier {
+        private final Marked marked = new Marked();
+
+        @Override
+        public long getAsLong() {
+            Object any = marked;
+            return any.toString().length();
         }
     }
 
@@ -107,10 +128,50 @@ public class Probe extends HttpServlet {
             case "/attribute" -> out.print(getServletContext().getAttribute(query));
             case "/loader" -> out.print(Version.class.getClassLoader().getName());
             case "/user" -> out.print(request.getRemoteUser());
+            case "/overrun" -> overrun();
+            case "/currency" -> out.print(java.util.Currency.getInstance("EUR"));
+            case "/own" -> out.print(seesOwnStatic(request.getContextPath().length()));
+            case "/slot" -> out.print(slot(query));
             case "/exit" -> System.exit(3);
             case "/litter" -> litter();
             case "/register" -> register();
             default -> response.sendError(404);
+        }
+    }
+
+    /** Is the first to use a class of the JDK, while it is being refused memory. */
+    private static void overrun() {
+        java.util.Currency.class.getMethods();
+        Object[] chain = null;
+        try {
+            while (true) {
+                chain = new Object[] {chain, new byte[200]};
+            }
+        } catch (OutOfMemoryError refused) {
+            java.util.Currency.getInstance("EUR");
+            java.lang.ref.Reference.reachabilityFence(chain);
+        }
+    }
+
+    /** Hot enough for the JDK's method to inline the code of every app that calls it. */
+    private static boolean seesOwnStatic(int mark) {
+        Marked.mark = mark;
+        Reader reader = new Reader();
+        return java.util.stream.IntStream.range(0, 50_000).allMatch(i -> OptionalLong.empty().orElseGet(reader) == mark);
+    }
+
+    /** Puts an object into a library's field, or calls the one that is there. */
+    private static Object slot(String action) throws IOException {
+        try {
+            java.lang.reflect.Field slot = Class.forName("shared.Registry").getField("slot");
+            if (action.equals("fill")) {
+                slot.set(null, new Reader());
+            }
+            return ((LongSupplier) slot.get(null)).getAsLong();
+        } catch (AbstractMethodError unloaded) {
+            return unloaded.getMessage();
+        } catch (ReflectiveOperationException e) {
+            throw new IOException(e);
         }
     }
 
