@@ -6,9 +6,10 @@ use serval_runtime::class::Intrinsic;
 use serval_runtime::compiled::Reason;
 
 use super::Builder;
+use super::branches::UNSEEN;
 use super::flow::Edge;
 use crate::Refusal;
-use crate::ir::{Op, Type, Value};
+use crate::ir::{Condition, ObjectId, Op, Type, Value};
 use crate::world::{Method, SeenClasses};
 
 impl Builder<'_> {
@@ -24,6 +25,17 @@ impl Builder<'_> {
             (_, [passed @ .., member]) => (*member, passed),
             _ => return Err(Refusal::Malformed),
         };
+        if let Some(target) = self.current_target(source).filter(|_| intrinsic == Intrinsic::InvokeBasic) {
+            let target = self.folder.object(target);
+            let is_same = self.folder.compare(Condition::Equal, source, target);
+            let changed = self.fork(is_same, true, 1.0 - UNSEEN);
+            let mut edges = self.call_direct(linker, &[&[target], &passed[1..]].concat())?;
+            self.aside(changed, |this| {
+                edges.extend(this.call_unknown(intrinsic, source, passed, linker)?.into_iter().flatten());
+                Ok(())
+            })?;
+            return Ok(Some(edges));
+        }
         let known = self.folder.graph.object(source).and_then(|object| world.linked_method(object, intrinsic));
         let fits = |target: &Method| {
             let types =
@@ -48,6 +60,13 @@ impl Builder<'_> {
             Intrinsic::LinkByReceiver => self.call_virtual(target, passed, SeenClasses::default()).map(Some),
             _ => self.call_direct(target, passed).map(Some),
         }
+    }
+
+    /// If a handle was read from a known mutable call site: the site's target now, which it will probably still be.
+    fn current_target(&self, handle: Value) -> Option<ObjectId> {
+        let node = &self.folder.graph[handle];
+        let (Op::Load(access), &[site]) = (node.op, &node.inputs[..]) else { return None };
+        self.world.call_site_target(self.folder.graph.object(site).filter(|_| self.world.may_keep_targets())?, access)
     }
 
     fn call_unknown(

@@ -129,10 +129,7 @@ impl World<'_> {
         let address = || self.with_object(object, |object| object.raw().address()) + access.offset as usize;
         match access.location {
             Location::Any if self.class(class).ancestry().any(|it| it.name == "java/lang/invoke/ConstantCallSite") => {
-                static TARGET: KnownField<Option<Obj>> = KnownField::new("java/lang/invoke/CallSite", "target");
-                let is_target = || access.kind == Kind::Reference && access.offset as usize == TARGET.offset();
-                let target = self.inside(|| is_target().then(|| self.read_at(access.kind, address(), keeper, 0)));
-                target.flatten().filter(|&target| target != Literal::Bits(0))
+                self.call_site_target(object, access).map(Literal::Object)
             }
             Location::Field(holder) if access.stability != Stability::Mutable && self.is_subtype(class, holder) => {
                 let is_it = |field: &&serval_runtime::Field| !field.is_static() && field.offset as i32 == access.offset;
@@ -183,6 +180,23 @@ impl World<'_> {
         let is_foreign = self.is_foreign(ClassId(keeper.address()));
         if is_foreign { keeper.storage.new_root(Some(object)) } else { self.root.constant_root(object) }.address()
             as usize
+    }
+
+    /// What this access reads now, if that is the target of a call site.
+    pub fn call_site_target(&self, site: ObjectId, access: Access) -> Option<ObjectId> {
+        static TARGET: KnownField<Option<Obj>> = KnownField::new("java/lang/invoke/CallSite", "target");
+        self.inside(|| {
+            let is_site = self.class(self.class_of(site)).is_subtype_of(TARGET.field().class);
+            (is_site && access.offset as usize == TARGET.offset() && access.kind == Kind::Reference).then_some(())?;
+            let target = self.with_object(site, |site| TARGET.get(site))?;
+            Some(self.intern(target, ClassId(self.keeper(site).address()), 0))
+        })
+    }
+
+    /// Whether the code may keep a call site's old target alive. Code that apps share may not: it could be an app's.
+    pub fn may_keep_targets(&self) -> bool {
+        let class = self.root.class;
+        (class.loader.is_builtin && !class.loader.is_privileged) || class.may_be_buried_under(classes::OBJECT.get())
     }
 
     /// What an `int[2]` holds now.
