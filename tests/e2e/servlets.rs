@@ -214,6 +214,18 @@ fn static_files_follow_edits_and_no_links() {
 }
 
 #[test]
+fn valves_guard_every_request_in_their_order() {
+    let valve = |name, settings| format!("<Valve className='org.apache.catalina.valves.{name}' {settings}/>");
+    let valves = valve("RemoteIpValve", "") + &valve("RemoteAddrValve", r"allow='192\.0\.2\.\d+' denyStatus='404'");
+    let server = serve(&APP.clone().with("META-INF/context.xml", format!("<Context>{valves}</Context>")), "");
+    for (path, allowed) in [("docs/a.txt", 200), ("private/a.txt", 401)] {
+        let ask =
+            |client| send("GET", &format!("{}/app/{path}", server.url), &[("X-Forwarded-For", client)], b"").status;
+        assert_eq!(["192.0.2.1", "203.0.113.1"].map(ask), [allowed, 404]);
+    }
+}
+
+#[test]
 fn an_unknown_filter_setting_stops_the_deploy() {
     let server = serve(&with_descriptor("<param-name>allow<", "<param-name>alow<"), "");
     server.await_error("app", "the setting alow is not supported; expected one of [allow, deny, denyStatus]");

@@ -20,7 +20,6 @@ pub(crate) trait Stream: Send {
 pub struct Body {
     whole: Bytes,
     stream: Option<Box<dyn Stream>>,
-    /// Keeps the connection from counting as idle while the body is sent.
     pub(crate) busy: Option<Busy>,
 }
 
@@ -58,8 +57,10 @@ impl hyper::body::Body for Body {
     fn poll_frame(self: Pin<&mut Self>, context: &mut Context<'_>) -> NextFrame {
         let body = self.get_mut();
         let next = body.poll_next(context);
-        if let (Some(Busy { entry: Some(entry), .. }), Poll::Ready(Some(Ok(frame)))) = (&mut body.busy, &next) {
-            entry.bytes += frame.data_ref().map_or(0, |data| data.len() as u64);
+        match (&mut body.busy, &next) {
+            (Some(busy), Poll::Ready(Some(Ok(frame)))) => busy.note_output(frame.data_ref().map_or(0, Bytes::len)),
+            (Some(busy), Poll::Pending) => busy.wait_for_app(true),
+            _ => {}
         }
         next
     }

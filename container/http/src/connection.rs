@@ -159,7 +159,7 @@ async fn supervise<P: Future>(
             check.as_mut().reset(Instant::now() + period);
             let progress = activity.progress.load(Relaxed);
             let blocked = activity.write_blocked.load(Relaxed);
-            let waits_for_client = blocked || activity.requests_open.load(Relaxed) == 0;
+            let waits_for_client = blocked || activity.awaiting_app.load(Relaxed) == 0;
             quiet = if progress == seen && waits_for_client { quiet + period } else { Duration::ZERO };
             seen = progress;
             if quiet >= if blocked { limits.write_timeout.0 } else { limits.idle_timeout.0 } {
@@ -210,29 +210,46 @@ impl Future for Answer {
         if let Some(accepted) = self.gzip {
             compression::compress(&mut response, accepted);
         }
-        if let Some(Busy { entry: Some(entry), .. }) = &mut self.busy {
-            entry.status = Some(response.status());
+        if let Some(busy) = &mut self.busy {
+            busy.note_output(0);
+            busy.entry.iter_mut().for_each(|entry| entry.status = Some(response.status()));
         }
         response.body_mut().busy = self.busy.take();
         Poll::Ready(Ok(response))
     }
 }
 
-/// Counts a request as open on its connection, and logs it when it ends.
+/// A request as its connection sees it, until the response has been sent or given up.
 pub(crate) struct Busy {
     activity: Arc<Activity>,
-    pub entry: Option<Box<Entry>>,
+    waits_for_app: bool,
+    entry: Option<Box<Entry>>,
 }
 
 impl Busy {
     fn new(activity: &Arc<Activity>, entry: Option<Box<Entry>>) -> Busy {
-        activity.requests_open.fetch_add(1, Relaxed);
-        Busy { activity: activity.clone(), entry }
+        activity.awaiting_app.fetch_add(1, Relaxed);
+        Busy { activity: activity.clone(), waits_for_app: true, entry }
+    }
+
+    /// The app has given the head or more of the body, which it is now the client's turn to take.
+    pub fn note_output(&mut self, bytes: usize) {
+        self.activity.progress.fetch_add(1, Relaxed);
+        self.wait_for_app(false);
+        self.entry.iter_mut().for_each(|entry| entry.bytes += bytes as u64);
+    }
+
+    pub fn wait_for_app(&mut self, waits: bool) {
+        match (std::mem::replace(&mut self.waits_for_app, waits), waits) {
+            (false, true) => _ = self.activity.awaiting_app.fetch_add(1, Relaxed),
+            (true, false) => _ = self.activity.awaiting_app.fetch_sub(1, Relaxed),
+            _ => {}
+        }
     }
 }
 
 impl Drop for Busy {
     fn drop(&mut self) {
-        self.activity.requests_open.fetch_sub(1, Relaxed);
+        self.wait_for_app(false);
     }
 }

@@ -27,10 +27,11 @@ pub struct Socket {
 /// What the timeouts of a connection are judged by.
 #[derive(Default)]
 pub struct Activity {
-    /// Changes with every write.
+    /// Changes with each piece of a response, and when a blocked write goes on. HTTP/2 pings do not count.
     pub progress: AtomicU32,
     pub write_blocked: AtomicBool,
-    pub requests_open: AtomicU32,
+    /// The requests that are waiting for their app, and not for the client.
+    pub awaiting_app: AtomicU32,
 }
 
 impl Socket {
@@ -50,8 +51,10 @@ impl Socket {
     }
 
     fn note_write(&self, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        self.activity.write_blocked.store(outcome.is_pending(), Relaxed);
-        self.activity.progress.fetch_add(outcome.is_ready().into(), Relaxed);
+        if self.activity.write_blocked.load(Relaxed) != outcome.is_pending() {
+            self.activity.write_blocked.store(outcome.is_pending(), Relaxed);
+            self.activity.progress.fetch_add(1, Relaxed);
+        }
         outcome
     }
 }

@@ -12,6 +12,11 @@ use tokio_rustls::rustls::{self, ClientConfig, ClientConnection, RootCertStore, 
 
 const PATIENCE: Duration = Duration::from_secs(120);
 
+const HTTP_2_PREFACE: &str = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n";
+
+/// The headers of stream 1, from the static table: GET, http, /index.html, and the authority "a".
+const HTTP_2_REQUEST: [u8; 15] = [0, 0, 6, 1, 5, 0, 0, 0, 1, 0x82, 0x86, 0x85, 1, 1, b'a'];
+
 type Handler = dyn Fn(&str, &Exchange) + Send + Sync;
 
 struct Handlers(Pool, Box<Handler>);
@@ -201,10 +206,19 @@ fn logs_requests_as_text_and_follows_a_rotation() {
 #[test]
 fn speaks_http_2_to_a_client_that_opens_with_it() {
     let (server, _) = start("", app(echo_path));
-    let mut stream = connect(server.address(), "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n");
-    // Empty settings, then the headers of stream 1 from the static table: GET, http, /index.html.
-    stream.write_all(&[0, 0, 0, 4, 0, 0, 0, 0, 0, 0, 0, 6, 1, 5, 0, 0, 0, 1, 0x82, 0x86, 0x85, 1, 1, b'a']).unwrap();
+    let mut stream = connect(server.address(), HTTP_2_PREFACE);
+    // Empty settings come first.
+    stream.write_all(&[&[0, 0, 0, 4, 0, 0, 0, 0, 0][..], &HTTP_2_REQUEST].concat()).unwrap();
     read_until(&mut stream, b"at /index.html");
+}
+
+#[test]
+fn closes_an_http_2_connection_whose_window_stays_shut() {
+    let (server, _) = start("[limits]\nidle-timeout = '200ms'", app(echo_path));
+    let mut stream = connect(server.address(), HTTP_2_PREFACE);
+    // Settings with an initial window of zero.
+    stream.write_all(&[&[0, 0, 6, 4, 0, 0, 0, 0, 0, 0, 4, 0, 0, 0, 0][..], &HTTP_2_REQUEST].concat()).unwrap();
+    assert!(!String::from_utf8_lossy(&read_bytes(stream)).contains("at /index.html"));
 }
 
 #[test]

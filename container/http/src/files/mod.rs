@@ -22,7 +22,7 @@ pub use selection::{Description, Piece};
 use crate::Body;
 use crate::body::{NextFrame, Stream};
 
-const CHUNK_BYTES: u64 = 256 << 10;
+const CHUNK_BYTES: u64 = 128 << 10;
 
 /// The usual media type of files with this extension.
 pub fn media_type(extension: &str) -> Option<&'static str> {
