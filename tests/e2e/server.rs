@@ -62,6 +62,8 @@ impl Server {
     pub fn command(&self, arguments: &[&str]) -> Command {
         let mut command = Command::new(SERVAL);
         command.args(arguments).current_dir(self.base.path()).env_remove("SERVAL_ADMIN_TOKEN");
+        // As under a service manager.
+        command.env_remove("LC_ALL").env_remove("LC_CTYPE").env_remove("LANG");
         command
     }
 

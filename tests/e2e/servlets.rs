@@ -145,7 +145,10 @@ fn refuses_what_is_beyond_a_limit() {
     assert_eq!(["b&c", "b&c&d"].map(|body| post("parameters?a", form, body)), [200, 400]);
     let parts = |count| "--b\r\nContent-Disposition: form-data; name=a\r\n\r\n\r\n".repeat(count) + "--b--";
     assert_eq!([1, 2].map(|count| post("parts", "multipart/form-data; boundary=b", &parts(count))), [200, 413]);
-    assert_eq!([(); 2].map(|()| server.get("/app/do/count").status), [200, 503]);
+    // The second session displaces the first, and stays once its client has come back.
+    let [_, cookie] = [(); 2].map(|()| session_cookie(&server));
+    assert_eq!(send("GET", &format!("{}/app/do/count", server.url), &[("Cookie", &cookie)], b"").ok(), "2 null");
+    assert_eq!(server.get("/app/do/count").status, 503);
     assert!(read_all(open(&server, "POST /app/do/body", "Content-Length: 9\r\n")).starts_with("HTTP/1.1 408"));
 }
 
@@ -196,6 +199,7 @@ fn no_session_write_is_lost_in_a_reload() {
 fn static_files_follow_edits_and_no_links() {
     let mut server = Server::new();
     server.write("webapps/site/a.txt", "one");
+    server.write("webapps/site/é.txt", "accent");
     server.write("webapps/site/WEB-INF/secret.txt", "secret");
     server.write("webapps/site/large.txt", "0123456789".repeat(200_000));
     std::os::unix::fs::symlink("WEB-INF/secret.txt", server.path("webapps/site/link.txt")).unwrap();
@@ -205,6 +209,7 @@ fn static_files_follow_edits_and_no_links() {
         assert_eq!(server.get("/site/large.txt").ok().len(), 2_000_000);
         let range = send("GET", &format!("{}/site/large.txt", server.url), &[("Range", "bytes=1000003-")], b"");
         assert_eq!((range.status, &range.text[..3], range.text.len()), (206, "345", 999_997));
+        assert_eq!(server.get("/site/%C3%A9.txt").ok(), "accent");
         assert_eq!(server.get("/site/link.txt").status, 404);
     }
     server.write("webapps/site/a.txt", "two");

@@ -53,7 +53,9 @@ pub fn origin(headers: &HeaderMap, peer: IpAddr, trusted: &[Network]) -> Option<
 }
 
 fn items<'a>(headers: &'a HeaderMap, name: &str) -> impl Iterator<Item = &'a str> + use<'a> {
-    headers.get_all(name).into_iter().flat_map(|value| value.to_str().unwrap_or_default().split(',')).map(str::trim)
+    // Item by item, so that what a client wrote cannot spoil what a proxy has appended.
+    let items = headers.get_all(name).into_iter().flat_map(|value| value.as_bytes().split(|&byte| byte == b','));
+    items.map(|item| str::from_utf8(item).unwrap_or_default().trim())
 }
 
 fn parse_element(element: &str) -> Hop<'_> {
@@ -75,14 +77,14 @@ mod tests {
     use super::*;
 
     fn read(peer: &str, lines: &[(&'static str, &str)]) -> Option<(String, Option<bool>, Option<String>)> {
-        let headers = lines.iter().map(|(name, value)| (name.parse().unwrap(), value.parse().unwrap())).collect();
+        let headers = lines.iter().map(|(name, value)| (name.parse().unwrap(), http::HeaderValue::from_bytes(value.as_bytes()).unwrap())).collect();
         let origin = origin(&headers, peer.parse().unwrap(), &["10.0.0.0/8".parse().unwrap()])?;
         Some((origin.client.map(|client| client.ip().to_string()).unwrap_or_default(), origin.secure, origin.authority))
     }
 
     #[test]
     fn believes_only_what_trusted_proxies_wrote() {
-        let chain = [("x-forwarded-for", "192.0.2.1, 192.0.2.2, 10.0.0.2"), ("x-forwarded-proto", "https")];
+        let chain = [("x-forwarded-for", "é, 192.0.2.1, 192.0.2.2, 10.0.0.2"), ("x-forwarded-proto", "https")];
         assert_eq!(read("192.0.2.9", &chain), None);
         assert_eq!(read("10.0.0.1", &chain), Some(("192.0.2.2".into(), Some(true), None)));
         let standard =

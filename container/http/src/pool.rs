@@ -18,6 +18,9 @@ use crate::reactor;
 
 const IDLE_LIFE: Duration = Duration::from_secs(30);
 
+/// Further requests are dropped, which answers them with 503.
+const MOST_QUEUED: usize = 20_000;
+
 /// What each thread runs. It gets the thread's name and its loop, and prepares the thread for jobs around that loop.
 pub type ThreadBody = Box<dyn Fn(&str, &mut dyn FnMut()) + Send + Sync>;
 
@@ -102,7 +105,7 @@ impl Pool {
 
     pub(crate) fn enqueue(&self, job: Job) {
         let mut state = self.0.state.lock();
-        if !state.closed {
+        if !state.closed && (job.kind.is_none() || state.queue.len() < MOST_QUEUED) {
             state.queue.push_back(job);
             self.call_for_thread(state);
         }

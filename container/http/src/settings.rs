@@ -74,6 +74,8 @@ pub struct Limits {
     pub idle_timeout: Span,
     /// How long a handler waits for more of the request body.
     pub read_timeout: Span,
+    /// Bytes a second. A body that comes more slowly uses up the read timeout bit by bit.
+    pub min_read_rate: Size,
     /// How long a client may take no byte of the response.
     pub write_timeout: Span,
     /// How long a request waits for an app that is starting.
@@ -93,6 +95,7 @@ impl Default for Limits {
             request_threads: Count(1_024),
             idle_timeout: seconds(60),
             read_timeout: seconds(30),
+            min_read_rate: Size(100),
             write_timeout: seconds(30),
             start_timeout: seconds(300),
         }

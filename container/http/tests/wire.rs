@@ -160,6 +160,18 @@ fn closes_idle_connections_and_gives_up_on_a_stalled_reader() {
 }
 
 #[test]
+fn gives_up_on_a_body_that_drips() {
+    let (sender, receiver) = mpsc::channel();
+    let handler = move |_: &str, exchange: &Exchange| {
+        sender.send(std::iter::repeat_with(|| exchange.read(100)).find_map(Result::err).unwrap().kind()).unwrap();
+    };
+    let (server, _) = start("[limits]\nread-timeout = '200ms'", app(handler));
+    let mut stream = connect(server.address(), "POST / HTTP/1.1\r\nHost: test\r\nContent-Length: 1000000\r\n\r\n");
+    let drip = |_| receiver.recv_timeout(Duration::from_millis(50)).inspect_err(|_| _ = stream.write_all(b"a")).ok();
+    assert_eq!((0..1000).find_map(drip), Some(std::io::ErrorKind::TimedOut));
+}
+
+#[test]
 fn asks_for_a_body_only_when_the_handler_reads_it() {
     let handler = |path: &str, exchange: &Exchange| {
         exchange.respond(text(if path == "/read" { exchange.read(100).unwrap() } else { "unread".into() }));

@@ -258,8 +258,11 @@ impl App for Generation {
         }
         let (head, kind) = (request_head::encode(&request), Pool::kind_of(request.path()));
         let (exchange, reply) = Exchange::open(request);
-        let (ticket, me) = (Ticket::issue(exchange, self.clone()), self.clone());
+        let (ticket, me) = (Ticket::issue(exchange.clone(), self.clone()), self.clone());
         self.requests.serve(kind, move || {
+            if exchange.is_abandoned() {
+                return;
+            }
             if let Err(error) = threads::with_env(|env| me.handle(env, ticket, &head).map_err(Error::from)) {
                 tracing::error!("{}: a request failed: {error}", me.name);
             }

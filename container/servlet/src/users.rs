@@ -20,6 +20,9 @@ const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 const MOST_FAILURES: u32 = 10;
 const LOCK_OUT: Duration = Duration::from_secs(60);
 
+/// A login that has to wait longer for its turn fails.
+const HASHING_PATIENCE: Duration = Duration::from_secs(10);
+
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 struct File {
@@ -78,6 +81,8 @@ pub(crate) fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
 pub(crate) struct Users {
     path: PathBuf,
     state: Mutex<State>,
+    /// Held while a password is hashed, so that guesses take one core at most and are counted in turn.
+    hashing: Mutex<()>,
 }
 
 #[derive(Default)]
@@ -96,10 +101,16 @@ struct Attempts {
     locked_until: Option<Instant>,
 }
 
+impl Attempts {
+    fn is_locked(&self) -> bool {
+        self.locked_until.is_some_and(|until| Instant::now() < until)
+    }
+}
+
 impl Users {
     pub fn open(path: PathBuf) -> io::Result<Users> {
         read(&path)?;
-        Ok(Users { path, state: Mutex::default() })
+        Ok(Users { path, state: Mutex::default(), hashing: Mutex::default() })
     }
 
     pub fn roles_of(&self, name: &str) -> Option<Vec<String>> {
@@ -111,19 +122,22 @@ impl Users {
         let file = self.current();
         let Some(User { password: Some(hash), roles }) = file.users.get(name) else {
             // Takes as long as a wrong password, so that the time does not tell which names exist.
+            let _turn = self.hashing.try_lock_for(HASHING_PATIENCE)?;
             file.users.values().find_map(|user| user.password.as_ref()).inspect(|hash| _ = hash.matches(password));
             return None;
         };
         let quick = digest::digest(&digest::SHA256, &[&hash.derived, password.as_bytes()].concat()).as_ref().to_vec();
-        let (is_locked, is_proven) = self.state.lock().attempts.get(name).map_or((false, false), |attempts| {
-            (attempts.locked_until.is_some_and(|until| Instant::now() < until), attempts.proven == quick)
-        });
-        let is_right = (is_proven && !is_locked) || hash.matches(password);
-        if is_locked {
-            return None;
+        let is_proven = |attempts: &Attempts| attempts.proven == quick && !attempts.is_locked();
+        if self.state.lock().attempts.get(name).is_some_and(is_proven) {
+            return Some(roles.clone());
         }
+        let _turn = self.hashing.try_lock_for(HASHING_PATIENCE)?;
+        let is_right = hash.matches(password);
         let mut state = self.state.lock();
         let attempts = state.attempts.entry(name.to_owned()).or_default();
+        if attempts.is_locked() {
+            return None;
+        }
         if is_right {
             *attempts = Attempts { proven: quick, ..Attempts::default() };
             return Some(roles.clone());

@@ -58,6 +58,7 @@ pub struct Run {
 impl Run {
     pub fn execute(self, vm_arguments: Vec<String>) -> anyhow::Result<()> {
         let began = Instant::now();
+        prefer_utf_8();
         let base = self.base.folder.canonicalize();
         let base = base.with_context(|| format!("cannot use the base folder {}", self.base.folder.display()))?;
         let mut config = Config::load(&base)?;
@@ -164,6 +165,15 @@ pub fn split_vm_arguments(arguments: Vec<String>) -> anyhow::Result<(Vec<String>
         if is_for_vm { &mut for_vm } else { &mut others }.append(&mut taken);
     }
     Ok((for_vm, others))
+}
+
+/// Services and containers often run without a locale. Java could then open no file whose name is not ASCII.
+fn prefer_utf_8() {
+    let locale = ["LC_ALL", "LC_CTYPE", "LANG"].into_iter().filter_map(std::env::var_os).find(|name| !name.is_empty());
+    if locale.is_none_or(|name| name == "C" || name == "POSIX") {
+        // SAFETY: the program has not started a second thread yet.
+        unsafe { std::env::set_var("LC_CTYPE", "C.UTF-8") };
+    }
 }
 
 pub fn vm_options(arguments: Vec<String>) -> Result<Options, String> {

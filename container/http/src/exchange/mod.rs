@@ -41,6 +41,8 @@ struct State {
     upgrade: Option<OnUpgrade>,
     switch: Option<Box<upgrade::Switch>>,
     input_failed: bool,
+    /// The time spent waiting for the body that its bytes have not made up for.
+    overdue: Duration,
 
     head: Option<Response>,
     queue: VecDeque<Bytes>,
@@ -74,6 +76,7 @@ impl Exchange {
             upgrade: request.head.extensions.remove(),
             switch: None,
             input_failed: false,
+            overdue: Duration::ZERO,
             head: None,
             queue: VecDeque::new(),
             queued_bytes: 0,
@@ -93,13 +96,26 @@ impl Exchange {
 
     /// Waits for up to `most` bytes of the request body. Empty at its end.
     pub fn read(&self, most: usize) -> io::Result<Bytes> {
-        let patience = self.connection.settings().limits.read_timeout.0;
-        wait(patience, "the client sent no data in time", |context| {
+        let limits = &self.connection.settings().limits;
+        let (began, overdue) = (Instant::now(), self.state.lock().overdue);
+        wait(limits.read_timeout.0.saturating_sub(overdue), "the client sent no data in time", |context| {
             let mut state = self.state.lock();
             ready!(state.poll_input(context))?;
             let count = state.input.ready.len().min(most);
+            // An upgraded connection may be as quiet as its protocol likes.
+            let earned = (count as u64 * 1_000_000)
+                .checked_div(limits.min_read_rate.0)
+                .filter(|_| state.upgraded_input.is_none());
+            state.overdue = earned.map_or(Duration::ZERO, |micros| {
+                (overdue + began.elapsed()).saturating_sub(Duration::from_micros(micros))
+            });
             Poll::Ready(Ok(state.input.ready.split_to(count)))
         })
+    }
+
+    /// Whether the client has given the request up.
+    pub fn is_abandoned(&self) -> bool {
+        self.state.lock().detached
     }
 
     /// How many bytes [`Exchange::read`] has without waiting; zero at the end of the body.

@@ -139,7 +139,8 @@ public final class Async extends Events implements AsyncContext {
         }
         tell(subscribers(), event, failure);
         if (isWaiting() || wasSettled && event == FAILURE && state == State.COMPLETING) {
-            if (failure == null && exchange.response.reopen(false)) exchange.response.markError(500, null);
+            Response own = exchange.response;
+            if (failure == null && !own.isErrorPending() && own.reopen(false)) own.markError(500, null);
             exchange.report(failure);
         } else if (failure != null) {
             exchange.app.errorPages.log(exchange, failure);

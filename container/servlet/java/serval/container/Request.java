@@ -338,7 +338,7 @@ public final class Request implements HttpServletRequest {
 
     @Override
     public String getHeader(String name) {
-        return head.header(name);
+        return content != null && "content-type".equalsIgnoreCase(name) ? content.type : head.header(name);
     }
 
     @Override
@@ -377,7 +377,7 @@ public final class Request implements HttpServletRequest {
     public String getContextPath() {
         String usual = exchange.app.context.getContextPath();
         String written = getRequestURI();
-        if (written.startsWith(usual)) return usual;
+        if (written.startsWith(usual) && !written.startsWith(";", usual.length())) return usual;
         String decoded = Native.canonicalize(usual);
         for (int slash = written.indexOf('/', 1); slash > 0; slash = written.indexOf('/', slash + 1)) {
             if (decoded.equals(Native.canonicalize(written.substring(0, slash)))) {

@@ -18,6 +18,7 @@ import serval.text.Refusal;
 /** Reads a {@code multipart/form-data} body (RFC 7578) in one pass and constant memory. */
 public final class MultipartReader {
     private static final int HEADER_BYTES = 16 << 10;
+    private static final int ALL_HEADER_BYTES = 2 << 20;
     private static final byte[] LINE_END = {'\r', '\n'};
 
     private final InputStream source;
@@ -50,11 +51,15 @@ public final class MultipartReader {
         byte[] delimiter = ("\r\n--" + boundary).getBytes(StandardCharsets.ISO_8859_1);
         if (length == 0) return;
         if (!copyUntil(delimiter, OutputStream.nullOutputStream(), HEADER_BYTES)) throw malformed("does not begin with its boundary");
+        long headerRoom = ALL_HEADER_BYTES;
         long fieldRoom = memory;
         long fileRoom = Math.max(memory, config.getFileSizeThreshold());
         for (int count = 1; !isLastBoundary(); count++) {
             if (count > mostParts) throw new Refusal(413, "The number of parts exceeds the limit of " + mostParts + ".");
+            long before = consumed();
             UploadedPart part = new UploadedPart(readHeaders(), folder);
+            headerRoom -= consumed() - before;
+            if (headerRoom < 0) throw new Refusal(413, "The headers of all parts exceed the size limit of " + ALL_HEADER_BYTES + " bytes.");
             boolean isField = part.getSubmittedFileName() == null;
             long limit = config.getMaxFileSize() < 0 ? Long.MAX_VALUE : config.getMaxFileSize();
             if (isField) limit = Math.min(limit, fieldRoom);
@@ -69,6 +74,10 @@ public final class MultipartReader {
             if (part.getName() == null) parts.remove(parts.size() - 1).delete();
         }
         while (fill()) start = end;
+    }
+
+    private long consumed() {
+        return received - (end - start);
     }
 
     private boolean isLastBoundary() throws IOException {

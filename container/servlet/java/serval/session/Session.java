@@ -70,6 +70,12 @@ public final class Session implements HttpSession {
         }
     }
 
+    boolean isUnclaimed() {
+        synchronized (lock) {
+            return isNew && requests == 0;
+        }
+    }
+
     boolean expireIfDue() {
         synchronized (lock) {
             if (requests > 0 || handedOver != null || !isDue(idleSince, maxInactiveSeconds) || ending) return false;

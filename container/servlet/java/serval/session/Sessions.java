@@ -8,6 +8,7 @@ import jakarta.servlet.http.HttpSessionListener;
 import java.io.File;
 import java.io.IOException;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
 import java.util.Map;
 import java.util.concurrent.ConcurrentHashMap;
@@ -85,7 +86,8 @@ public final class Sessions implements Runnable {
 
     /** A new session, counted as in use. */
     public Session create(int maxInactiveSeconds) {
-        if (byId.size() + lineage.waiting.size() >= limit) throw new Refusal(503, "The app has reached its limit of " + limit + " sessions.");
+        if (isFull()) endUnclaimed();
+        if (isFull()) throw new Refusal(503, "The app has reached its limit of " + limit + " sessions.");
         Session session = new Session(this, Native.randomId(), System.currentTimeMillis(), maxInactiveSeconds);
         session.enter();
         add(session);
@@ -97,6 +99,20 @@ public final class Sessions implements Runnable {
             }
         }
         return session;
+    }
+
+    private boolean isFull() {
+        return byId.size() + lineage.waiting.size() >= limit;
+    }
+
+    /** Ends the older half of the sessions that no client came back to. Clients without cookies leave one for each request. */
+    private void endUnclaimed() {
+        List<Session> unclaimed = new ArrayList<>();
+        for (Session session : byId.values()) {
+            if (session.isUnclaimed()) unclaimed.add(session);
+        }
+        unclaimed.sort(Comparator.comparingLong(session -> session.created));
+        for (Session session : unclaimed.subList(0, (unclaimed.size() + 1) / 2)) session.end();
     }
 
     public void changeId(Session session) {
