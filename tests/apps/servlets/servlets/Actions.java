@@ -39,10 +39,12 @@ public class Actions extends HttpServlet {
     private static final long serialVersionUID = 1;
     private static final CountDownLatch CROWD = new CountDownLatch(300);
     /** Shared by the app's generations, so that a request to one can release a request to another. */
-    private static final Semaphore GATE = (Semaphore) System.getProperties().computeIfAbsent("gate", key -> new Semaphore(0));
+    private static final Semaphore GATE =
+            (Semaphore) System.getProperties().computeIfAbsent("gate", key -> new Semaphore(0));
 
     @Override
-    protected void service(HttpServletRequest request, HttpServletResponse response) throws IOException, ServletException {
+    protected void service(HttpServletRequest request, HttpServletResponse response)
+            throws IOException, ServletException {
         Object included = request.getAttribute(RequestDispatcher.INCLUDE_REQUEST_URI);
         String uri = included != null ? included.toString() : request.getRequestURI();
         try {
@@ -57,28 +59,39 @@ public class Actions extends HttpServlet {
             throws IOException, ServletException, InterruptedException {
         switch (action) {
             case "parameters" -> {
-                return request.getParameterMap().entrySet().stream().map(it -> it.getKey() + Arrays.toString(it.getValue())).toList();
+                return request.getParameterMap().entrySet().stream()
+                        .map(it -> it.getKey() + Arrays.toString(it.getValue()))
+                        .toList();
             }
             case "body" -> {
-                return request.getMethod() + " " + new String(request.getInputStream().readAllBytes(), StandardCharsets.UTF_8) + " "
+                return request.getMethod() + " "
+                        + new String(request.getInputStream().readAllBytes(), StandardCharsets.UTF_8) + " "
                         + request.getTrailerFields();
             }
             case "client" -> {
-                return List.of(request.getRemoteAddr(), request.getRequestURL(), request.isSecure(), Collections.list(request.getLocales()));
+                return List.of(
+                        request.getRemoteAddr(),
+                        request.getRequestURL(),
+                        request.isSecure(),
+                        Collections.list(request.getLocales()));
             }
             case "cookies" -> {
                 Cookie cookie = new Cookie("taste", "mint");
                 cookie.setHttpOnly(true);
                 cookie.setSecure(false);
                 response.addCookie(cookie);
-                return Arrays.stream(request.getCookies()).map(it -> it.getName() + "=" + it.getValue()).toList() + " " + outcome(() -> {
-                    response.addCookie(new Cookie("bad", "a;b"));
-                    return null;
-                });
+                return Arrays.stream(request.getCookies())
+                                .map(it -> it.getName() + "=" + it.getValue())
+                                .toList() + " "
+                        + outcome(() -> {
+                            response.addCookie(new Cookie("bad", "a;b"));
+                            return null;
+                        });
             }
             case "header" -> response.setHeader("X-Note", request.getParameter("value"));
             case "text" -> {
-                response.setContentType("text/plain; charset=\"" + request.getParameter("charset") + "\"; format=flowed");
+                response.setContentType(
+                        "text/plain; charset=\"" + request.getParameter("charset") + "\"; format=flowed");
                 for (char unit : "é😀".toCharArray()) response.getWriter().write(unit);
             }
             case "short" -> {
@@ -105,7 +118,8 @@ public class Actions extends HttpServlet {
             case "refuse" -> response.sendError(Integer.parseInt(request.getParameter("status")), "<b>no</b>");
             case "error" -> {
                 return "error " + request.getAttribute(RequestDispatcher.ERROR_STATUS_CODE) + " "
-                        + request.getAttribute(RequestDispatcher.ERROR_REQUEST_URI) + " " + request.getAttribute(RequestDispatcher.ERROR_EXCEPTION_TYPE);
+                        + request.getAttribute(RequestDispatcher.ERROR_REQUEST_URI) + " "
+                        + request.getAttribute(RequestDispatcher.ERROR_EXCEPTION_TYPE);
             }
             case "forward" -> {
                 response.getWriter().print("dropped");
@@ -118,21 +132,28 @@ public class Actions extends HttpServlet {
                 return ")";
             }
             case "resources" -> {
-                return Arrays.asList(new TreeSet<>(getServletContext().getResourcePaths("/docs")), getServletContext().getResource("/docs/a.txt/"),
-                        getServletContext().getResourcePaths("/").contains("/WEB-INF/"), getServletContext().getRequestDispatcher("/../x"));
+                return Arrays.asList(
+                        new TreeSet<>(getServletContext().getResourcePaths("/docs")),
+                        getServletContext().getResource("/docs/a.txt/"),
+                        getServletContext().getResourcePaths("/").contains("/WEB-INF/"),
+                        getServletContext().getRequestDispatcher("/../x"));
             }
             case "resource" -> {
                 return getServletContext().getResource(request.getParameter("path"));
             }
             case "parts" -> {
                 List<String> parts = new ArrayList<>();
-                for (Part part : request.getParts()) parts.add(part.getName() + " " + part.getSubmittedFileName() + " " + part.getInputStream().readAllBytes().length);
+                for (Part part : request.getParts()) {
+                    parts.add(part.getName() + " " + part.getSubmittedFileName() + " "
+                            + part.getInputStream().readAllBytes().length);
+                }
                 return parts + " " + request.getParameter("title");
             }
             case "count" -> {
                 HttpSession session = request.getSession();
                 synchronized (session) {
-                    session.setAttribute("count", session.getAttribute("count") instanceof Integer count ? count + 1 : 1);
+                    session.setAttribute(
+                            "count", session.getAttribute("count") instanceof Integer count ? count + 1 : 1);
                     return session.getAttribute("count") + " " + session.getAttribute("late");
                 }
             }
@@ -161,8 +182,8 @@ public class Actions extends HttpServlet {
                 return CROWD.await(2, TimeUnit.MINUTES);
             }
             case "who" -> {
-                return request.getMethod() + " " + request.getRemoteUser() + " " + request.getAuthType() + " " + request.isUserInRole("boss") + " "
-                        + request.getParameter("note");
+                return request.getMethod() + " " + request.getRemoteUser() + " " + request.getAuthType() + " "
+                        + request.isUserInRole("boss") + " " + request.getParameter("note");
             }
             case "logout" -> request.logout();
             case "upgrade" -> {
@@ -170,18 +191,26 @@ public class Actions extends HttpServlet {
                 response.setHeader("Connection", "upgrade");
                 request.upgrade(Echo.class);
             }
-            case "later", "timeout", "echo", "redispatch", "sized" -> goAsync(action, request.startAsync(), request, response);
+            case "later", "timeout", "echo", "redispatch", "sized" -> goAsync(
+                    action, request.startAsync(), request, response);
             default -> {
                 HttpServletMapping mapping = request.getHttpServletMapping();
-                String origin = request.getDispatcherType() == DispatcherType.REQUEST ? "" : " from " + request.getAttribute(
-                        "jakarta.servlet." + request.getDispatcherType().name().toLowerCase(java.util.Locale.ROOT) + ".request_uri");
-                return request.getContextPath() + "|" + request.getServletPath() + "|" + request.getPathInfo() + " " + mapping.getMappingMatch() + origin;
+                String origin = request.getDispatcherType() == DispatcherType.REQUEST
+                        ? ""
+                        : " from "
+                                + request.getAttribute("jakarta.servlet."
+                                        + request.getDispatcherType().name().toLowerCase(java.util.Locale.ROOT)
+                                        + ".request_uri");
+                return request.getContextPath() + "|" + request.getServletPath() + "|" + request.getPathInfo() + " "
+                        + mapping.getMappingMatch() + origin;
             }
         }
         return null;
     }
 
-    private static void goAsync(String action, AsyncContext async, HttpServletRequest request, HttpServletResponse response) throws IOException {
+    private static void goAsync(
+            String action, AsyncContext async, HttpServletRequest request, HttpServletResponse response)
+            throws IOException {
         switch (action) {
             case "later" -> async.start(() -> {
                 response.setStatus(202);
@@ -200,16 +229,26 @@ public class Actions extends HttpServlet {
                         GATE.release();
                     }
 
-                    @Override public void onError(Throwable failure) {}
+                    @Override
+                    public void onError(Throwable failure) {}
                 });
             }
             case "timeout" -> {
                 async.setTimeout(10);
                 async.addListener(new AsyncListener() {
-                    @Override public void onTimeout(AsyncEvent event) { response.setHeader("X-Timed-Out", "yes"); }
-                    @Override public void onComplete(AsyncEvent event) {}
-                    @Override public void onError(AsyncEvent event) {}
-                    @Override public void onStartAsync(AsyncEvent event) {}
+                    @Override
+                    public void onTimeout(AsyncEvent event) {
+                        response.setHeader("X-Timed-Out", "yes");
+                    }
+
+                    @Override
+                    public void onComplete(AsyncEvent event) {}
+
+                    @Override
+                    public void onError(AsyncEvent event) {}
+
+                    @Override
+                    public void onStartAsync(AsyncEvent event) {}
                 });
             }
             default -> new Pump(request.getInputStream(), response.getOutputStream(), async::complete).start();
@@ -228,10 +267,14 @@ public class Actions extends HttpServlet {
         @Override
         public void init(WebConnection connection) {
             try {
-                new Pump(connection.getInputStream(), connection.getOutputStream(), () -> outcome(() -> {
-                    connection.close();
-                    return null;
-                })).start();
+                new Pump(
+                                connection.getInputStream(),
+                                connection.getOutputStream(),
+                                () -> outcome(() -> {
+                                    connection.close();
+                                    return null;
+                                }))
+                        .start();
             } catch (IOException failure) {
                 throw new UncheckedIOException(failure);
             }
@@ -242,7 +285,8 @@ public class Actions extends HttpServlet {
     }
 
     /** Copies without blocking. */
-    private record Pump(ServletInputStream in, ServletOutputStream out, Runnable end) implements ReadListener, WriteListener {
+    private record Pump(ServletInputStream in, ServletOutputStream out, Runnable end)
+            implements ReadListener, WriteListener {
         void start() {
             in.setReadListener(this);
             out.setWriteListener(this);
@@ -257,8 +301,19 @@ public class Actions extends HttpServlet {
             }
         }
 
-        @Override public void onWritePossible() throws IOException { onDataAvailable(); }
-        @Override public void onAllDataRead() { end.run(); }
-        @Override public void onError(Throwable failure) { end.run(); }
+        @Override
+        public void onWritePossible() throws IOException {
+            onDataAvailable();
+        }
+
+        @Override
+        public void onAllDataRead() {
+            end.run();
+        }
+
+        @Override
+        public void onError(Throwable failure) {
+            end.run();
+        }
     }
 }

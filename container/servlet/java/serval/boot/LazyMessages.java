@@ -6,8 +6,8 @@ import java.util.ResourceBundle;
 /**
  * Stands in for {@link ResourceBundle} in the classes of the Servlet API.
  *
- * <p>They load their error messages as they initialize, which takes a quarter of all the classes that a start needs. This
- * loads the messages when one is wanted.
+ * <p>They load their error messages as they initialize, which takes a quarter of all the classes that a start needs.
+ * This loads the messages when one is wanted.
  */
 public final class LazyMessages {
     /** The loader of the API. */

@@ -36,6 +36,7 @@ public class PathLoader extends URLClassLoader {
     private final long path;
     /** The package prefix of classes that no parent has, which spares them a search there. */
     private final String ownPrefix;
+
     private CodeSource[] sources = new CodeSource[0];
     private Manifest[] manifests = new Manifest[0];
     private JarFile[] openJars = new JarFile[0];
@@ -60,7 +61,9 @@ public class PathLoader extends URLClassLoader {
     @Override
     protected Class<?> findClass(String name) throws ClassNotFoundException {
         Class<?> own = ownClass(name);
-        if (own == null) throw new ClassNotFoundException(closed ? name + " (" + getName() + " has been stopped)" : name);
+        if (own == null) {
+            throw new ClassNotFoundException(closed ? name + " (" + getName() + " has been stopped)" : name);
+        }
         return own;
     }
 
@@ -94,7 +97,9 @@ public class PathLoader extends URLClassLoader {
         return mentionsManagement(path, type.getName().replace('.', '/').concat(".class"));
     }
 
-    /** The inherited method opens the code source to grant access to it, which matters only under a security manager. */
+    /**
+     * The inherited method opens the code source to grant access to it, which matters only under a security manager.
+     */
     @Override
     protected PermissionCollection getPermissions(CodeSource source) {
         return new Permissions();
@@ -125,7 +130,9 @@ public class PathLoader extends URLClassLoader {
         int index = locate(path, name, 0);
         if (index < 0) return null;
         try {
-            return isSmall(path, index, name) ? new ByteArrayInputStream(read(path, index, name)) : resourceUrl(index, name).openStream();
+            return isSmall(path, index, name)
+                    ? new ByteArrayInputStream(read(path, index, name))
+                    : resourceUrl(index, name).openStream();
         } catch (IOException unreadable) {
             return null;
         }
@@ -190,7 +197,9 @@ public class PathLoader extends URLClassLoader {
                 manifests = Arrays.copyOf(manifests, size);
                 openJars = Arrays.copyOf(openJars, size);
             }
-            if (sources[index] == null) sources[index] = new CodeSource(toUrl(address(path, index, null)), (CodeSigner[]) null);
+            if (sources[index] == null) {
+                sources[index] = new CodeSource(toUrl(address(path, index, null)), (CodeSigner[]) null);
+            }
             return sources[index];
         }
     }

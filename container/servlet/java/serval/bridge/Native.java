@@ -3,7 +3,8 @@ package serval.bridge;
 import java.io.IOException;
 
 /**
- * The server's functions. Exchanges and generations are known by number, so a stale one gives an error and nothing worse.
+ * The server's functions. Exchanges and generations are known by number, so a stale one gives an error and nothing
+ * worse.
  *
  * <p>Headers cross as text: each name and each value is followed by a line feed.
  */
@@ -18,7 +19,8 @@ public final class Native {
     private Native() {}
 
     /** Commits a response. A negative {@code length} is an unknown one. */
-    public static native void begin(long exchange, int status, String type, String headers, long length, byte[] body, int count, int flags)
+    public static native void begin(
+            long exchange, int status, String type, String headers, long length, byte[] body, int count, int flags)
             throws IOException;
 
     public static native void write(long exchange, byte[] data, int offset, int count, int flags) throws IOException;
@@ -26,7 +28,8 @@ public final class Native {
     public static native void finishWithTrailers(long exchange, String trailers);
 
     /** Sends a whole response whose body is {@code length} bytes of a file. */
-    public static native void sendFile(long exchange, int status, String type, String headers, long length, String file, long start)
+    public static native void sendFile(
+            long exchange, int status, String type, String headers, long length, String file, long start)
             throws IOException;
 
     /** Breaks the response off. */

@@ -34,7 +34,8 @@ public final class Node {
     private static Node decode(byte[] bytes, int[] position) {
         int at = position[0];
         int tag = bytes[at];
-        int count = bytes[at + 1] << 24 | (bytes[at + 2] & 0xff) << 16 | (bytes[at + 3] & 0xff) << 8 | bytes[at + 4] & 0xff;
+        int count =
+                bytes[at + 1] << 24 | (bytes[at + 2] & 0xff) << 16 | (bytes[at + 3] & 0xff) << 8 | bytes[at + 4] & 0xff;
         position[0] = at + 5;
         if (tag == TEXT) {
             position[0] += count;
@@ -107,7 +108,9 @@ public final class Node {
     /** A new map of the named field's own fields. */
     public Map<String, String> table(String name) {
         Map<String, String> table = new LinkedHashMap<>();
-        for (Map.Entry<String, Node> field : get(name).fields.entrySet()) table.put(field.getKey(), field.getValue().text);
+        for (Map.Entry<String, Node> field : get(name).fields.entrySet()) {
+            table.put(field.getKey(), field.getValue().text);
+        }
         return table;
     }
 }

@@ -25,6 +25,7 @@ public final class Application {
     public final long generation;
     /** The app as the server has read it. The field names are those of {@code serval_webapp::WebApp}. */
     public final Node model;
+
     public final AppLoader loader;
     public final Log log;
     public final boolean dev;
@@ -47,6 +48,7 @@ public final class Application {
     final SessionSettings sessionSettings;
     /** Asynchronous requests and upgraded connections. */
     final Set<Events> longLived = ConcurrentHashMap.newKeySet();
+
     final Set<Thread> threads = ConcurrentHashMap.newKeySet();
     private final List<AutoCloseable> closedAtStop = new ArrayList<>();
     private volatile boolean stopping;
@@ -84,8 +86,12 @@ public final class Application {
     void start(Application previous) throws ServletException {
         Node descriptor = model.get("descriptor");
         context.setAttribute(ServletContext.TEMPDIR, tempFolder);
-        if (model.get("ordered_libs").isPresent()) context.setAttribute(ServletContext.ORDERED_LIBS, List.of(model.texts("ordered_libs")));
-        if (model.get("context").flag("cross_context")) log.warn("crossContext is not supported: getContext gives null for other apps");
+        if (model.get("ordered_libs").isPresent()) {
+            context.setAttribute(ServletContext.ORDERED_LIBS, List.of(model.texts("ordered_libs")));
+        }
+        if (model.get("context").flag("cross_context")) {
+            log.warn("crossContext is not supported: getContext gives null for other apps");
+        }
         declareServlets(descriptor);
         filters.declare(descriptor, model.get("context").items("valves"));
         extensions.install();
@@ -117,7 +123,9 @@ public final class Application {
         for (Node group : descriptor.get("jsp").items("property_groups")) {
             for (String pattern : group.texts("url_patterns")) mapper.addReplaceable(pattern, servlets.get("jsp"));
         }
-        for (Node mapping : descriptor.items("servlet_mappings")) mapper.add(mapping.text("url_pattern"), servlets.get(mapping.text("servlet")));
+        for (Node mapping : descriptor.items("servlet_mappings")) {
+            mapper.add(mapping.text("url_pattern"), servlets.get(mapping.text("servlet")));
+        }
     }
 
     /** Adds a servlet that every app has, and that any app may replace. */
@@ -143,13 +151,16 @@ public final class Application {
             }
         }
         try {
-            Components.construct(components.load(name, ServletContainerInitializer.class)).onStartup(handled.isEmpty() ? null : handled, context);
+            Components.construct(components.load(name, ServletContainerInitializer.class))
+                    .onStartup(handled.isEmpty() ? null : handled, context);
         } catch (ServletException | RuntimeException | LinkageError failure) {
             throw new StartFailure("initializer " + name, failure);
         }
     }
 
-    /** A servlet that cannot start leaves the rest of the app running, but such a version does not replace a sound one. */
+    /**
+     * A servlet that cannot start leaves the rest of the app running, but such a version does not replace a sound one.
+     */
     private void startServlets(Application previous) throws StartFailure {
         List<ServletHolder> early = new ArrayList<>();
         for (ServletHolder servlet : servlets.values()) {

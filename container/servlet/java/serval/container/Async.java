@@ -29,13 +29,20 @@ public final class Async extends Events implements AsyncContext {
     private static final long DEFAULT_TIMEOUT_MILLIS = 30_000;
     private static final int NEW_CYCLE = 0;
 
-    private enum State { IDLE, WAITING, DISPATCHING, COMPLETING, COMPLETE }
+    private enum State {
+        IDLE,
+        WAITING,
+        DISPATCHING,
+        COMPLETING,
+        COMPLETE
+    }
 
     private record Subscriber(AsyncListener listener, ServletRequest request, ServletResponse response) {}
 
     private State state = State.IDLE;
     /** Whether a call of the container into the app is under way. Completion and dispatch wait for it to return. */
     private boolean inDispatch = true;
+
     private List<Subscriber> subscribers = new ArrayList<>();
     private volatile ServletRequest request;
     private volatile ServletResponse response;
@@ -53,7 +60,9 @@ public final class Async extends Events implements AsyncContext {
     void startCycle(ServletRequest newRequest, ServletResponse newResponse) {
         List<Subscriber> earlier;
         synchronized (lock) {
-            if (state != State.IDLE || !inDispatch) throw new IllegalStateException("startAsync is allowed once in each dispatch");
+            if (state != State.IDLE || !inDispatch) {
+                throw new IllegalStateException("startAsync is allowed once in each dispatch");
+            }
             if (exchange.response.output().isClosed()) throw new IllegalStateException("the response has been closed");
             state = State.WAITING;
             request = newRequest;
@@ -89,7 +98,9 @@ public final class Async extends Events implements AsyncContext {
         }
         synchronized (lock) {
             inDispatch = false;
-            if (state == State.IDLE || state == State.WAITING && exchange.response.isErrorPending()) moveTo(State.COMPLETING, END);
+            if (state == State.IDLE || state == State.WAITING && exchange.response.isErrorPending()) {
+                moveTo(State.COMPLETING, END);
+            }
             if (state != State.WAITING || timeout <= 0) return;
             deadline = System.nanoTime() + Math.min(timeout, Long.MAX_VALUE >> 22) * 1_000_000;
             timer = Native.schedule(exchange.app.generation, trigger(TIMEOUT), timeout);
@@ -206,7 +217,9 @@ public final class Async extends Events implements AsyncContext {
     }
 
     private void checkWaiting() {
-        if (state != State.WAITING) throw new IllegalStateException("the request has already been completed or dispatched");
+        if (state != State.WAITING) {
+            throw new IllegalStateException("the request has already been completed or dispatched");
+        }
     }
 
     @Override
@@ -218,7 +231,10 @@ public final class Async extends Events implements AsyncContext {
         } else {
             String uri = exchange.request.getRequestURI();
             String prefix = exchange.request.getContextPath();
-            dispatch(uri.startsWith(prefix + "/") ? uri.substring(prefix.length()) : Paths.encode(exchange.request.head.path()));
+            dispatch(
+                    uri.startsWith(prefix + "/")
+                            ? uri.substring(prefix.length())
+                            : Paths.encode(exchange.request.head.path()));
         }
     }
 
@@ -229,7 +245,9 @@ public final class Async extends Events implements AsyncContext {
 
     @Override
     public void dispatch(ServletContext context, String path) {
-        if (!(context.getRequestDispatcher(path) instanceof Dispatcher found)) throw new IllegalArgumentException("cannot dispatch to " + path);
+        if (!(context.getRequestDispatcher(path) instanceof Dispatcher found)) {
+            throw new IllegalArgumentException("cannot dispatch to " + path);
+        }
         dispatch(found);
     }
 
@@ -301,7 +319,10 @@ public final class Async extends Events implements AsyncContext {
     @Override
     public void setTimeout(long millis) {
         synchronized (lock) {
-            if (!inDispatch) throw new IllegalStateException("the timeout must be set before the dispatch that called startAsync returns");
+            if (!inDispatch) {
+                throw new IllegalStateException(
+                        "the timeout must be set before the dispatch that called startAsync returns");
+            }
             timeout = millis;
         }
     }

@@ -9,7 +9,8 @@ public final class Bridge {
         // JNDI finds its providers by these. Set here, they belong to the server and not to an app.
         System.getProperties().putIfAbsent("java.naming.factory.initial", "serval.shared.java.javaURLContextFactory");
         String others = System.getProperty("java.naming.factory.url.pkgs");
-        System.setProperty("java.naming.factory.url.pkgs", others == null ? "serval.shared" : "serval.shared:" + others);
+        System.setProperty(
+                "java.naming.factory.url.pkgs", others == null ? "serval.shared" : "serval.shared:" + others);
     }
 
     private Bridge() {}

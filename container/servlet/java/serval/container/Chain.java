@@ -13,6 +13,7 @@ class Chain implements FilterChain {
     private final ServletHolder servlet;
     /** Null for a request that is not the container's own. */
     private final Exchange exchange;
+
     private int next;
 
     Chain(List<FilterHolder> filters, ServletHolder servlet, Exchange exchange) {

@@ -38,10 +38,13 @@ public final class Components {
     /** Tomcat's names for its servlets and filters stand for the container's own. */
     public <T> Class<? extends T> load(String name, Class<T> kind) throws ServletException {
         try {
-            Class<?> type = name.equals(DEFAULT_SERVLET) ? DefaultServlet.class
-                    : name.equals(JSP_SERVLET) ? Class.forName("serval.jsp.PageServlet")
-                    : name.startsWith(TOMCAT_FILTERS) ? Class.forName("serval.filters." + name.substring(TOMCAT_FILTERS.length()))
-                    : Class.forName(name, false, app.loader);
+            Class<?> type = name.equals(DEFAULT_SERVLET)
+                    ? DefaultServlet.class
+                    : name.equals(JSP_SERVLET)
+                            ? Class.forName("serval.jsp.PageServlet")
+                            : name.startsWith(TOMCAT_FILTERS)
+                                    ? Class.forName("serval.filters." + name.substring(TOMCAT_FILTERS.length()))
+                                    : Class.forName(name, false, app.loader);
             if (!kind.isAssignableFrom(type)) throw new ServletException(name + " is not a " + kind.getName());
             return type.asSubclass(kind);
         } catch (ClassNotFoundException absent) {
@@ -59,27 +62,35 @@ public final class Components {
         } catch (InvocationTargetException thrown) {
             throw new ServletException("the constructor of " + type.getName() + " failed", thrown.getCause());
         } catch (ReflectiveOperationException unusable) {
-            throw new ServletException(type.getName() + " must be a public class with a public constructor without parameters", unusable);
+            throw new ServletException(
+                    type.getName() + " must be a public class with a public constructor without parameters", unusable);
         }
     }
 
     /** Injects into an object and calls its {@code @PostConstruct} methods. */
     public <T> T adopt(T component) throws ServletException {
         if (injector != null) injector.inject(component);
-        for (Method callback : callbacks(component.getClass(), "post_construct", PostConstruct.class)) call(callback, component);
+        for (Method callback : callbacks(component.getClass(), "post_construct", PostConstruct.class)) {
+            call(callback, component);
+        }
         return component;
     }
 
     /** Calls the {@code @PreDestroy} methods, and logs a failure. */
     public void dispose(Object component) {
         try {
-            for (Method callback : callbacks(component.getClass(), "pre_destroy", PreDestroy.class)) call(callback, component);
+            for (Method callback : callbacks(component.getClass(), "pre_destroy", PreDestroy.class)) {
+                call(callback, component);
+            }
         } catch (ServletException | LinkageError failure) {
             app.log.error("cannot dispose of " + component.getClass().getName(), failure);
         }
     }
 
-    /** Whether the class itself may have annotations for the container, and the descriptor does not call itself complete. */
+    /**
+     * Whether the class itself may have annotations for the container, and the descriptor does not call itself
+     * complete.
+     */
     public boolean readsAnnotations(Class<?> type) {
         return !app.model.get("descriptor").flag("metadata_complete") && mayBeAnnotated(type);
     }
@@ -87,7 +98,9 @@ public final class Components {
     /** Spares most apps reflection on annotations, which is slow to start. */
     static boolean mayBeAnnotated(Class<?> type) {
         ClassLoader loader = type.getClassLoader();
-        if (loader == null || loader == Components.class.getClassLoader() || type.getName().startsWith("jakarta.servlet.")) return false;
+        if (loader == null
+                || loader == Components.class.getClassLoader()
+                || type.getName().startsWith("jakarta.servlet.")) return false;
         return !(loader instanceof PathLoader own) || own.mayBeManaged(type);
     }
 
@@ -100,7 +113,8 @@ public final class Components {
             if (named == null && !readsAnnotations(type)) continue;
             for (Method method : type.getDeclaredMethods()) {
                 if (method.getParameterCount() > 0 || method.isBridge()) continue;
-                boolean marked = named != null ? method.getName().equals(named.text()) : method.isAnnotationPresent(marker);
+                boolean marked =
+                        named != null ? method.getName().equals(named.text()) : method.isAnnotationPresent(marker);
                 if (marked && !isOverridden(method, concrete)) callbacks.add(0, method);
             }
         }
@@ -111,7 +125,9 @@ public final class Components {
         if (Modifier.isPrivate(method.getModifiers())) return false;
         for (Class<?> type = concrete; type != method.getDeclaringClass(); type = type.getSuperclass()) {
             for (Method other : type.getDeclaredMethods()) {
-                if (other.getName().equals(method.getName()) && Arrays.equals(other.getParameterTypes(), method.getParameterTypes()) && !other.isBridge()) return true;
+                if (other.getName().equals(method.getName())
+                        && Arrays.equals(other.getParameterTypes(), method.getParameterTypes())
+                        && !other.isBridge()) return true;
             }
         }
         return false;
@@ -122,7 +138,8 @@ public final class Components {
             callback.setAccessible(true);
             callback.invoke(component);
         } catch (ReflectiveOperationException failure) {
-            throw new ServletException(callback + " failed", failure instanceof InvocationTargetException ? failure.getCause() : failure);
+            throw new ServletException(
+                    callback + " failed", failure instanceof InvocationTargetException ? failure.getCause() : failure);
         }
     }
 }

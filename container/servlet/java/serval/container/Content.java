@@ -79,7 +79,10 @@ final class Content {
         return reader;
     }
 
-    /** Fails each time if the parameters are incomplete, except for an error page, which makes do with those before the fault. */
+    /**
+     * Fails each time if the parameters are incomplete, except for an error page, which makes do with those before the
+     * fault.
+     */
     Map<String, String[]> parameters() {
         if (parameters == null) {
             Parameters gathered = new Parameters(exchange.app.limits.parameters);
@@ -100,14 +103,17 @@ final class Content {
     }
 
     private void addBody(Parameters gathered) throws IOException, ServletException {
-        if (HeaderValues.is(type, "application/x-www-form-urlencoded") && exchange.request.getMethod().equals("POST")) {
+        if (HeaderValues.is(type, "application/x-www-form-urlencoded")
+                && exchange.request.getMethod().equals("POST")) {
             gathered.addEncoded(readAll(exchange.app.limits.formBytes), charset());
         } else if (HeaderValues.is(type, MULTIPART) && multipartConfig() != null) {
             for (UploadedPart part : parts()) {
                 if (part.getSubmittedFileName() != null) continue;
                 String own = HeaderValues.parameter(part.getContentType(), "charset");
                 try (InputStream field = part.getInputStream()) {
-                    gathered.add(part.getName(), new String(field.readAllBytes(), own == null ? charset() : HeaderValues.charset(own)));
+                    gathered.add(
+                            part.getName(),
+                            new String(field.readAllBytes(), own == null ? charset() : HeaderValues.charset(own)));
                 }
             }
         }
@@ -115,25 +121,35 @@ final class Content {
 
     byte[] readAll(int limit) throws IOException {
         byte[] body = length > limit ? null : input.readNBytes(length >= 0 ? (int) length : limit + 1);
-        if (body == null || body.length > limit) throw new Refusal(413, "The size of the form exceeds the limit of " + limit + " bytes.");
+        if (body == null || body.length > limit) {
+            throw new Refusal(413, "The size of the form exceeds the limit of " + limit + " bytes.");
+        }
         return body;
     }
 
     private MultipartConfigElement multipartConfig() {
         MultipartConfigElement config = exchange.match.servlet.multipart;
         int limit = exchange.app.limits.formBytes;
-        return config == null && exchange.app.casualMultipart ? new MultipartConfigElement(null, limit, limit, limit) : config;
+        return config == null && exchange.app.casualMultipart
+                ? new MultipartConfigElement(null, limit, limit, limit)
+                : config;
     }
 
     List<UploadedPart> parts() throws IOException, ServletException {
         if (parts == null) {
             MultipartConfigElement config = multipartConfig();
-            if (config == null) throw new IllegalStateException("servlet " + exchange.match.getServletName() + " has no multipart configuration");
-            if (!HeaderValues.is(type, MULTIPART)) throw new ServletException("the request's content type is not " + MULTIPART + " but " + type);
+            if (config == null) {
+                throw new IllegalStateException(
+                        "servlet " + exchange.match.getServletName() + " has no multipart configuration");
+            }
+            if (!HeaderValues.is(type, MULTIPART)) {
+                throw new ServletException("the request's content type is not " + MULTIPART + " but " + type);
+            }
             parts = new ArrayList<>();
             try {
                 Limits limits = exchange.app.limits;
-                new MultipartReader(input, config, folder(config), charset()).read(type, length, limits.parts, limits.formBytes, parts);
+                new MultipartReader(input, config, folder(config), charset())
+                        .read(type, length, limits.parts, limits.formBytes, parts);
             } catch (IOException | RuntimeException failure) {
                 partFailure = failure;
             }
@@ -146,7 +162,9 @@ final class Content {
     private File folder(MultipartConfigElement config) throws IOException {
         File location = new File(config.getLocation());
         File folder = location.isAbsolute() ? location : new File(exchange.app.tempFolder, config.getLocation());
-        if (!folder.mkdirs() && !folder.isDirectory()) throw new IOException("cannot make the folder for uploads, " + folder);
+        if (!folder.mkdirs() && !folder.isDirectory()) {
+            throw new IOException("cannot make the folder for uploads, " + folder);
+        }
         return folder;
     }
 

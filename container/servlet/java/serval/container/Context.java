@@ -63,7 +63,10 @@ public final class Context implements ServletContext {
 
     void checkConfigurable() {
         if (sealed) throw new IllegalStateException("the app has already been initialized");
-        if (restricted) throw new UnsupportedOperationException("only a declared listener may configure the app, not one that was added by code");
+        if (restricted) {
+            throw new UnsupportedOperationException(
+                    "only a declared listener may configure the app, not one that was added by code");
+        }
     }
 
     public void setJspConfigDescriptor(JspConfigDescriptor config) {
@@ -73,7 +76,12 @@ public final class Context implements ServletContext {
     String encodingFor(Locale locale) {
         Map<String, Node> encodings = descriptor.get("locale_encodings").fields();
         if (encodings.isEmpty()) return null;
-        for (String key : new String[] {locale.toString(), locale.toLanguageTag(), locale.getLanguage() + "_" + locale.getCountry(), locale.getLanguage()}) {
+        for (String key : new String[] {
+            locale.toString(),
+            locale.toLanguageTag(),
+            locale.getLanguage() + "_" + locale.getCountry(),
+            locale.getLanguage()
+        }) {
             if (encodings.containsKey(key)) return encodings.get(key).text();
         }
         return null;
@@ -88,7 +96,9 @@ public final class Context implements ServletContext {
     @Override
     public ServletContext getContext(String uri) {
         if (uri == null) return null;
-        return (path.isEmpty() ? uri.equals("/") : Paths.isWithin(uri, path, path.length()) || uri.equals(encodedPath)) ? this : null;
+        return (path.isEmpty() ? uri.equals("/") : Paths.isWithin(uri, path, path.length()) || uri.equals(encodedPath))
+                ? this
+                : null;
     }
 
     @Override
@@ -121,7 +131,9 @@ public final class Context implements ServletContext {
 
     @Override
     public Set<String> getResourcePaths(String folder) {
-        if (folder != null && !folder.startsWith("/")) throw new IllegalArgumentException("the path " + folder + " does not start with a slash");
+        if (folder != null && !folder.startsWith("/")) {
+            throw new IllegalArgumentException("the path " + folder + " does not start with a slash");
+        }
         return folder == null ? null : app.resources.list(folder);
     }
 
@@ -150,7 +162,9 @@ public final class Context implements ServletContext {
 
     @Override
     public RequestDispatcher getRequestDispatcher(String target) {
-        if (target != null && !target.startsWith("/")) throw new IllegalArgumentException("the path " + target + " does not start with a slash");
+        if (target != null && !target.startsWith("/")) {
+            throw new IllegalArgumentException("the path " + target + " does not start with a slash");
+        }
         return target == null ? null : Dispatcher.to(app, target);
     }
 
@@ -205,7 +219,8 @@ public final class Context implements ServletContext {
     @Override
     public void setAttribute(String given, Object value) {
         String name = app.extensions.attributeName(given);
-        app.listeners.contextAttributeChanged(name, value == null ? attributes.remove(name) : attributes.put(name, value), value);
+        app.listeners.contextAttributeChanged(
+                name, value == null ? attributes.remove(name) : attributes.put(name, value), value);
     }
 
     @Override

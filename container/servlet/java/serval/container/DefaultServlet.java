@@ -24,17 +24,25 @@ import serval.bridge.Node;
 import serval.text.Headers;
 import serval.text.Paths;
 
-/** Serves static files. The server works out validators and ranges, and answers by itself once it knows the way to a file. */
+/**
+ * Serves static files. The server works out validators and ranges, and answers by itself once it knows the way to a
+ * file.
+ */
 public final class DefaultServlet extends GenericServlet {
     private static final long serialVersionUID = 1;
     private static final String ALLOWED = "GET, HEAD, POST, OPTIONS";
-    private static final String[] CONDITIONS = {"If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range"};
+    private static final String[] CONDITIONS = {
+        "If-Match", "If-None-Match", "If-Modified-Since", "If-Unmodified-Since", "If-Range", "Range"
+    };
     private static final int COPY_BYTES = 32 << 10;
 
     @Override
     public void init() {
-        if ("true".equalsIgnoreCase(getInitParameter("listings")) || "false".equalsIgnoreCase(getInitParameter("readonly"))) {
-            ((ServletHolder) getServletConfig()).app.log.warn("the default servlet lists no folders and writes no files, whatever its settings say");
+        if ("true".equalsIgnoreCase(getInitParameter("listings"))
+                || "false".equalsIgnoreCase(getInitParameter("readonly"))) {
+            ((ServletHolder) getServletConfig())
+                    .app.log.warn(
+                            "the default servlet lists no folders and writes no files, whatever its settings say");
         }
     }
 
@@ -47,7 +55,10 @@ public final class DefaultServlet extends GenericServlet {
         String path = path(request);
         File file = app.resources.find(path);
         String method = request.getMethod();
-        if (request.getDispatcherType() == DispatcherType.REQUEST && !method.equals("GET") && !method.equals("HEAD") && !method.equals("POST")) {
+        if (request.getDispatcherType() == DispatcherType.REQUEST
+                && !method.equals("GET")
+                && !method.equals("HEAD")
+                && !method.equals("POST")) {
             response.setHeader("Allow", ALLOWED);
             if (!method.equals("OPTIONS")) response.sendError(HttpServletResponse.SC_METHOD_NOT_ALLOWED);
         } else if (file != null && file.isFile() && file.canRead()) {
@@ -56,7 +67,8 @@ public final class DefaultServlet extends GenericServlet {
             throw new FileNotFoundException("cannot include " + path + ": the app has no such file");
         } else if (file != null && file.isDirectory() && !path.endsWith("/")) {
             String query = request.getQueryString();
-            response.sendRedirect(response.encodeRedirectURL(app.context.getContextPath() + Paths.encode(path) + (query == null ? "/" : "/?" + query)));
+            response.sendRedirect(response.encodeRedirectURL(
+                    app.context.getContextPath() + Paths.encode(path) + (query == null ? "/" : "/?" + query)));
         } else {
             response.sendError(HttpServletResponse.SC_NOT_FOUND);
         }
@@ -64,16 +76,21 @@ public final class DefaultServlet extends GenericServlet {
 
     private static String path(HttpServletRequest request) {
         Object included = request.getAttribute(RequestDispatcher.INCLUDE_SERVLET_PATH);
-        Object rest = included != null ? request.getAttribute(RequestDispatcher.INCLUDE_PATH_INFO) : request.getPathInfo();
+        Object rest =
+                included != null ? request.getAttribute(RequestDispatcher.INCLUDE_PATH_INFO) : request.getPathInfo();
         return (included != null ? included : request.getServletPath()) + (rest == null ? "" : rest.toString());
     }
 
-    private void serve(Application app, HttpServletRequest request, HttpServletResponse response, File file) throws IOException {
+    private void serve(Application app, HttpServletRequest request, HttpServletResponse response, File file)
+            throws IOException {
         String type = app.context.getMimeType(file.getName());
         OutputStream out = streamOf(response);
         // An error page, an included file and one that follows other output are no resource of their own.
-        boolean isPart = request.getDispatcherType() == DispatcherType.INCLUDE || response.getStatus() != HttpServletResponse.SC_OK;
-        if (isPart || out == null || response instanceof Response own && !own.output().isEmpty()) {
+        boolean isPart = request.getDispatcherType() == DispatcherType.INCLUDE
+                || response.getStatus() != HttpServletResponse.SC_OK;
+        if (isPart
+                || out == null
+                || response instanceof Response own && !own.output().isEmpty()) {
             if (type != null) response.setContentType(type);
             try (InputStream in = new FileInputStream(file)) {
                 if (out != null) in.transferTo(out);
@@ -81,9 +98,13 @@ public final class DefaultServlet extends GenericServlet {
             }
             return;
         }
-        if (request instanceof Request own && own.exchange.isPlain && own.exchange.match.servlet == getServletConfig()) {
+        if (request instanceof Request own
+                && own.exchange.isPlain
+                && own.exchange.match.servlet == getServletConfig()) {
             String path = own.head.path();
-            if (app.security.ignores(path, own.exchange.match.path)) Native.cacheFile(app.generation, path, file.getPath(), type);
+            if (app.security.ignores(path, own.exchange.match.path)) {
+                Native.cacheFile(app.generation, path, file.getPath(), type);
+            }
         }
         Headers conditions = new Headers();
         for (String name : CONDITIONS) {
@@ -91,9 +112,12 @@ public final class DefaultServlet extends GenericServlet {
             if (value != null) conditions.add(name, value);
         }
         String chosenType = response.getContentType() != null ? response.getContentType() : type;
-        Node answer = Node.decode(Native.selectFile(file.getPath(), chosenType, request.getMethod(), conditions.encode()));
+        Node answer =
+                Node.decode(Native.selectFile(file.getPath(), chosenType, request.getMethod(), conditions.encode()));
         int status = (int) answer.number("status", 0);
-        for (Map.Entry<String, String> header : answer.table("headers").entrySet()) response.setHeader(header.getKey(), header.getValue());
+        for (Map.Entry<String, String> header : answer.table("headers").entrySet()) {
+            response.setHeader(header.getKey(), header.getValue());
+        }
         if (status >= HttpServletResponse.SC_BAD_REQUEST) {
             response.sendError(status);
             return;
@@ -112,8 +136,12 @@ public final class DefaultServlet extends GenericServlet {
     }
 
     /** A piece is text, or the start and end of a range. */
-    private static void send(File file, List<Node> pieces, HttpServletResponse response, OutputStream out) throws IOException {
-        if (pieces.size() == 1 && response instanceof Response own && !own.isCommitted() && own.output().length > COPY_BYTES) {
+    private static void send(File file, List<Node> pieces, HttpServletResponse response, OutputStream out)
+            throws IOException {
+        if (pieces.size() == 1
+                && response instanceof Response own
+                && !own.isCommitted()
+                && own.output().length > COPY_BYTES) {
             own.output().finishWith(file, pieces.get(0).number("start", 0));
             return;
         }

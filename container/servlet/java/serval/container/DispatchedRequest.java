@@ -25,6 +25,7 @@ public final class DispatchedRequest extends HttpServletRequestWrapper {
     private final boolean moved;
     /** Attributes that hold for this dispatch only. A null value hides one of an outer dispatch. */
     private final Map<String, Object> own = new HashMap<>();
+
     private Map<String, String[]> parameters;
 
     /** @param seen the request with the app's wrappers, as the dispatching servlet saw it */
@@ -38,11 +39,24 @@ public final class DispatchedRequest extends HttpServletRequestWrapper {
             set(INCLUDE, new Object[INCLUDE.length]);
             String[] names = type == DispatcherType.ASYNC ? ASYNC : FORWARD;
             if (seen.getAttribute(names[0]) == null) {
-                set(names, seen.getRequestURI(), seen.getContextPath(), seen.getServletPath(), seen.getPathInfo(), seen.getQueryString(),
+                set(
+                        names,
+                        seen.getRequestURI(),
+                        seen.getContextPath(),
+                        seen.getServletPath(),
+                        seen.getPathInfo(),
+                        seen.getQueryString(),
                         seen.getHttpServletMapping());
             }
         } else if (match != null) {
-            set(INCLUDE, target.uri, target.app.context.getContextPath(), match.servletPath, match.pathInfo, target.query, match);
+            set(
+                    INCLUDE,
+                    target.uri,
+                    target.app.context.getContextPath(),
+                    match.servletPath,
+                    match.pathInfo,
+                    target.query,
+                    match);
         }
     }
 
@@ -117,7 +131,9 @@ public final class DispatchedRequest extends HttpServletRequestWrapper {
 
     @Override
     public String[] getParameterValues(String name) {
-        return target.query == null ? super.getParameterValues(name) : getParameterMap().get(name);
+        return target.query == null
+                ? super.getParameterValues(name)
+                : getParameterMap().get(name);
     }
 
     @Override
@@ -127,7 +143,9 @@ public final class DispatchedRequest extends HttpServletRequestWrapper {
 
     @Override
     public RequestDispatcher getRequestDispatcher(String path) {
-        return target.match == null ? super.getRequestDispatcher(path) : Dispatcher.relativeTo(target.app, target.match.path, path);
+        return target.match == null
+                ? super.getRequestDispatcher(path)
+                : Dispatcher.relativeTo(target.app, target.match.path, path);
     }
 
     @Override

@@ -23,6 +23,7 @@ public final class Dispatcher implements RequestDispatcher {
     private final ServletHolder servlet;
     /** Null for a dispatch by name, like the two after it. */
     final Match match;
+
     final String uri;
     final String query;
 
@@ -47,17 +48,28 @@ public final class Dispatcher implements RequestDispatcher {
         String path = Native.canonicalize(encoded);
         if (path == null) return null;
         Match match = app.mapper.map(path);
-        return new Dispatcher(app, match.servlet, match, app.context.getContextPath() + encoded, mark < 0 ? null : target.substring(mark + 1));
+        return new Dispatcher(
+                app,
+                match.servlet,
+                match,
+                app.context.getContextPath() + encoded,
+                mark < 0 ? null : target.substring(mark + 1));
     }
 
     static Dispatcher relativeTo(Application app, String currentPath, String target) {
         if (target == null) return null;
-        return to(app, target.startsWith("/") ? target : Paths.encode(currentPath.substring(0, currentPath.lastIndexOf('/') + 1)) + target);
+        return to(
+                app,
+                target.startsWith("/")
+                        ? target
+                        : Paths.encode(currentPath.substring(0, currentPath.lastIndexOf('/') + 1)) + target);
     }
 
     @Override
     public void forward(ServletRequest request, ServletResponse response) throws ServletException, IOException {
-        if (response.isCommitted()) throw new IllegalStateException("cannot forward once the response has been committed");
+        if (response.isCommitted()) {
+            throw new IllegalStateException("cannot forward once the response has been committed");
+        }
         response.resetBuffer();
         dispatch(DispatcherType.FORWARD, request, response);
         if (request.isAsyncStarted()) return;
@@ -90,7 +102,8 @@ public final class Dispatcher implements RequestDispatcher {
         }
     }
 
-    void dispatch(DispatcherType type, ServletRequest request, ServletResponse response) throws ServletException, IOException {
+    void dispatch(DispatcherType type, ServletRequest request, ServletResponse response)
+            throws ServletException, IOException {
         ServletRequestWrapper outer = null;
         ServletRequest inner = request;
         while (inner instanceof ServletRequestWrapper wrapper && !(inner instanceof DispatchedRequest)) {
@@ -102,11 +115,14 @@ public final class Dispatcher implements RequestDispatcher {
         ServletRequest dispatched = new DispatchedRequest((HttpServletRequest) inner, seen, type, this);
         if (outer != null) outer.setRequest(dispatched);
         try {
-            Chain chain = new Chain(app.filters.select(type, match == null ? null : match.path, servlet), servlet, exchange);
+            Chain chain =
+                    new Chain(app.filters.select(type, match == null ? null : match.path, servlet), servlet, exchange);
             chain.doFilter(outer == null ? dispatched : request, response);
         } finally {
             // A request that went asynchronous with its wrappers keeps the paths that it had then.
-            boolean kept = exchange != null && exchange.request.isAsyncStarted() && !exchange.async.hasOriginalRequestAndResponse();
+            boolean kept = exchange != null
+                    && exchange.request.isAsyncStarted()
+                    && !exchange.async.hasOriginalRequestAndResponse();
             if (outer != null && (type == DispatcherType.INCLUDE || !kept)) outer.setRequest(inner);
         }
     }

@@ -38,7 +38,9 @@ public final class Endpoints implements ServletConnection {
     private void setAuthority(String authority) {
         int colon = authority.endsWith("]") ? -1 : authority.lastIndexOf(':');
         serverName = colon < 0 ? authority : authority.substring(0, colon);
-        serverPort = colon >= 0 && colon + 1 < authority.length() ? Integer.parseInt(authority.substring(colon + 1)) : secure ? 443 : 80;
+        serverPort = colon >= 0 && colon + 1 < authority.length()
+                ? Integer.parseInt(authority.substring(colon + 1))
+                : secure ? 443 : 80;
         if (serverName.isEmpty()) {
             String local = head.field(RequestHead.LOCAL_ADDRESS);
             serverName = local.indexOf(':') < 0 ? local : "[" + local + "]";
@@ -49,7 +51,9 @@ public final class Endpoints implements ServletConnection {
     /** Java does not shorten IPv6 addresses, and apps compare them as text. */
     static String javaForm(String address) {
         try {
-            return address.indexOf(':') < 0 ? address : InetAddress.getByName(address).getHostAddress();
+            return address.indexOf(':') < 0
+                    ? address
+                    : InetAddress.getByName(address).getHostAddress();
         } catch (UnknownHostException impossible) {
             throw new IllegalStateException(impossible);
         }
@@ -59,7 +63,8 @@ public final class Endpoints implements ServletConnection {
     public static String origin(ServletRequest request) {
         String scheme = request.getScheme();
         int port = request.getServerPort();
-        return scheme + "://" + request.getServerName() + (port == (scheme.equals("https") ? 443 : 80) ? "" : ":" + port);
+        return scheme + "://" + request.getServerName()
+                + (port == (scheme.equals("https") ? 443 : 80) ? "" : ":" + port);
     }
 
     Object tlsAttribute(String name) {
@@ -76,14 +81,18 @@ public final class Endpoints implements ServletConnection {
             attributes.put("jakarta.servlet.request.secure_protocol", session.text("protocol"));
             attributes.put("jakarta.servlet.request.cipher_suite", suite);
             attributes.put("jakarta.servlet.request.key_size", suite.contains("AES_128") ? 128 : 256);
-            if (!session.text("certificates").isEmpty()) attributes.put(CERTIFICATES, parse(HexFormat.of().parseHex(session.text("certificates"))));
+            if (!session.text("certificates").isEmpty()) {
+                attributes.put(CERTIFICATES, parse(HexFormat.of().parseHex(session.text("certificates"))));
+            }
         }
         return tlsAttributes = attributes;
     }
 
     private static X509Certificate[] parse(byte[] chain) {
         try {
-            return CertificateFactory.getInstance("X.509").generateCertificates(new ByteArrayInputStream(chain)).toArray(new X509Certificate[0]);
+            return CertificateFactory.getInstance("X.509")
+                    .generateCertificates(new ByteArrayInputStream(chain))
+                    .toArray(new X509Certificate[0]);
         } catch (CertificateException unreadable) {
             throw new IllegalStateException("cannot read the client's certificate", unreadable);
         }

@@ -39,7 +39,9 @@ final class ErrorPages {
         if (refusal != null) {
             response.markError(refusal.status, refusal.getMessage());
         } else if (failure instanceof UnavailableException unavailable) {
-            if (unavailable.getUnavailableSeconds() > 0) response.setIntHeader("Retry-After", unavailable.getUnavailableSeconds());
+            if (unavailable.getUnavailableSeconds() > 0) {
+                response.setIntHeader("Retry-After", unavailable.getUnavailableSeconds());
+            }
             response.markError(unavailable.isPermanent() ? 404 : 503, null);
         } else {
             response.markError(500, null);
@@ -49,9 +51,13 @@ final class ErrorPages {
 
     /** What a client brought on itself is no news to the operator. */
     void log(Exchange exchange, Throwable failure) {
-        String request = exchange.request.getMethod() + " " + app.context.getContextPath() + exchange.request.head.path();
-        boolean isClientsFault = failure instanceof UnavailableException || failure instanceof Events.Disconnected || refusalIn(exchange, failure) != null
-                || cause(failure, IOException.class) != null && exchange.response.output().hasFailed();
+        String request =
+                exchange.request.getMethod() + " " + app.context.getContextPath() + exchange.request.head.path();
+        boolean isClientsFault = failure instanceof UnavailableException
+                || failure instanceof Events.Disconnected
+                || refusalIn(exchange, failure) != null
+                || cause(failure, IOException.class) != null
+                        && exchange.response.output().hasFailed();
         if (isClientsFault) app.log.debug(request + ": " + failure);
         else app.log.error(request + " failed", failure);
     }
@@ -60,7 +66,9 @@ final class ErrorPages {
         Refusal refusal = cause(failure, Refusal.class);
         IOException reading = exchange.request.readFailure();
         if (refusal != null || reading == null || cause(failure, IOException.class) == null) return refusal;
-        return reading instanceof SocketTimeoutException ? new Refusal(408, "The body took too long.") : new Refusal(400, "The body is malformed or cut short.");
+        return reading instanceof SocketTimeoutException
+                ? new Refusal(408, "The body took too long.")
+                : new Refusal(400, "The body is malformed or cut short.");
     }
 
     private static <T> T cause(Throwable failure, Class<T> kind) {

@@ -6,7 +6,8 @@ import serval.bridge.Native;
 /**
  * Delivers the events of a long-lived exchange one at a time, on the generation's threads.
  *
- * <p>It begins held by the thread that serves the request, so nothing is delivered before that thread calls {@link #run}.
+ * <p>It begins held by the thread that serves the request, so nothing is delivered before that thread calls {@link
+ * #run}.
  */
 abstract class Events implements Runnable {
     // The lowest pending bit is delivered first.
@@ -23,6 +24,7 @@ abstract class Events implements Runnable {
     final Object lock = new Object();
     /** The streams that have a listener. */
     volatile Input input;
+
     volatile Output output;
     private int pending;
     private boolean held = true;
@@ -35,7 +37,9 @@ abstract class Events implements Runnable {
     }
 
     static Events of(Exchange exchange) {
-        if (!exchange.request.isAsyncStarted()) throw new IllegalStateException("non-blocking I/O needs an asynchronous or upgraded request");
+        if (!exchange.request.isAsyncStarted()) {
+            throw new IllegalStateException("non-blocking I/O needs an asynchronous or upgraded request");
+        }
         return exchange.async;
     }
 
@@ -61,7 +65,9 @@ abstract class Events implements Runnable {
         signal(FAILURE);
     }
 
-    /** A task for the server to run when the event occurs. It delivers the event itself, if no other thread is at it. */
+    /**
+     * A task for the server to run when the event occurs. It delivers the event itself, if no other thread is at it.
+     */
     final Runnable trigger(int event) {
         return new Runnable() {
             @Override

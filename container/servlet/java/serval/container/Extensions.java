@@ -16,12 +16,16 @@ import serval.naming.Names;
 import serval.shared.NamingScope;
 import serval.websocket.WebSockets;
 
-/** What lies beyond the Servlet API: JNDI, JSP, WebSocket and the names of Java EE. Each is loaded when an app first uses it. */
+/**
+ * What lies beyond the Servlet API: JNDI, JSP, WebSocket and the names of Java EE. Each is loaded when an app first
+ * uses it.
+ */
 final class Extensions implements NamingScope {
     static final String WEB_SOCKETS = "jakarta.websocket.server.ServerContainer";
 
     /** Whether the app was built for {@code javax.servlet}. */
     final boolean isJavax;
+
     private final Application app;
     private final TranslatedFiles translated;
     private Names names;
@@ -38,7 +42,8 @@ final class Extensions implements NamingScope {
     void install() throws ServletException {
         Node naming = app.model.get("descriptor").get("naming");
         app.components.setInjector(new Injection(app, naming));
-        if (!naming.get("resources").fields().isEmpty() || !naming.get("environment").fields().isEmpty()) names().start();
+        if (!naming.get("resources").fields().isEmpty()
+                || !naming.get("environment").fields().isEmpty()) names().start();
         if (app.model.flag("has_jsp")) Pages.install(app);
         if (!app.model.items("websocket_classes").isEmpty()) webSockets().deploy(app.model.texts("websocket_classes"));
     }
@@ -65,13 +70,17 @@ final class Extensions implements NamingScope {
     }
 
     /** Answers a request that has passed the filters, if it asks for a WebSocket endpoint of the app. */
-    boolean takesHandshake(Exchange exchange, ServletRequest request, ServletResponse response) throws IOException, ServletException {
-        if (webSockets == null || !(request instanceof HttpServletRequest http && response instanceof HttpServletResponse answer)) return false;
+    boolean takesHandshake(Exchange exchange, ServletRequest request, ServletResponse response)
+            throws IOException, ServletException {
+        if (webSockets == null
+                || !(request instanceof HttpServletRequest http && response instanceof HttpServletResponse answer))
+            return false;
         if (!WebSockets.isHandshake(http)) return false;
         DispatcherType type = http.getDispatcherType();
         if (type == DispatcherType.REQUEST) return webSockets.accept(exchange.request.head.path(), http, answer);
         String rest = http.getPathInfo();
-        return type == DispatcherType.FORWARD && webSockets.accept(http.getServletPath() + (rest == null ? "" : rest), http, answer);
+        return type == DispatcherType.FORWARD
+                && webSockets.accept(http.getServletPath() + (rest == null ? "" : rest), http, answer);
     }
 
     void beginDrain() {

@@ -50,7 +50,9 @@ public final class FilterHolder extends Holder<Filter> implements FilterRegistra
 
     private int checkedBits(EnumSet<DispatcherType> types, String[] targets) {
         app.context.checkConfigurable();
-        if (targets == null || targets.length == 0) throw new IllegalArgumentException("filter " + getName() + " is mapped to nothing");
+        if (targets == null || targets.length == 0) {
+            throw new IllegalArgumentException("filter " + getName() + " is mapped to nothing");
+        }
         if (types == null || types.isEmpty()) return 1 << DispatcherType.REQUEST.ordinal();
         int bits = 0;
         for (DispatcherType type : types) bits |= 1 << type.ordinal();

@@ -14,6 +14,7 @@ final class Filters {
     final Map<String, FilterHolder> byName = new LinkedHashMap<>();
     /** Filters that run ahead of the security constraints. */
     final List<FilterHolder> valves = new ArrayList<>();
+
     private final Application app;
     private final List<Mapping> mappings = new ArrayList<>();
     /** How many mappings were added by code to come before the declared ones. */
@@ -31,13 +32,16 @@ final class Filters {
     }
 
     void declare(Node descriptor, List<Node> declaredValves) {
-        for (Node declaration : descriptor.items("filters")) named(declaration.text("name")).declare(declaration);
+        for (Node declaration : descriptor.items("filters")) {
+            named(declaration.text("name")).declare(declaration);
+        }
         for (Node mapping : descriptor.items("filter_mappings")) {
             int dispatchers = 0;
             for (DispatcherType type : DispatcherType.values()) {
                 if (List.of(mapping.texts("dispatchers")).contains(type.name())) dispatchers |= 1 << type.ordinal();
             }
-            named(mapping.text("filter")).map(dispatchers, true, mapping.texts("url_patterns"), mapping.texts("servlet_names"));
+            named(mapping.text("filter"))
+                    .map(dispatchers, true, mapping.texts("url_patterns"), mapping.texts("servlet_names"));
         }
         for (Node declaration : declaredValves) {
             String kind = declaration.text("kind").replace("Cidr", "CIDR");
@@ -89,7 +93,9 @@ final class Filters {
         for (Mapping mapping : mappings) {
             if ((mapping.dispatchers & bit) == 0) continue;
             for (String name : mapping.servlets) {
-                if ((name.equals("*") || name.equals(servlet.getName())) && !chain.contains(mapping.filter)) chain.add(mapping.filter);
+                if ((name.equals("*") || name.equals(servlet.getName())) && !chain.contains(mapping.filter)) {
+                    chain.add(mapping.filter);
+                }
             }
         }
         return chain;

@@ -22,6 +22,7 @@ public abstract class Holder<T> implements Registration.Dynamic {
     String className;
     /** Whether the container supplied the registration, so that the app may make its own under this name. */
     boolean replaceable;
+
     boolean asyncSupported;
     private Class<? extends T> type;
     /** An instance that the app made itself. */
@@ -50,7 +51,9 @@ public abstract class Holder<T> implements Registration.Dynamic {
     }
 
     final Class<? extends T> type() throws ServletException {
-        if (className == null) throw new ServletException(name + " has no class: neither the descriptor nor an initializer gives one");
+        if (className == null) {
+            throw new ServletException(name + " has no class: neither the descriptor nor an initializer gives one");
+        }
         if (type == null) type = app.components.load(className, kind);
         return type;
     }
@@ -89,7 +92,9 @@ public abstract class Holder<T> implements Registration.Dynamic {
         app.context.checkConfigurable();
         Set<String> taken = new LinkedHashSet<>();
         for (Map.Entry<String, String> entry : added.entrySet()) {
-            if (entry.getKey() == null || entry.getValue() == null) throw new IllegalArgumentException("an init parameter needs a name and a value");
+            if (entry.getKey() == null || entry.getValue() == null) {
+                throw new IllegalArgumentException("an init parameter needs a name and a value");
+            }
             if (parameters.containsKey(entry.getKey())) taken.add(entry.getKey());
         }
         if (taken.isEmpty()) parameters.putAll(added);

@@ -12,26 +12,69 @@ public final class IncludedResponse extends HttpServletResponseWrapper {
         super(response);
     }
 
-    @Override public void reset() {}
-    @Override public void setBufferSize(int size) {}
-    @Override public void setCharacterEncoding(String name) {}
-    @Override public void setCharacterEncoding(Charset charset) {}
-    @Override public void setContentLength(int length) {}
-    @Override public void setContentLengthLong(long length) {}
-    @Override public void setContentType(String type) {}
-    @Override public void setLocale(Locale locale) {}
-    @Override public void setStatus(int code) {}
-    @Override public void addCookie(Cookie cookie) {}
-    @Override public void setHeader(String name, String value) {}
-    @Override public void addHeader(String name, String value) {}
-    @Override public void setDateHeader(String name, long date) {}
-    @Override public void addDateHeader(String name, long date) {}
-    @Override public void setIntHeader(String name, int value) {}
-    @Override public void addIntHeader(String name, int value) {}
-    @Override public void sendError(int code) {}
-    @Override public void sendError(int code, String message) {}
-    @Override public void sendRedirect(String location) {}
-    @Override public void sendRedirect(String location, int code) {}
-    @Override public void sendRedirect(String location, boolean clearBuffer) {}
-    @Override public void sendRedirect(String location, int code, boolean clearBuffer) {}
+    @Override
+    public void reset() {}
+
+    @Override
+    public void setBufferSize(int size) {}
+
+    @Override
+    public void setCharacterEncoding(String name) {}
+
+    @Override
+    public void setCharacterEncoding(Charset charset) {}
+
+    @Override
+    public void setContentLength(int length) {}
+
+    @Override
+    public void setContentLengthLong(long length) {}
+
+    @Override
+    public void setContentType(String type) {}
+
+    @Override
+    public void setLocale(Locale locale) {}
+
+    @Override
+    public void setStatus(int code) {}
+
+    @Override
+    public void addCookie(Cookie cookie) {}
+
+    @Override
+    public void setHeader(String name, String value) {}
+
+    @Override
+    public void addHeader(String name, String value) {}
+
+    @Override
+    public void setDateHeader(String name, long date) {}
+
+    @Override
+    public void addDateHeader(String name, long date) {}
+
+    @Override
+    public void setIntHeader(String name, int value) {}
+
+    @Override
+    public void addIntHeader(String name, int value) {}
+
+    @Override
+    public void sendError(int code) {}
+
+    @Override
+    public void sendError(int code, String message) {}
+
+    @Override
+    public void sendRedirect(String location) {}
+
+    @Override
+    public void sendRedirect(String location, int code) {}
+
+    @Override
+    public void sendRedirect(String location, boolean clearBuffer) {}
+
+    @Override
+    public void sendRedirect(String location, int code, boolean clearBuffer) {}
 }

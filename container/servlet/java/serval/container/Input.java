@@ -18,6 +18,7 @@ public final class Input extends ServletInputStream {
     private int end;
     /** What the server has yet to hand over; negative while that is unknown. */
     private volatile long remaining;
+
     private boolean closed;
     private IOException failure;
     private Events events;
@@ -81,7 +82,9 @@ public final class Input extends ServletInputStream {
 
     private boolean fill() throws IOException {
         if (remaining == 0) return false;
-        if (buffer == NOTHING) buffer = new byte[(int) (remaining < 0 ? BUFFER_BYTES : Math.min(remaining, BUFFER_BYTES))];
+        if (buffer == NOTHING) {
+            buffer = new byte[(int) (remaining < 0 ? BUFFER_BYTES : Math.min(remaining, BUFFER_BYTES))];
+        }
         int count = receive(buffer, 0, buffer.length);
         position = 0;
         end = Math.max(count, 0);

@@ -33,13 +33,19 @@ final class Listeners {
 
     static void checkKind(Class<?> type) {
         Class<?>[] kinds = {
-            ServletContextListener.class, ServletContextAttributeListener.class, ServletRequestListener.class,
-            ServletRequestAttributeListener.class, HttpSessionListener.class, HttpSessionIdListener.class, HttpSessionAttributeListener.class,
+            ServletContextListener.class,
+            ServletContextAttributeListener.class,
+            ServletRequestListener.class,
+            ServletRequestAttributeListener.class,
+            HttpSessionListener.class,
+            HttpSessionIdListener.class,
+            HttpSessionAttributeListener.class,
         };
         for (Class<?> kind : kinds) {
             if (kind.isAssignableFrom(type)) return;
         }
-        throw new IllegalArgumentException(type.getName() + " implements none of the listener interfaces of the Servlet API");
+        throw new IllegalArgumentException(
+                type.getName() + " implements none of the listener interfaces of the Servlet API");
     }
 
     void addDeclared(EventListener listener) {
@@ -104,7 +110,9 @@ final class Listeners {
     }
 
     void requestInitialized(ServletRequest request) {
-        for (ServletRequestListener listener : requests) listener.requestInitialized(new ServletRequestEvent(app.context, request));
+        for (ServletRequestListener listener : requests) {
+            listener.requestInitialized(new ServletRequestEvent(app.context, request));
+        }
     }
 
     void requestDestroyed(ServletRequest request) {
@@ -119,7 +127,8 @@ final class Listeners {
 
     void contextAttributeChanged(String name, Object old, Object value) {
         if (contextAttributes.isEmpty() || old == null && value == null) return;
-        ServletContextAttributeEvent event = new ServletContextAttributeEvent(app.context, name, old == null ? value : old);
+        ServletContextAttributeEvent event =
+                new ServletContextAttributeEvent(app.context, name, old == null ? value : old);
         for (int i = 0; i < contextAttributes.size(); i++) {
             ServletContextAttributeListener listener = contextAttributes.get(i);
             if (old == null) listener.attributeAdded(event);
@@ -130,7 +139,8 @@ final class Listeners {
 
     void requestAttributeChanged(ServletRequest request, String name, Object old, Object value) {
         if (requestAttributes.isEmpty() || old == null && value == null) return;
-        ServletRequestAttributeEvent event = new ServletRequestAttributeEvent(app.context, request, name, old == null ? value : old);
+        ServletRequestAttributeEvent event =
+                new ServletRequestAttributeEvent(app.context, request, name, old == null ? value : old);
         for (ServletRequestAttributeListener listener : requestAttributes) {
             if (old == null) listener.attributeAdded(event);
             else if (value == null) listener.attributeRemoved(event);

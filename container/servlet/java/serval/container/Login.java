@@ -27,7 +27,8 @@ final class Login {
     private final String method;
 
     /** The request that led to the login form. */
-    private record SavedRequest(String method, String path, String query, String type, byte[] body) implements Serializable {}
+    private record SavedRequest(String method, String path, String query, String type, byte[] body)
+            implements Serializable {}
 
     Login(Application app, Node config) {
         this.app = app;
@@ -68,7 +69,8 @@ final class Login {
         exchange.request.user = user;
         Session session = exchange.tracking().session();
         if (session != null) exchange.tracking().changeId();
-        else if (method.equals(HttpServletRequest.FORM_AUTH)) session = exchange.tracking().sessionOrNew();
+        else if (method.equals(HttpServletRequest.FORM_AUTH))
+            session = exchange.tracking().sessionOrNew();
         if (session != null) session.note(USER, user);
         return true;
     }
@@ -79,7 +81,9 @@ final class Login {
             String[] credentials = decode(header.substring(6).trim()).split(":", 2);
             if (credentials.length == 2 && logIn(exchange, credentials[0], credentials[1])) return true;
         }
-        String realm = config.text("realm_name", "Authentication required").replace("\\", "\\\\").replace("\"", "\\\"");
+        String realm = config.text("realm_name", "Authentication required")
+                .replace("\\", "\\\\")
+                .replace("\"", "\\\"");
         response.setHeader("WWW-Authenticate", "Basic realm=\"" + realm + "\"");
         response.sendError(HttpServletResponse.SC_UNAUTHORIZED);
         return false;
@@ -105,13 +109,15 @@ final class Login {
     private boolean showForm(Exchange exchange, HttpServletResponse response) throws IOException, ServletException {
         Request request = exchange.request;
         byte[] body = request.content().readAll(SAVED_BODY_BYTES);
-        SavedRequest saved = new SavedRequest(request.getMethod(), request.head.path(), request.getQueryString(), request.getContentType(), body);
+        SavedRequest saved = new SavedRequest(
+                request.getMethod(), request.head.path(), request.getQueryString(), request.getContentType(), body);
         exchange.tracking().sessionOrNew().note(SAVED_REQUEST, saved);
         show(exchange, response, "login_page");
         return false;
     }
 
-    private void show(Exchange exchange, HttpServletResponse response, String page) throws IOException, ServletException {
+    private void show(Exchange exchange, HttpServletResponse response, String page)
+            throws IOException, ServletException {
         response.setHeader("Cache-Control", "no-store");
         HttpServletRequest asGet = new HttpServletRequestWrapper(exchange.request) {
             @Override
@@ -122,17 +128,22 @@ final class Login {
             /** The conditions and ranges were meant for the protected resource. */
             @Override
             public String getHeader(String name) {
-                return name.regionMatches(true, 0, "if-", 0, 3) || name.equalsIgnoreCase("range") ? null : super.getHeader(name);
+                return name.regionMatches(true, 0, "if-", 0, 3) || name.equalsIgnoreCase("range")
+                        ? null
+                        : super.getHeader(name);
             }
         };
         Dispatcher dispatcher = Dispatcher.to(app, config.text(page));
-        if (dispatcher == null) throw new ServletException("the login-config names the invalid path " + config.text(page));
+        if (dispatcher == null) {
+            throw new ServletException("the login-config names the invalid path " + config.text(page));
+        }
         dispatcher.forward(asGet, response);
     }
 
     /** The login pages are open to all, even under a constraint that covers them. */
     boolean isOwnPage(String path) {
-        return method.equals(HttpServletRequest.FORM_AUTH) && (path.equals(config.text("login_page")) || path.equals(config.text("error_page")));
+        return method.equals(HttpServletRequest.FORM_AUTH)
+                && (path.equals(config.text("login_page")) || path.equals(config.text("error_page")));
     }
 
     /** Takes a submitted login form, or restores the request that led to it. Returns whether the request goes on. */
@@ -142,16 +153,23 @@ final class Login {
         Session session = exchange.tracking().session();
         SavedRequest saved = session == null ? null : (SavedRequest) session.note(SAVED_REQUEST);
         if (!path.endsWith("/j_security_check")) {
-            if (request.user != null && saved != null && saved.path.equals(path) && request.getMethod().equals("GET")) {
+            if (request.user != null
+                    && saved != null
+                    && saved.path.equals(path)
+                    && request.getMethod().equals("GET")) {
                 session.note(SAVED_REQUEST, null);
                 if (!saved.method.equals("HEAD")) request.replay(saved.method, saved.type, saved.body);
             }
             return true;
         }
         Response response = exchange.response;
-        if (request.getMethod().equals("POST") && logIn(exchange, request.getParameter("j_username"), request.getParameter("j_password"))) {
-            String target = saved == null ? "/" : Paths.encode(saved.path) + (saved.query == null ? "" : "?" + saved.query);
-            response.sendRedirect(response.encodeRedirectURL(app.context.getContextPath() + target), HttpServletResponse.SC_SEE_OTHER);
+        if (request.getMethod().equals("POST")
+                && logIn(exchange, request.getParameter("j_username"), request.getParameter("j_password"))) {
+            String target =
+                    saved == null ? "/" : Paths.encode(saved.path) + (saved.query == null ? "" : "?" + saved.query);
+            response.sendRedirect(
+                    response.encodeRedirectURL(app.context.getContextPath() + target),
+                    HttpServletResponse.SC_SEE_OTHER);
         } else {
             show(exchange, response, "error_page");
         }

@@ -23,7 +23,8 @@ final class Mapper {
 
     Mapper(Resources resources, String[] welcomeFiles) {
         this.resources = resources;
-        this.welcomeFiles = welcomeFiles.length > 0 ? welcomeFiles : new String[] {"index.html", "index.htm", "index.jsp"};
+        this.welcomeFiles =
+                welcomeFiles.length > 0 ? welcomeFiles : new String[] {"index.html", "index.htm", "index.jsp"};
     }
 
     void add(String pattern, ServletHolder servlet) {
@@ -70,8 +71,10 @@ final class Mapper {
         for (int i = 0; match == null && i < prefixes.size(); i++) {
             String pattern = prefixes.get(i);
             if (!Paths.isWithin(path, pattern, pattern.length() - 2)) continue;
-            // The pattern of a JSP property group makes pages of the files below it, and leaves folders to their welcome files.
-            if (!replaceable.contains(pattern)) match = new Match(byPattern.get(pattern), MappingMatch.PATH, pattern, path);
+            // The pattern of a JSP property group makes pages of the files below it, and leaves folders to their
+            // welcome files.
+            if (!replaceable.contains(pattern))
+                match = new Match(byPattern.get(pattern), MappingMatch.PATH, pattern, path);
             else if (!path.endsWith("/")) match = new Match(byPattern.get(pattern), MappingMatch.EXACT, path, path);
         }
         return match;
@@ -94,7 +97,8 @@ final class Mapper {
             if (match == null) match = byType(path);
             File file = resources.find(path);
             if (file != null && file.isFile()) return match;
-            boolean needsNoFile = match.getMappingMatch() == MappingMatch.EXTENSION && !match.servlet.getName().equals("jsp");
+            boolean needsNoFile = match.getMappingMatch() == MappingMatch.EXTENSION
+                    && !match.servlet.getName().equals("jsp");
             if (withoutFile == null && needsNoFile) withoutFile = match;
         }
         return withoutFile;

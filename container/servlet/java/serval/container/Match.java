@@ -8,6 +8,7 @@ public final class Match implements HttpServletMapping {
     final ServletHolder servlet;
     /** The path that was mapped. It ends in a welcome file, if one was chosen. */
     final String path;
+
     final String servletPath;
     final String pathInfo;
     private final MappingMatch kind;
@@ -18,7 +19,9 @@ public final class Match implements HttpServletMapping {
         this.kind = kind;
         this.pattern = pattern;
         this.path = path;
-        int split = kind == MappingMatch.PATH ? pattern.length() - 2 : kind == MappingMatch.CONTEXT_ROOT ? 0 : path.length();
+        int split = kind == MappingMatch.PATH
+                ? pattern.length() - 2
+                : kind == MappingMatch.CONTEXT_ROOT ? 0 : path.length();
         servletPath = path.substring(0, split);
         pathInfo = split == path.length() ? null : path.substring(split);
     }

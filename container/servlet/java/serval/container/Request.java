@@ -100,7 +100,8 @@ public final class Request implements HttpServletRequest {
         if (given == null) throw new IllegalArgumentException("an attribute needs a name");
         String name = exchange.app.extensions.attributeName(given);
         if (attributes == null) attributes = new ConcurrentHashMap<>();
-        exchange.app.listeners.requestAttributeChanged(this, name, value == null ? attributes.remove(name) : attributes.put(name, value), value);
+        exchange.app.listeners.requestAttributeChanged(
+                this, name, value == null ? attributes.remove(name) : attributes.put(name, value), value);
     }
 
     @Override
@@ -186,7 +187,9 @@ public final class Request implements HttpServletRequest {
 
     @Override
     public Map<String, String> getTrailerFields() {
-        if (!isTrailerFieldsReady()) throw new IllegalStateException("trailer fields follow the body, which has not been read");
+        if (!isTrailerFieldsReady()) {
+            throw new IllegalStateException("trailer fields follow the body, which has not been read");
+        }
         Headers trailers = Headers.decode(Native.requestTrailers(exchange.id));
         Map<String, String> fields = new LinkedHashMap<>();
         for (String name : trailers.names()) fields.put(name, String.join(",", trailers.all(name)));
@@ -296,7 +299,10 @@ public final class Request implements HttpServletRequest {
     @Override
     public AsyncContext startAsync(ServletRequest request, ServletResponse response) {
         Holder<?> obstacle = exchange.asyncObstacle;
-        if (obstacle != null) throw new IllegalStateException(obstacle.getName() + " (" + obstacle.className + ") is not declared async-supported");
+        if (obstacle != null) {
+            throw new IllegalStateException(
+                    obstacle.getName() + " (" + obstacle.className + ") is not declared async-supported");
+        }
         if (exchange.async == null) exchange.async = new Async(exchange);
         exchange.async.startCycle(request, response);
         return exchange.async;
@@ -477,7 +483,8 @@ public final class Request implements HttpServletRequest {
 
     @Override
     public boolean isUserInRole(String role) {
-        return user != null && exchange.app.security.isInRole(user, exchange.match.servlet.roleLinks.getOrDefault(role, role));
+        return user != null
+                && exchange.app.security.isInRole(user, exchange.match.servlet.roleLinks.getOrDefault(role, role));
     }
 
     @Override

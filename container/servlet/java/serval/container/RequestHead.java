@@ -60,7 +60,10 @@ final class RequestHead {
     }
 
     String method() {
-        boolean isGet = length(FIXED_BYTES) == 3 && bytes[FIXED_BYTES + 3] == 'G' && bytes[FIXED_BYTES + 4] == 'E' && bytes[FIXED_BYTES + 5] == 'T';
+        boolean isGet = length(FIXED_BYTES) == 3
+                && bytes[FIXED_BYTES + 3] == 'G'
+                && bytes[FIXED_BYTES + 4] == 'E'
+                && bytes[FIXED_BYTES + 5] == 'T';
         return isGet ? "GET" : field(METHOD);
     }
 

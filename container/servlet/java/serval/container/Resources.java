@@ -6,7 +6,10 @@ import java.util.Set;
 import java.util.TreeSet;
 import serval.text.Paths;
 
-/** An app's static files: its own folder, and behind that those of its jars. Symbolic links inside them are not followed. */
+/**
+ * An app's static files: its own folder, and behind that those of its jars. Symbolic links inside them are not
+ * followed.
+ */
 final class Resources {
     /** Canonical. */
     private final String[] roots;
@@ -42,7 +45,9 @@ final class Resources {
         for (int i = 0; folder != null && i < roots.length; i++) {
             File found = find(roots[i], folder);
             File[] files = found == null ? null : found.listFiles();
-            for (int j = 0; files != null && j < files.length; j++) paths.add(folder + files[j].getName() + (files[j].isDirectory() ? "/" : ""));
+            for (int j = 0; files != null && j < files.length; j++) {
+                paths.add(folder + files[j].getName() + (files[j].isDirectory() ? "/" : ""));
+            }
         }
         return paths.isEmpty() ? null : paths;
     }

@@ -17,13 +17,28 @@ import serval.text.Cookies;
 import serval.text.HeaderValues;
 import serval.text.Headers;
 
-/** The response as an app sees it. Its type and length are kept apart from the other headers, which most responses lack. */
+/**
+ * The response as an app sees it. Its type and length are kept apart from the other headers, which most responses lack.
+ */
 public final class Response implements HttpServletResponse {
     private static final String CONTENT_TYPE = "Content-Type";
     private static final String CONTENT_LENGTH = "Content-Length";
     /** The headers that describe the answer that an app meant to give. */
-    private static final String[] OF_THE_CONTENT = {"Accept-Ranges", "Cache-Control", "Content-Disposition", "Content-Encoding", "Content-Language",
-        "Content-Location", "Content-Range", "ETag", "Expires", "Last-Modified", "Location", "Trailer", "Upgrade"};
+    private static final String[] OF_THE_CONTENT = {
+        "Accept-Ranges",
+        "Cache-Control",
+        "Content-Disposition",
+        "Content-Encoding",
+        "Content-Language",
+        "Content-Location",
+        "Content-Range",
+        "ETag",
+        "Expires",
+        "Last-Modified",
+        "Location",
+        "Trailer",
+        "Upgrade"
+    };
 
     private final Exchange exchange;
     private final Output output;
@@ -31,9 +46,11 @@ public final class Response implements HttpServletResponse {
     private Headers headers;
     /** Without its charset. */
     private String mediaType;
+
     private String encoding;
     /** Whether the app chose the encoding itself, so that a locale does not change it. */
     private boolean encodingIsChosen;
+
     private Locale locale;
     private boolean streamTaken;
     private PrintWriter writer;
@@ -197,7 +214,9 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void setBufferSize(int size) {
-        if (isCommitted() || !output.isEmpty()) throw new IllegalStateException("the buffer size cannot change once content has been written");
+        if (isCommitted() || !output.isEmpty()) {
+            throw new IllegalStateException("the buffer size cannot change once content has been written");
+        }
         output.bufferSize = Math.max(size, output.bufferSize);
     }
 
@@ -236,7 +255,9 @@ public final class Response implements HttpServletResponse {
         if (isCommitted()) return;
         locale = newLocale;
         setHeader("Content-Language", locale == null ? null : locale.toLanguageTag());
-        if (!encodingIsChosen && writer == null) encoding = locale == null ? null : exchange.app.context.encodingFor(locale);
+        if (!encodingIsChosen && writer == null) {
+            encoding = locale == null ? null : exchange.app.context.encodingFor(locale);
+        }
     }
 
     @Override
@@ -293,7 +314,9 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void addHeader(String name, String value) {
-        if (name != null && value != null && !isCommitted() && !setSpecial(name, value)) headers().add(name, value);
+        if (name != null && value != null && !isCommitted() && !setSpecial(name, value)) {
+            headers().add(name, value);
+        }
     }
 
     private boolean setSpecial(String name, String value) {
@@ -368,7 +391,9 @@ public final class Response implements HttpServletResponse {
     @Override
     public void setTrailerFields(Supplier<Map<String, String>> supplier) {
         checkUncommitted();
-        if (exchange.request.head.has(RequestHead.HTTP_1_0)) throw new IllegalStateException("HTTP/1.0 has no trailer fields");
+        if (exchange.request.head.has(RequestHead.HTTP_1_0)) {
+            throw new IllegalStateException("HTTP/1.0 has no trailer fields");
+        }
         trailers = supplier;
     }
 

@@ -24,6 +24,7 @@ final class Security {
     final Set<String> roles = new HashSet<>();
     /** The patterns that the descriptor constrains. Annotations and code have no say over them. */
     final Set<String> declaredPatterns = new HashSet<>();
+
     private final Application app;
     private final Node config;
     private final boolean hasLoginMethod;
@@ -45,7 +46,11 @@ final class Security {
             List<String> allowed = constraint.get("roles").isPresent() ? List.of(constraint.texts("roles")) : null;
             for (Node collection : constraint.items("collections")) {
                 boolean inverted = collection.items("methods").isEmpty();
-                Rule rule = new Rule(List.of(collection.texts(inverted ? "omitted_methods" : "methods")), inverted, allowed, constraint.flag("confidential"));
+                Rule rule = new Rule(
+                        List.of(collection.texts(inverted ? "omitted_methods" : "methods")),
+                        inverted,
+                        allowed,
+                        constraint.flag("confidential"));
                 for (String pattern : collection.texts("url_patterns")) add(pattern, rule);
             }
         }
@@ -61,7 +66,9 @@ final class Security {
         for (String pattern : patterns) {
             if (declaredPatterns.contains(pattern)) continue;
             add(pattern, rule(element, element.getMethodNames(), true));
-            for (HttpMethodConstraintElement method : element.getHttpMethodConstraints()) add(pattern, rule(method, List.of(method.getMethodName()), false));
+            for (HttpMethodConstraintElement method : element.getHttpMethodConstraints()) {
+                add(pattern, rule(method, List.of(method.getMethodName()), false));
+            }
         }
     }
 
@@ -71,7 +78,11 @@ final class Security {
             if (!role.equals("**")) roles.add(role);
         }
         boolean isOpen = allowed.isEmpty() && element.getEmptyRoleSemantic() == EmptyRoleSemantic.PERMIT;
-        return new Rule(methods, inverted, isOpen ? null : allowed, element.getTransportGuarantee() == TransportGuarantee.CONFIDENTIAL);
+        return new Rule(
+                methods,
+                inverted,
+                isOpen ? null : allowed,
+                element.getTransportGuarantee() == TransportGuarantee.CONFIDENTIAL);
     }
 
     Login login() {
@@ -98,7 +109,9 @@ final class Security {
     /** Those of the pattern that matches best, as for servlets. */
     private List<Rule> rulesFor(String path) {
         List<Rule> found = rules.get(path.equals("/") ? "" : path);
-        for (int end = path.length(); found == null && end >= 0; end = path.lastIndexOf('/', end - 1)) found = rules.get(path.substring(0, end) + "/*");
+        for (int end = path.length(); found == null && end >= 0; end = path.lastIndexOf('/', end - 1)) {
+            found = rules.get(path.substring(0, end) + "/*");
+        }
         String extension = found == null ? Paths.extension(path) : null;
         if (extension != null) found = rules.get("*." + extension);
         return found != null ? found : rules.get("/");
@@ -156,7 +169,8 @@ final class Security {
         }
         String query = request.getQueryString();
         String authority = request.getServerName() + (port == 443 ? "" : ":" + port);
-        exchange.response.sendRedirect("https://" + authority + request.getRequestURI() + (query == null ? "" : "?" + query));
+        exchange.response.sendRedirect(
+                "https://" + authority + request.getRequestURI() + (query == null ? "" : "?" + query));
         return false;
     }
 }

@@ -61,12 +61,18 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         roleLinks = declaration.table("role_links");
         Node config = declaration.get("multipart");
         if (config.isPresent()) {
-            multipart = new MultipartConfigElement(config.text("location"), config.number("max_file_size", -1),
-                    config.number("max_request_size", -1), (int) config.number("file_size_threshold", 0));
+            multipart = new MultipartConfigElement(
+                    config.text("location"),
+                    config.number("max_file_size", -1),
+                    config.number("max_request_size", -1),
+                    (int) config.number("file_size_threshold", 0));
         }
     }
 
-    /** Reads the annotations. A class that cannot be loaded takes the servlet out of service, as its constraints are unknown. */
+    /**
+     * Reads the annotations. A class that cannot be loaded takes the servlet out of service, as its constraints are
+     * unknown.
+     */
     void prepare() {
         if (!enabled) unavailableUntil = FOREVER;
         if (!enabled || Components.JSP_SERVLET.equals(className) || Components.DEFAULT_SERVLET.equals(className)) {
@@ -137,7 +143,8 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     private UnavailableException takeOutOfService(UnavailableException cause) {
         int seconds = cause.getUnavailableSeconds() > 0 ? cause.getUnavailableSeconds() : DEFAULT_PAUSE_SECONDS;
         unavailableUntil = cause.isPermanent() ? FOREVER : System.currentTimeMillis() + seconds * 1000L;
-        app.log.warn("servlet " + getName() + " is unavailable " + (cause.isPermanent() ? "for good" : "for " + seconds + " s") + ": " + cause.getMessage());
+        app.log.warn("servlet " + getName() + " is unavailable "
+                + (cause.isPermanent() ? "for good" : "for " + seconds + " s") + ": " + cause.getMessage());
         if (cause.isPermanent()) destroy();
         return cause.isPermanent() ? new OutOfService(getName()) : new OutOfService(getName(), seconds);
     }

@@ -70,8 +70,12 @@ public final class SessionSettings implements SessionCookieConfig {
 
     Cookie cookie(String id, boolean secure) {
         Cookie cookie = new Cookie(cookieName(), id);
-        for (Map.Entry<String, String> attribute : attributes.entrySet()) cookie.setAttribute(attribute.getKey(), attribute.getValue());
-        if (getPath() == null || getPath().isEmpty()) cookie.setPath(context.getContextPath().isEmpty() ? "/" : context.getContextPath());
+        for (Map.Entry<String, String> attribute : attributes.entrySet()) {
+            cookie.setAttribute(attribute.getKey(), attribute.getValue());
+        }
+        if (getPath() == null || getPath().isEmpty()) {
+            cookie.setPath(context.getContextPath().isEmpty() ? "/" : context.getContextPath());
+        }
         if (secure) cookie.setSecure(true);
         return cookie;
     }

@@ -84,7 +84,9 @@ final class SessionTracking {
     }
 
     void resendCookie() {
-        if (cookieSent && session() != null) exchange.response.replaceCookie(settings.cookie(session.getId(), exchange.request.isSecure()));
+        if (cookieSent && session() != null) {
+            exchange.response.replaceCookie(settings.cookie(session.getId(), exchange.request.isSecure()));
+        }
     }
 
     void release() {
@@ -104,11 +106,15 @@ final class SessionTracking {
             URL here = new URL(request.getRequestURL().toString());
             URL there = new URL(here, url.substring(0, end));
             String contextPath = exchange.app.context.getContextPath();
-            boolean isOwn = there.getProtocol().equals(here.getProtocol()) && there.getHost().equalsIgnoreCase(here.getHost())
+            boolean isOwn = there.getProtocol().equals(here.getProtocol())
+                    && there.getHost().equalsIgnoreCase(here.getHost())
                     && (there.getPort() < 0 ? there.getDefaultPort() : there.getPort()) == request.getServerPort()
-                    && Paths.isWithin(there.getPath(), contextPath, contextPath.length()) && url.indexOf('\\') < 0;
+                    && Paths.isWithin(there.getPath(), contextPath, contextPath.length())
+                    && url.indexOf('\\') < 0;
             if (!isOwn) return url;
-            String path = end == 0 ? here.getPath() : url.substring(0, end) + (there.getPath().isEmpty() ? "/" : "");
+            String path = end == 0
+                    ? here.getPath()
+                    : url.substring(0, end) + (there.getPath().isEmpty() ? "/" : "");
             return path + parameter + url.substring(end);
         } catch (MalformedURLException foreign) {
             return url;

@@ -9,20 +9,27 @@ import java.nio.charset.CharsetEncoder;
 import java.nio.charset.CodingErrorAction;
 import java.nio.charset.StandardCharsets;
 
-/** Encodes text into a response. It holds back nothing but half a surrogate pair, so the response's buffer is the only one. */
+/**
+ * Encodes text into a response. It holds back nothing but half a surrogate pair, so the response's buffer is the only
+ * one.
+ */
 final class TextEncoder extends Writer {
     private final Output output;
     private final Charset charset;
     /** Null for the charsets in which a piece of text is encoded the same wherever it stands. */
     private final CharsetEncoder stateful;
+
     private char heldBack;
 
     TextEncoder(Output output, Charset charset) {
         this.output = output;
         this.charset = charset;
         boolean isStateless = charset == StandardCharsets.UTF_8 || charset == StandardCharsets.ISO_8859_1;
-        stateful = isStateless ? null
-                : charset.newEncoder().onMalformedInput(CodingErrorAction.REPLACE).onUnmappableCharacter(CodingErrorAction.REPLACE);
+        stateful = isStateless
+                ? null
+                : charset.newEncoder()
+                        .onMalformedInput(CodingErrorAction.REPLACE)
+                        .onUnmappableCharacter(CodingErrorAction.REPLACE);
     }
 
     /** Forgets what was written, as the response's buffer has. */

@@ -6,7 +6,10 @@ import jakarta.servlet.http.WebConnection;
 import java.io.IOException;
 import serval.bridge.Native;
 
-/** A connection that has switched protocols. When the app stops, its handler's {@code destroy} can still write a farewell. */
+/**
+ * A connection that has switched protocols. When the app stops, its handler's {@code destroy} can still write a
+ * farewell.
+ */
 public final class Upgrade extends Events implements WebConnection {
     private final Input in;
     private final Output out;
@@ -35,7 +38,9 @@ public final class Upgrade extends Events implements WebConnection {
         run();
     }
 
-    /** The connection ends with its output. It does with its input too, unless a write listener may have more to say. */
+    /**
+     * The connection ends with its output. It does with its input too, unless a write listener may have more to say.
+     */
     @Override
     void streamEnded() {
         signal(END);

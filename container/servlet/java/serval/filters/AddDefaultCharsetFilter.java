@@ -18,12 +18,15 @@ public final class AddDefaultCharsetFilter extends ConfiguredFilter {
     void configure() throws ServletException {
         encoding = text("encoding", "");
         if (encoding.isEmpty() || encoding.equalsIgnoreCase("default")) encoding = "ISO-8859-1";
-        if (encoding.equalsIgnoreCase("system")) encoding = Charset.defaultCharset().name();
+        if (encoding.equalsIgnoreCase("system")) {
+            encoding = Charset.defaultCharset().name();
+        }
         if (!Charset.isSupported(encoding)) throw invalid("encoding", "the name of a charset, default or system");
     }
 
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
         chain.doFilter(request, new HttpServletResponseWrapper(response) {
             private String charset = encoding;
 
@@ -35,7 +38,8 @@ public final class AddDefaultCharsetFilter extends ConfiguredFilter {
 
             @Override
             public void setContentType(String type) {
-                boolean lacksCharset = type != null && type.startsWith("text/") && HeaderValues.parameter(type, "charset") == null;
+                boolean lacksCharset =
+                        type != null && type.startsWith("text/") && HeaderValues.parameter(type, "charset") == null;
                 super.setContentType(lacksCharset ? type + ";charset=" + charset : type);
             }
 

@@ -29,10 +29,12 @@ abstract class AddressFilter extends ConfiguredFilter {
     }
 
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
         String client = request.getRemoteAddr();
         boolean isDenied = denied != null && denied.contains(client);
-        if (!isDenied && (allowed != null ? allowed.contains(client) : denied != null)) chain.doFilter(request, response);
+        if (!isDenied && (allowed != null ? allowed.contains(client) : denied != null))
+            chain.doFilter(request, response);
         else response.sendError(status);
     }
 }

@@ -11,7 +11,8 @@ import serval.text.HeaderValues;
 /** A set of IP addresses. */
 interface Addresses {
     /** Only such text is given to {@link InetAddress}, which would look anything else up as a name. */
-    Pattern LITERAL = Pattern.compile("((25[0-5]|2[0-4]\\d|1?\\d?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1?\\d?\\d)|\\p{XDigit}*:[\\p{XDigit}:.]+");
+    Pattern LITERAL = Pattern.compile(
+            "((25[0-5]|2[0-4]\\d|1?\\d?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1?\\d?\\d)|\\p{XDigit}*:[\\p{XDigit}:.]+");
 
     boolean contains(String address);
 
@@ -30,12 +31,20 @@ interface Addresses {
     private static Addresses range(String text) {
         String[] pieces = text.split("/", 2);
         byte[] base = bytes(pieces[0]);
-        int free = base == null ? -1 : pieces.length == 1 ? 0 : pieces[1].matches("\\d{1,3}") ? base.length * 8 - Integer.parseInt(pieces[1]) : -1;
-        if (free < 0) throw new IllegalArgumentException(text + " is not an address range; expected one like 10.0.0.0/8");
+        int free = base == null
+                ? -1
+                : pieces.length == 1
+                        ? 0
+                        : pieces[1].matches("\\d{1,3}") ? base.length * 8 - Integer.parseInt(pieces[1]) : -1;
+        if (free < 0) {
+            throw new IllegalArgumentException(text + " is not an address range; expected one like 10.0.0.0/8");
+        }
         BigInteger network = new BigInteger(1, base).shiftRight(free);
         return address -> {
             byte[] given = bytes(address);
-            return given != null && given.length == base.length && new BigInteger(1, given).shiftRight(free).equals(network);
+            return given != null
+                    && given.length == base.length
+                    && new BigInteger(1, given).shiftRight(free).equals(network);
         };
     }
 

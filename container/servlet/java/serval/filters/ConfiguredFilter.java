@@ -23,7 +23,9 @@ abstract class ConfiguredFilter extends HttpFilter {
         super.init(config);
         configure();
         for (String name : Collections.list(getInitParameterNames())) {
-            if (!known.contains(name)) throw new ServletException("the setting " + name + " is not supported; expected one of " + known);
+            if (!known.contains(name)) {
+                throw new ServletException("the setting " + name + " is not supported; expected one of " + known);
+            }
         }
     }
 

@@ -25,13 +25,16 @@ public final class CorsFilter extends ConfiguredFilter {
     void configure() throws ServletException {
         origins = list("cors.allowed.origins", "");
         methods = list("cors.allowed.methods", "GET,POST,HEAD,OPTIONS");
-        String usual = "Origin,Accept,X-Requested-With,Content-Type,Access-Control-Request-Method,Access-Control-Request-Headers";
+        String usual =
+                "Origin,Accept,X-Requested-With,Content-Type,Access-Control-Request-Method,Access-Control-Request-Headers";
         headers = lowerCaseList(text("cors.allowed.headers", usual));
         exposed = list("cors.exposed.headers", "");
         credentials = flag("cors.support.credentials", false);
         maxAge = number("cors.preflight.maxage", 1800);
         decorates = flag("cors.request.decorate", true);
-        if (credentials && origins.contains("*")) throw invalid("cors.allowed.origins", "a list of origins, since credentials are supported");
+        if (credentials && origins.contains("*")) {
+            throw invalid("cors.allowed.origins", "a list of origins, since credentials are supported");
+        }
     }
 
     private static List<String> lowerCaseList(String text) {
@@ -39,15 +42,19 @@ public final class CorsFilter extends ConfiguredFilter {
     }
 
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
         String origin = request.getHeader("Origin");
         boolean isCrossOrigin = origin != null && !origin.equalsIgnoreCase(Endpoints.origin(request));
-        String announced = request.getMethod().equals("OPTIONS") ? request.getHeader("Access-Control-Request-Method") : null;
+        String announced =
+                request.getMethod().equals("OPTIONS") ? request.getHeader("Access-Control-Request-Method") : null;
         boolean isPreflight = isCrossOrigin && announced != null;
         if (!origins.contains("*")) response.addHeader("Vary", "Origin");
         if (isCrossOrigin) {
-            boolean isAllowed = (origins.contains("*") || origins.contains(origin)) && methods.contains(isPreflight ? announced.trim() : request.getMethod())
-                    && (!isPreflight || headers.containsAll(lowerCaseList(request.getHeader("Access-Control-Request-Headers"))));
+            boolean isAllowed = (origins.contains("*") || origins.contains(origin))
+                    && methods.contains(isPreflight ? announced.trim() : request.getMethod())
+                    && (!isPreflight
+                            || headers.containsAll(lowerCaseList(request.getHeader("Access-Control-Request-Headers"))));
             if (!isAllowed) {
                 response.setContentType("text/plain");
                 response.setStatus(HttpServletResponse.SC_FORBIDDEN);

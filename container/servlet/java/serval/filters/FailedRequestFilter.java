@@ -10,7 +10,8 @@ import java.io.IOException;
 @SuppressWarnings("serial")
 public final class FailedRequestFilter extends ConfiguredFilter {
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
         request.getParameterMap();
         chain.doFilter(request, response);
     }

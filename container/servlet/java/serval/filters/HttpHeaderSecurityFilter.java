@@ -19,10 +19,13 @@ public final class HttpHeaderSecurityFilter extends ConfiguredFilter {
     @Override
     void configure() throws ServletException {
         transportSecurity = "max-age=" + Math.max(0, number("hstsMaxAgeSeconds", 0))
-                + (flag("hstsIncludeSubDomains", false) ? ";includeSubDomains" : "") + (flag("hstsPreload", false) ? ";preload" : "");
+                + (flag("hstsIncludeSubDomains", false) ? ";includeSubDomains" : "")
+                + (flag("hstsPreload", false) ? ";preload" : "");
         if (!flag("hstsEnabled", true)) transportSecurity = null;
         frameOptions = text("antiClickJackingOption", "DENY").toUpperCase(Locale.ROOT);
-        if (!List.of("DENY", "SAMEORIGIN", "ALLOW-FROM").contains(frameOptions)) throw invalid("antiClickJackingOption", "DENY, SAMEORIGIN or ALLOW-FROM");
+        if (!List.of("DENY", "SAMEORIGIN", "ALLOW-FROM").contains(frameOptions)) {
+            throw invalid("antiClickJackingOption", "DENY, SAMEORIGIN or ALLOW-FROM");
+        }
         String framer = text("antiClickJackingUri", "");
         if (frameOptions.equals("ALLOW-FROM")) frameOptions += " " + framer;
         if (!flag("antiClickJackingEnabled", true)) frameOptions = null;
@@ -31,8 +34,11 @@ public final class HttpHeaderSecurityFilter extends ConfiguredFilter {
     }
 
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
-        if (transportSecurity != null && request.isSecure()) response.setHeader("Strict-Transport-Security", transportSecurity);
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
+        if (transportSecurity != null && request.isSecure()) {
+            response.setHeader("Strict-Transport-Security", transportSecurity);
+        }
         if (frameOptions != null) response.setHeader("X-Frame-Options", frameOptions);
         if (blocksSniffing) response.setHeader("X-Content-Type-Options", "nosniff");
         if (protectsFromXss) response.setHeader("X-XSS-Protection", "1; mode=block");

@@ -14,7 +14,8 @@ import serval.container.Request;
 /** Takes the client's address, scheme, host and port from the headers of the proxies that the app trusts. */
 @SuppressWarnings("serial")
 public final class RemoteIpFilter extends ConfiguredFilter {
-    private static final String PRIVATE = "10.0.0.0/8,192.168.0.0/16,169.254.0.0/16,127.0.0.0/8,100.64.0.0/10,172.16.0.0/12,::1/128,fe80::/10,fc00::/7";
+    private static final String PRIVATE =
+            "10.0.0.0/8,192.168.0.0/16,169.254.0.0/16,127.0.0.0/8,100.64.0.0/10,172.16.0.0/12,::1/128,fe80::/10,fc00::/7";
 
     private Addresses internal;
     private Addresses trusted;
@@ -51,18 +52,23 @@ public final class RemoteIpFilter extends ConfiguredFilter {
     }
 
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
         Endpoints endpoints = Request.endpointsOf(request);
         if (isProxy(endpoints.remoteAddress)) {
             List<String> hops = items(request, addressHeader);
-            for (int i = hops.size() - 1; i >= 0 && isProxy(endpoints.remoteAddress); i--) endpoints.remoteAddress = hops.get(i);
+            for (int i = hops.size() - 1; i >= 0 && isProxy(endpoints.remoteAddress); i--) {
+                endpoints.remoteAddress = hops.get(i);
+            }
             List<String> protocols = items(request, protocolHeader);
             if (!protocols.isEmpty()) {
                 endpoints.secure = protocols.stream().allMatch(secureValue::equalsIgnoreCase);
                 endpoints.serverPort = endpoints.secure ? securePort : plainPort;
             }
             for (String host : items(request, hostHeader)) {
-                if (host.matches("([\\w.-]+|\\[[\\p{XDigit}:.]+])(:\\d+)?")) endpoints.serverName = host.replaceFirst(":\\d+$", "");
+                if (host.matches("([\\w.-]+|\\[[\\p{XDigit}:.]+])(:\\d+)?")) {
+                    endpoints.serverName = host.replaceFirst(":\\d+$", "");
+                }
             }
             for (String port : items(request, portHeader)) {
                 if (port.matches("\\d{1,5}")) endpoints.serverPort = Integer.parseInt(port);
@@ -71,11 +77,14 @@ public final class RemoteIpFilter extends ConfiguredFilter {
         chain.doFilter(request, response);
     }
 
-    /** Quotes mean nothing here: with an open one, a client could join its own text to the address that the proxy adds. */
+    /**
+     * Quotes mean nothing here: with an open one, a client could join its own text to the address that the proxy adds.
+     */
     private static List<String> items(HttpServletRequest request, String header) {
         if (header == null) return List.of();
         List<String> items = new ArrayList<>();
-        for (String item : String.join(",", Collections.list(request.getHeaders(header))).split(",")) {
+        for (String item :
+                String.join(",", Collections.list(request.getHeaders(header))).split(",")) {
             if (!item.isBlank()) items.add(item.trim());
         }
         return items;

@@ -15,10 +15,14 @@ public final class RequestDumperFilter extends ConfiguredFilter {
     private static final Set<String> SECRET = Set.of("authorization", "proxy-authorization", "cookie", "set-cookie");
 
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
         String query = request.getQueryString() == null ? "" : "?" + request.getQueryString();
-        StringBuilder dump = new StringBuilder(request.getRemoteAddr() + " " + request.getMethod() + " " + request.getRequestURI() + query);
-        for (String name : Collections.list(request.getHeaderNames())) append(dump, name, Collections.list(request.getHeaders(name)));
+        StringBuilder dump = new StringBuilder(
+                request.getRemoteAddr() + " " + request.getMethod() + " " + request.getRequestURI() + query);
+        for (String name : Collections.list(request.getHeaderNames())) {
+            append(dump, name, Collections.list(request.getHeaders(name)));
+        }
         try {
             chain.doFilter(request, response);
         } finally {
@@ -29,6 +33,9 @@ public final class RequestDumperFilter extends ConfiguredFilter {
     }
 
     private static void append(StringBuilder dump, String name, Iterable<String> values) {
-        dump.append('\n').append(name).append(": ").append(SECRET.contains(name.toLowerCase(Locale.ROOT)) ? "(hidden)" : String.join(", ", values));
+        dump.append('\n')
+                .append(name)
+                .append(": ")
+                .append(SECRET.contains(name.toLowerCase(Locale.ROOT)) ? "(hidden)" : String.join(", ", values));
     }
 }

@@ -22,7 +22,8 @@ public final class SetCharacterEncodingFilter extends ConfiguredFilter {
     }
 
     @Override
-    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain) throws IOException, ServletException {
+    protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
+            throws IOException, ServletException {
         boolean isNamed = HeaderValues.parameter(request.getContentType(), "charset") != null;
         if (encoding != null && (overrides || !isNamed)) request.setCharacterEncoding(encoding);
         chain.doFilter(request, response);

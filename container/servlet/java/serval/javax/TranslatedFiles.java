@@ -27,6 +27,7 @@ public final class TranslatedFiles {
     private static final Set<String> PAGES = Set.of("jsp", "jspx", "jspf", "inc", "tag", "tagx", "tagf", "tld");
     /** Outside {@code WEB-INF} these are content. */
     private static final Set<String> SETTINGS = Set.of("xml", "properties", "groovy");
+
     private static final long LARGEST_BYTES = 32 << 20;
     private static final Pattern THREAD_SAFETY =
             Pattern.compile("((?:<%@|<jsp:directive\\.page)[^>]*?\\s)isThreadSafe\\s*=\\s*[\"']((?i)true|false)[\"']");
@@ -49,7 +50,9 @@ public final class TranslatedFiles {
     /** The file itself if nothing in it changes, or else a copy with the same name and time. */
     public File of(String name, File file) {
         String extension = Paths.extension(name);
-        if (extension == null || !(PAGES.contains(extension) || SETTINGS.contains(extension) && name.contains("WEB-INF/"))) return file;
+        if (extension == null
+                || !(PAGES.contains(extension) || SETTINGS.contains(extension) && name.contains("WEB-INF/")))
+            return file;
         long modified = file.lastModified();
         long length = file.length();
         if (!file.isFile() || length > LARGEST_BYTES) return file;
@@ -65,7 +68,8 @@ public final class TranslatedFiles {
     private File copy(File file, long modified) {
         try {
             byte[] text = Files.readAllBytes(file.toPath());
-            byte[] translated = replaceThreadSafety(Objects.requireNonNullElse(Native.toJakarta(text, text.length), text));
+            byte[] translated =
+                    replaceThreadSafety(Objects.requireNonNullElse(Native.toJakarta(text, text.length), text));
             if (Arrays.equals(translated, text)) return file;
             File copy = new File(folder, file.toPath().normalize().toString());
             Path draft = Files.createDirectories(copy.toPath().getParent()).resolve(".draft");
@@ -81,6 +85,8 @@ public final class TranslatedFiles {
     private static byte[] replaceThreadSafety(byte[] page) {
         Matcher directive = THREAD_SAFETY.matcher(new String(page, ISO_8859_1));
         String unsafe = "$1extends=\"serval.shared.SingleThreadPage\"";
-        return directive.replaceAll(found -> found.group(2).equalsIgnoreCase("true") ? "$1" : unsafe).getBytes(ISO_8859_1);
+        return directive
+                .replaceAll(found -> found.group(2).equalsIgnoreCase("true") ? "$1" : unsafe)
+                .getBytes(ISO_8859_1);
     }
 }

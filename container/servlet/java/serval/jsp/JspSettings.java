@@ -26,18 +26,69 @@ final class JspSettings {
     }
 
     private record Group(Node group, Map<String, String> properties) implements JspPropertyGroupDescriptor {
-        @Override public List<String> getUrlPatterns() { return List.of(group.texts("url_patterns")); }
-        @Override public List<String> getIncludePreludes() { return List.of(group.texts("include_preludes")); }
-        @Override public List<String> getIncludeCodas() { return List.of(group.texts("include_codas")); }
-        @Override public String getElIgnored() { return properties.get("el-ignored"); }
-        @Override public String getErrorOnELNotFound() { return properties.get("error-on-el-not-found"); }
-        @Override public String getPageEncoding() { return properties.get("page-encoding"); }
-        @Override public String getScriptingInvalid() { return properties.get("scripting-invalid"); }
-        @Override public String getIsXml() { return properties.get("is-xml"); }
-        @Override public String getDeferredSyntaxAllowedAsLiteral() { return properties.get("deferred-syntax-allowed-as-literal"); }
-        @Override public String getTrimDirectiveWhitespaces() { return properties.get("trim-directive-whitespaces"); }
-        @Override public String getDefaultContentType() { return properties.get("default-content-type"); }
-        @Override public String getBuffer() { return properties.get("buffer"); }
-        @Override public String getErrorOnUndeclaredNamespace() { return properties.get("error-on-undeclared-namespace"); }
+        @Override
+        public List<String> getUrlPatterns() {
+            return List.of(group.texts("url_patterns"));
+        }
+
+        @Override
+        public List<String> getIncludePreludes() {
+            return List.of(group.texts("include_preludes"));
+        }
+
+        @Override
+        public List<String> getIncludeCodas() {
+            return List.of(group.texts("include_codas"));
+        }
+
+        @Override
+        public String getElIgnored() {
+            return properties.get("el-ignored");
+        }
+
+        @Override
+        public String getErrorOnELNotFound() {
+            return properties.get("error-on-el-not-found");
+        }
+
+        @Override
+        public String getPageEncoding() {
+            return properties.get("page-encoding");
+        }
+
+        @Override
+        public String getScriptingInvalid() {
+            return properties.get("scripting-invalid");
+        }
+
+        @Override
+        public String getIsXml() {
+            return properties.get("is-xml");
+        }
+
+        @Override
+        public String getDeferredSyntaxAllowedAsLiteral() {
+            return properties.get("deferred-syntax-allowed-as-literal");
+        }
+
+        @Override
+        public String getTrimDirectiveWhitespaces() {
+            return properties.get("trim-directive-whitespaces");
+        }
+
+        @Override
+        public String getDefaultContentType() {
+            return properties.get("default-content-type");
+        }
+
+        @Override
+        public String getBuffer() {
+            return properties.get("buffer");
+        }
+
+        @Override
+        public String getErrorOnUndeclaredNamespace() {
+            return properties.get("error-on-undeclared-namespace");
+        }
     }
 }

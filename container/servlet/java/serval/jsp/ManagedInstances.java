@@ -14,7 +14,8 @@ final class ManagedInstances implements InstanceManager {
     }
 
     @Override
-    public Object newInstance(Class<?> type) throws InvocationTargetException, InstantiationException, IllegalAccessException, NoSuchMethodException {
+    public Object newInstance(Class<?> type)
+            throws InvocationTargetException, InstantiationException, IllegalAccessException, NoSuchMethodException {
         Object instance = type.getConstructor().newInstance();
         newInstance(instance);
         return instance;
@@ -22,13 +23,15 @@ final class ManagedInstances implements InstanceManager {
 
     @Override
     public Object newInstance(String name)
-            throws InvocationTargetException, InstantiationException, IllegalAccessException, NoSuchMethodException, ClassNotFoundException {
+            throws InvocationTargetException, InstantiationException, IllegalAccessException, NoSuchMethodException,
+                    ClassNotFoundException {
         return newInstance(name, app.loader);
     }
 
     @Override
     public Object newInstance(String name, ClassLoader loader)
-            throws InvocationTargetException, InstantiationException, IllegalAccessException, NoSuchMethodException, ClassNotFoundException {
+            throws InvocationTargetException, InstantiationException, IllegalAccessException, NoSuchMethodException,
+                    ClassNotFoundException {
         return newInstance(loader.loadClass(name));
     }
 

@@ -32,7 +32,8 @@ public final class Pages {
             if (JspFactory.getDefaultFactory() == null) JspFactory.setDefaultFactory(new JspFactoryImpl());
         }
         if (app.context.getAttribute(TLD_CACHE) != null) return List.of();
-        app.context.setJspConfigDescriptor(JspSettings.of(app.model.get("descriptor").get("jsp")));
+        app.context.setJspConfigDescriptor(
+                JspSettings.of(app.model.get("descriptor").get("jsp")));
         app.context.setAttribute(InstanceManager.class.getName(), new ManagedInstances(app));
         TldScanner scanner = new KnownLibraries(app);
         try {
@@ -40,7 +41,10 @@ public final class Pages {
         } catch (IOException | SAXException unreadable) {
             throw new ServletException("cannot read the app's tag libraries", unreadable);
         }
-        app.context.setAttribute(TLD_CACHE, new TldCache(app.context, scanner.getUriTldResourcePathMap(), scanner.getTldResourcePathTaglibXmlMap()));
+        app.context.setAttribute(
+                TLD_CACHE,
+                new TldCache(
+                        app.context, scanner.getUriTldResourcePathMap(), scanner.getTldResourcePathTaglibXmlMap()));
         return scanner.getListeners();
     }
 
@@ -60,7 +64,8 @@ public final class Pages {
                 String entry = library.items().get(1).text();
                 try {
                     boolean isFolder = place.isDirectory();
-                    URL url = (isFolder ? new File(place, entry) : place).toURI().toURL();
+                    URL url =
+                            (isFolder ? new File(place, entry) : place).toURI().toURL();
                     parseTld(new TldResourcePath(url, null, isFolder ? null : entry));
                 } catch (IOException | SAXException unreadable) {
                     app.log.warn("the tag library " + entry + " in " + place.getName() + " is left out: " + unreadable);

@@ -44,27 +44,38 @@ public final class MultipartReader {
      *
      * @param memory the bytes that the fields together may take, and likewise the files that are not moved to disk
      */
-    public void read(String contentType, long length, int mostParts, long memory, List<UploadedPart> parts) throws IOException {
+    public void read(String contentType, long length, int mostParts, long memory, List<UploadedPart> parts)
+            throws IOException {
         String boundary = HeaderValues.parameter(contentType, "boundary");
-        if (boundary == null || boundary.isEmpty() || boundary.length() > 200) throw malformed("has no usable boundary");
+        if (boundary == null || boundary.isEmpty() || boundary.length() > 200) {
+            throw malformed("has no usable boundary");
+        }
         checkRequestSize(length);
         byte[] delimiter = ("\r\n--" + boundary).getBytes(StandardCharsets.ISO_8859_1);
         if (length == 0) return;
-        if (!copyUntil(delimiter, OutputStream.nullOutputStream(), HEADER_BYTES)) throw malformed("does not begin with its boundary");
+        if (!copyUntil(delimiter, OutputStream.nullOutputStream(), HEADER_BYTES)) {
+            throw malformed("does not begin with its boundary");
+        }
         long headerRoom = ALL_HEADER_BYTES;
         long fieldRoom = memory;
         long fileRoom = Math.max(memory, config.getFileSizeThreshold());
         for (int count = 1; !isLastBoundary(); count++) {
-            if (count > mostParts) throw new Refusal(413, "The number of parts exceeds the limit of " + mostParts + ".");
+            if (count > mostParts) {
+                throw new Refusal(413, "The number of parts exceeds the limit of " + mostParts + ".");
+            }
             long before = consumed();
             UploadedPart part = new UploadedPart(readHeaders(), folder);
             headerRoom -= consumed() - before;
-            if (headerRoom < 0) throw new Refusal(413, "The headers of all parts exceed the size limit of " + ALL_HEADER_BYTES + " bytes.");
+            if (headerRoom < 0) {
+                throw new Refusal(
+                        413, "The headers of all parts exceed the size limit of " + ALL_HEADER_BYTES + " bytes.");
+            }
             boolean isField = part.getSubmittedFileName() == null;
             long limit = config.getMaxFileSize() < 0 ? Long.MAX_VALUE : config.getMaxFileSize();
             if (isField) limit = Math.min(limit, fieldRoom);
             parts.add(part);
-            try (OutputStream content = part.open(isField ? limit : Math.min(fileRoom, config.getFileSizeThreshold()))) {
+            try (OutputStream content =
+                    part.open(isField ? limit : Math.min(fileRoom, config.getFileSizeThreshold()))) {
                 if (!copyUntil(delimiter, content, limit)) {
                     throw new Refusal(413, "The size of a part exceeds the limit of " + limit + " bytes.");
                 }
@@ -97,7 +108,11 @@ public final class MultipartReader {
                 next = readLine(room -= next.length() + 32);
             }
             int colon = line.indexOf(':');
-            if (colon > 0) headers.add(line.substring(0, colon).trim().toLowerCase(Locale.ROOT), line.substring(colon + 1).trim());
+            if (colon > 0) {
+                headers.add(
+                        line.substring(0, colon).trim().toLowerCase(Locale.ROOT),
+                        line.substring(colon + 1).trim());
+            }
             line = next;
         }
         return headers;
@@ -105,7 +120,9 @@ public final class MultipartReader {
 
     private String readLine(int limit) throws IOException {
         ByteArrayOutputStream line = new ByteArrayOutputStream();
-        if (!copyUntil(LINE_END, line, limit)) throw new Refusal(413, "The headers of a part exceed the size limit of " + HEADER_BYTES + " bytes.");
+        if (!copyUntil(LINE_END, line, limit)) {
+            throw new Refusal(413, "The headers of a part exceed the size limit of " + HEADER_BYTES + " bytes.");
+        }
         return line.toString(charset);
     }
 
@@ -114,7 +131,8 @@ public final class MultipartReader {
         for (; ; need()) {
             int at = start;
             int last = end - mark.length;
-            while (at <= last && (buffer[at] != '\r' || !Arrays.equals(buffer, at, at + mark.length, mark, 0, mark.length))) at++;
+            while (at <= last
+                    && (buffer[at] != '\r' || !Arrays.equals(buffer, at, at + mark.length, mark, 0, mark.length))) at++;
             limit -= at - start;
             if (limit < 0) return false;
             out.write(buffer, start, at - start);
@@ -142,7 +160,9 @@ public final class MultipartReader {
 
     private void checkRequestSize(long size) {
         long limit = config.getMaxRequestSize();
-        if (limit >= 0 && size > limit) throw new Refusal(413, "The size of the request exceeds the limit of " + limit + " bytes.");
+        if (limit >= 0 && size > limit) {
+            throw new Refusal(413, "The size of the request exceeds the limit of " + limit + " bytes.");
+        }
     }
 
     private static IOException malformed(String fault) {

@@ -102,7 +102,8 @@ public final class UploadedPart implements Part {
             file = target;
             fileIsTemporary = false;
         } else if (!target.equals(file)) {
-            try (InputStream content = getInputStream(); OutputStream copy = new FileOutputStream(target)) {
+            try (InputStream content = getInputStream();
+                    OutputStream copy = new FileOutputStream(target)) {
                 content.transferTo(copy);
             }
         }

@@ -17,14 +17,19 @@ import serval.container.Components;
 /** A field or setter, with the full JNDI name of what it is given. */
 record Dependency(Target target, String name) {
     /**
-     * Those that {@code type} itself declares for instances of {@code concrete}. Binds the names that its annotations define.
+     * Those that {@code type} itself declares for instances of {@code concrete}. Binds the names that its annotations
+     * define.
      *
      * @param named what the descriptor says, which wins over annotations
      */
-    static List<Dependency> of(Application app, Class<?> type, Class<?> concrete, Map<String, String> named, boolean annotated) throws ServletException {
+    static List<Dependency> of(
+            Application app, Class<?> type, Class<?> concrete, Map<String, String> named, boolean annotated)
+            throws ServletException {
         Map<String, Dependency> byProperty = new LinkedHashMap<>();
         List<Target> marked = annotated ? marked(type, concrete) : List.of();
-        for (Resource resource : annotated ? type.getDeclaredAnnotationsByType(Resource.class) : new Resource[0]) define(app, resource, resource.name());
+        for (Resource resource : annotated ? type.getDeclaredAnnotationsByType(Resource.class) : new Resource[0]) {
+            define(app, resource, resource.name());
+        }
         for (Target target : marked) {
             Resource resource = target.member().getAnnotation(Resource.class);
             String name = resource.name().isEmpty() ? type.getName() + "/" + target.property() : resource.name();
@@ -33,9 +38,12 @@ record Dependency(Target target, String name) {
         }
         for (Map.Entry<String, String> entry : named.entrySet()) {
             try {
-                byProperty.put(entry.getKey(), new Dependency(Target.named(type, entry.getKey()), Names.fullName(entry.getValue())));
+                byProperty.put(
+                        entry.getKey(),
+                        new Dependency(Target.named(type, entry.getKey()), Names.fullName(entry.getValue())));
             } catch (NoSuchFieldException absent) {
-                throw new ServletException("the injection target " + type.getName() + " has no setter or field " + entry.getKey());
+                throw new ServletException(
+                        "the injection target " + type.getName() + " has no setter or field " + entry.getKey());
             }
         }
         return new ArrayList<>(byProperty.values());
@@ -47,7 +55,9 @@ record Dependency(Target target, String name) {
             if (field.isAnnotationPresent(Resource.class)) targets.add(Target.of(field));
         }
         for (Method method : type.getDeclaredMethods()) {
-            if (method.isBridge() || !method.isAnnotationPresent(Resource.class) || Components.isOverridden(method, concrete)) continue;
+            if (method.isBridge()
+                    || !method.isAnnotationPresent(Resource.class)
+                    || Components.isOverridden(method, concrete)) continue;
             Target setter = Target.of(method);
             if (setter == null) throw new ServletException(method + " has @Resource, but is no setter");
             targets.add(setter);

@@ -10,11 +10,15 @@ import serval.bridge.Node;
 import serval.container.Application;
 import serval.container.Components;
 
-/** Injects what {@code @Resource} and {@code <injection-target>} ask for. An app that asks for nothing loads only this class. */
+/**
+ * Injects what {@code @Resource} and {@code <injection-target>} ask for. An app that asks for nothing loads only this
+ * class.
+ */
 public final class Injection implements Components.Injector {
     private final Application app;
     /** By class name: the JNDI names by property. */
     private final Map<String, Map<String, String>> declared = new HashMap<>();
+
     private final Map<Class<?>, List<Dependency>> known = new ConcurrentHashMap<>();
 
     public Injection(Application app, Node naming) {
@@ -22,7 +26,8 @@ public final class Injection implements Components.Injector {
         for (String kind : new String[] {"environment", "references"}) {
             for (Map.Entry<String, Node> entry : naming.get(kind).fields().entrySet()) {
                 for (Node target : entry.getValue().items("injection_targets")) {
-                    declared.computeIfAbsent(target.text("class"), name -> new HashMap<>()).put(target.text("name"), entry.getKey());
+                    declared.computeIfAbsent(target.text("class"), name -> new HashMap<>())
+                            .put(target.text("name"), entry.getKey());
                 }
             }
         }
@@ -37,7 +42,9 @@ public final class Injection implements Components.Injector {
             for (Class<?> type = concrete; type != null; type = type.getSuperclass()) {
                 Map<String, String> named = declared.getOrDefault(type.getName(), Map.of());
                 boolean annotated = app.components.readsAnnotations(type);
-                if (annotated || !named.isEmpty()) dependencies.addAll(0, Dependency.of(app, type, concrete, named, annotated));
+                if (annotated || !named.isEmpty()) {
+                    dependencies.addAll(0, Dependency.of(app, type, concrete, named, annotated));
+                }
             }
             // The class of a JSP page must be free to go when the page changes.
             if (concrete.getClassLoader() == app.loader) known.put(concrete, dependencies);

@@ -17,6 +17,7 @@ public final class Names {
 
     /** By full name, without empty parts. A value may be a {@link Resource} or a {@link LinkRef}. */
     final Map<String, Object> bindings = new ConcurrentHashMap<>();
+
     private final Application app;
     private final Node declared;
 
@@ -38,7 +39,8 @@ public final class Names {
 
     /** Binds the environment entries, and makes the resources. */
     public void start() throws StartFailure {
-        for (Map.Entry<String, Node> entry : declared.get("environment").fields().entrySet()) {
+        for (Map.Entry<String, Node> entry :
+                declared.get("environment").fields().entrySet()) {
             String text = entry.getValue().text("value");
             try {
                 if (text != null) define(entry.getKey(), Values.parse(text, typeOf(entry.getValue()), app.loader));
@@ -47,12 +49,15 @@ public final class Names {
             }
         }
         Map<String, Node> resources = declared.get("resources").fields();
-        for (Map.Entry<String, Node> entry : resources.entrySet()) define(entry.getKey(), new Resource(app, entry.getKey(), entry.getValue()));
+        for (Map.Entry<String, Node> entry : resources.entrySet()) {
+            define(entry.getKey(), new Resource(app, entry.getKey(), entry.getValue()));
+        }
         for (String name : resources.keySet()) {
             try {
                 if (bindings.get(fullName(name)) instanceof Resource resource) resource.prepare(context());
             } catch (NamingException failure) {
-                // As on Tomcat, only those who look it up fail: the app may not need it, or its database may come up later.
+                // As on Tomcat, only those who look it up fail: the app may not need it, or its database may come up
+                // later.
                 app.log.warn(failure.getExplanation());
             }
         }
@@ -61,20 +66,25 @@ public final class Names {
     private Class<?> typeOf(Node entry) throws ReflectiveOperationException {
         if (entry.text("type_name") != null) return Class.forName(entry.text("type_name"), false, app.loader);
         for (Node target : entry.items("injection_targets")) {
-            return Target.named(Class.forName(target.text("class"), false, app.loader), target.text("name")).type();
+            return Target.named(Class.forName(target.text("class"), false, app.loader), target.text("name"))
+                    .type();
         }
         return String.class;
     }
 
     /** Makes {@code name} another name of {@code target}, unless it is bound. */
     void link(String name, String target) {
-        if (!bindings.containsKey(fullName(name)) && !fullName(name).equals(fullName(target))) define(name, new LinkRef(fullName(target)));
+        if (!bindings.containsKey(fullName(name)) && !fullName(name).equals(fullName(target))) {
+            define(name, new LinkRef(fullName(target)));
+        }
     }
 
     private void define(String name, Object value) {
         String key = fullName(name);
         bindings.put(key, value);
-        for (int end = key.indexOf('/'); end > 0; end = key.indexOf('/', end + 1)) bindings.putIfAbsent(key.substring(0, end), FOLDER);
+        for (int end = key.indexOf('/'); end > 0; end = key.indexOf('/', end + 1)) {
+            bindings.putIfAbsent(key.substring(0, end), FOLDER);
+        }
     }
 
     /** For a name as descriptors and annotations give it. */
@@ -91,6 +101,8 @@ public final class Names {
             key.append(part);
         }
         // In a web app, the module's names are the component's.
-        return key.indexOf("java:module/env") == 0 ? "java:comp" + key.substring("java:module".length()) : key.toString();
+        return key.indexOf("java:module/env") == 0
+                ? "java:comp" + key.substring("java:module".length())
+                : key.toString();
     }
 }

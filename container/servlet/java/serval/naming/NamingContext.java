@@ -84,7 +84,9 @@ public final class NamingContext implements Context, NameParser {
 
     @Override
     public void bind(String name, Object value) throws NamingException {
-        if (names.bindings.putIfAbsent(writable(name), stored(value)) != null) throw new NameAlreadyBoundException(key(name) + " is bound");
+        if (names.bindings.putIfAbsent(writable(name), stored(value)) != null) {
+            throw new NameAlreadyBoundException(key(name) + " is bound");
+        }
     }
 
     @Override
@@ -113,7 +115,9 @@ public final class NamingContext implements Context, NameParser {
         if (isWithin(to, from)) throw new InvalidNameException(from + " cannot move into itself");
         if (names.bindings.putIfAbsent(to, bound(from)) != null) throw new NameAlreadyBoundException(to + " is bound");
         for (Map.Entry<String, Object> entry : new TreeMap<>(names.bindings).entrySet()) {
-            if (isWithin(entry.getKey(), from)) names.bindings.put(to + entry.getKey().substring(from.length()), entry.getValue());
+            if (isWithin(entry.getKey(), from)) {
+                names.bindings.put(to + entry.getKey().substring(from.length()), entry.getValue());
+            }
         }
         unbind(oldName);
     }
@@ -127,7 +131,9 @@ public final class NamingContext implements Context, NameParser {
     @Override
     public void destroySubcontext(String name) throws NamingException {
         String key = writable(name);
-        if (names.bindings.containsKey(key) && !children(key).isEmpty()) throw new ContextNotEmptyException(key + " is not empty");
+        if (names.bindings.containsKey(key) && !children(key).isEmpty()) {
+            throw new ContextNotEmptyException(key + " is not empty");
+        }
         names.bindings.remove(key);
     }
 
@@ -155,7 +161,9 @@ public final class NamingContext implements Context, NameParser {
         Map<String, Object> children = new TreeMap<>();
         names.bindings.forEach((other, value) -> {
             boolean isChild = other.startsWith(prefix) && other.indexOf('/', prefix.length()) < 0;
-            if (isChild && other.startsWith("java:") == key.startsWith("java:")) children.put(other.substring(prefix.length()), value);
+            if (isChild && other.startsWith("java:") == key.startsWith("java:")) {
+                children.put(other.substring(prefix.length()), value);
+            }
         });
         return children;
     }

@@ -18,23 +18,36 @@ import serval.container.Application;
 final class Pools {
     /** The names that Tomcat's other pool and its older versions use. */
     private static final Map<String, String> RENAMED = Map.of(
-            "maxActive", "maxTotal", "maxWait", "maxWaitMillis", "removeAbandoned", "removeAbandonedOnBorrow",
-            "initSQL", "connectionInitSqls", "maxAge", "maxConnLifetimeMillis", "user", "username");
+            "maxActive",
+            "maxTotal",
+            "maxWait",
+            "maxWaitMillis",
+            "removeAbandoned",
+            "removeAbandonedOnBorrow",
+            "initSQL",
+            "connectionInitSqls",
+            "maxAge",
+            "maxConnLifetimeMillis",
+            "user",
+            "username");
     /** The pool's own default is for ever, which turns an exhausted pool into an app that hangs. */
     private static final String DEFAULT_WAIT_MILLIS = "30000";
 
     private Pools() {}
 
-    static DataSource open(Application app, String name, Map<String, String> attributes) throws SQLException, ReflectiveOperationException {
+    static DataSource open(Application app, String name, Map<String, String> attributes)
+            throws SQLException, ReflectiveOperationException {
         Properties settings = new Properties();
         attributes.forEach((key, value) -> {
             String current = RENAMED.getOrDefault(key, key);
-            if (Values.setter(BasicDataSource.class, current) == null) app.log.warn("the attribute " + key + " of the resource " + name + " is ignored");
+            if (Values.setter(BasicDataSource.class, current) == null)
+                app.log.warn("the attribute " + key + " of the resource " + name + " is ignored");
             else if (current.equals(key) || !attributes.containsKey(current)) settings.put(current, value);
         });
         settings.putIfAbsent("maxWaitMillis", DEFAULT_WAIT_MILLIS);
         // With these the factory would connect before the pool has its driver.
-        int initialSize = Integer.parseInt(settings.getProperty("initialSize", "0").strip());
+        int initialSize =
+                Integer.parseInt(settings.getProperty("initialSize", "0").strip());
         settings.remove("initialSize");
         Driver driver = driver(app.loader, (String) settings.remove("driverClassName"), settings.getProperty("url"));
         BasicDataSource pool = BasicDataSourceFactory.createDataSource(settings);
@@ -49,7 +62,8 @@ final class Pools {
         return pool;
     }
 
-    private static Driver driver(ClassLoader loader, String className, String url) throws SQLException, ReflectiveOperationException {
+    private static Driver driver(ClassLoader loader, String className, String url)
+            throws SQLException, ReflectiveOperationException {
         if (url == null) throw new IllegalArgumentException("it has no url");
         if (className == null) {
             for (Driver driver : ServiceLoader.load(Driver.class, loader)) {
@@ -58,7 +72,9 @@ final class Pools {
             throw new IllegalArgumentException("no driver in the app or in lib/ takes its url");
         }
         Class<?> type = Class.forName(className.strip(), true, loader);
-        if (DataSource.class.isAssignableFrom(type)) return new SourceDriver((DataSource) Values.bean(type, Map.of("url", url), loader));
+        if (DataSource.class.isAssignableFrom(type)) {
+            return new SourceDriver((DataSource) Values.bean(type, Map.of("url", url), loader));
+        }
         return type.asSubclass(Driver.class).getConstructor().newInstance();
     }
 

@@ -62,7 +62,9 @@ final class Resource implements AutoCloseable {
                 if (isSingleton) instance = made;
                 return made;
             } catch (Exception | LinkageError failure) {
-                throw failure("cannot make the resource " + name, failure instanceof InvocationTargetException ? failure.getCause() : failure);
+                throw failure(
+                        "cannot make the resource " + name,
+                        failure instanceof InvocationTargetException ? failure.getCause() : failure);
             }
         }
     }
@@ -74,16 +76,26 @@ final class Resource implements AutoCloseable {
     }
 
     private Object make(Context context) throws Exception {
-        boolean isPool = factory == null ? type.equals("javax.sql.DataSource")
-                : POOL_FACTORIES.contains(factory) && app.loader.getResource(factory.replace('.', '/') + ".class") == null;
+        boolean isPool = factory == null
+                ? type.equals("javax.sql.DataSource")
+                : POOL_FACTORIES.contains(factory)
+                        && app.loader.getResource(factory.replace('.', '/') + ".class") == null;
         if (isPool) return Pools.open(app, name, new HashMap<>(properties));
         if (BEAN_FACTORY.equals(factory)) return Values.bean(load(type), properties, app.loader);
         if (factory == null ? type.endsWith(".mail.Session") : factory.equals(MAIL_FACTORY)) return mailSession();
-        if (factory == null) throw new IllegalArgumentException("a resource of the type " + type + " needs a factory, such as " + BEAN_FACTORY);
+        if (factory == null) {
+            throw new IllegalArgumentException(
+                    "a resource of the type " + type + " needs a factory, such as " + BEAN_FACTORY);
+        }
         Reference reference = new Reference(type, factory, null);
         properties.forEach((key, value) -> reference.add(new StringRefAddr(key, value)));
-        ObjectFactory maker = load(factory).asSubclass(ObjectFactory.class).getConstructor().newInstance();
-        return maker.getObjectInstance(reference, new CompositeName().add(name.substring(name.lastIndexOf('/') + 1)), context, new Hashtable<>());
+        ObjectFactory maker =
+                load(factory).asSubclass(ObjectFactory.class).getConstructor().newInstance();
+        return maker.getObjectInstance(
+                reference,
+                new CompositeName().add(name.substring(name.lastIndexOf('/') + 1)),
+                context,
+                new Hashtable<>());
     }
 
     /** By reflection, since the mail API is the app's. */
@@ -99,10 +111,13 @@ final class Resource implements AutoCloseable {
         String host = settings.getProperty("mail." + protocol + ".host", settings.getProperty("mail.host"));
         Class<?> address = load(type.replace("Session", "URLName"));
         Class<?> login = load(type.replace("Session", "PasswordAuthentication"));
-        Object server = address.getConstructor(String.class, String.class, int.class, String.class, String.class, String.class)
+        Object server = address.getConstructor(
+                        String.class, String.class, int.class, String.class, String.class, String.class)
                 .newInstance(protocol, host, -1, null, user, null);
         Object credentials = login.getConstructor(String.class, String.class).newInstance(user, password);
-        session.getClass().getMethod("setPasswordAuthentication", address, login).invoke(session, server, credentials);
+        session.getClass()
+                .getMethod("setPasswordAuthentication", address, login)
+                .invoke(session, server, credentials);
         return session;
     }
 
@@ -118,11 +133,15 @@ final class Resource implements AutoCloseable {
         if (made == null || "".equals(closeMethod)) return;
         if (closeMethod == null && !(made instanceof AutoCloseable) && !type.equals("javax.sql.DataSource")) return;
         for (Method method : made.getClass().getMethods()) {
-            if (method.getParameterCount() > 0 || !method.getName().equals(closeMethod == null ? "close" : closeMethod)) continue;
+            if (method.getParameterCount() > 0 || !method.getName().equals(closeMethod == null ? "close" : closeMethod))
+                continue;
             method.trySetAccessible();
             method.invoke(made);
             return;
         }
-        if (closeMethod != null) throw new NoSuchMethodException(made.getClass().getName() + "." + closeMethod + ", the closeMethod of " + name);
+        if (closeMethod != null) {
+            throw new NoSuchMethodException(
+                    made.getClass().getName() + "." + closeMethod + ", the closeMethod of " + name);
+        }
     }
 }

@@ -13,9 +13,14 @@ record Target(AccessibleObject member, String property, Class<?> type) {
     /** Null unless the method is a setter. */
     static Target of(Method method) {
         String name = method.getName();
-        if (name.length() < 4 || !name.startsWith("set") || method.getParameterCount() != 1 || method.isBridge()) return null;
+        if (name.length() < 4 || !name.startsWith("set") || method.getParameterCount() != 1 || method.isBridge()) {
+            return null;
+        }
         boolean isAcronym = name.length() > 4 && Character.isUpperCase(name.charAt(4));
-        return new Target(method, isAcronym ? name.substring(3) : Character.toLowerCase(name.charAt(3)) + name.substring(4), method.getParameterTypes()[0]);
+        return new Target(
+                method,
+                isAcronym ? name.substring(3) : Character.toLowerCase(name.charAt(3)) + name.substring(4),
+                method.getParameterTypes()[0]);
     }
 
     /** The setter of the property that the class declares, or else its field. */

@@ -28,13 +28,15 @@ final class Values {
     }
 
     /** A new bean with the properties set. */
-    static Object bean(Class<?> type, Map<String, String> properties, ClassLoader loader) throws ReflectiveOperationException {
+    static Object bean(Class<?> type, Map<String, String> properties, ClassLoader loader)
+            throws ReflectiveOperationException {
         Object bean = type.getConstructor().newInstance();
         Map<String, String> aliases = forcedSetters(properties.getOrDefault("forceString", ""));
         for (Map.Entry<String, String> property : properties.entrySet()) {
             String name = property.getKey();
             if (name.equals("forceString")) continue;
-            Method setter = aliases.containsKey(name) ? type.getMethod(aliases.get(name), String.class) : setter(type, name);
+            Method setter =
+                    aliases.containsKey(name) ? type.getMethod(aliases.get(name), String.class) : setter(type, name);
             if (setter == null) throw new IllegalArgumentException(type.getName() + " has no property " + name);
             try {
                 setter.invoke(bean, parse(property.getValue(), setter.getParameterTypes()[0], loader));
@@ -45,7 +47,9 @@ final class Values {
         return bean;
     }
 
-    /** From {@code name=method} pairs. A name alone asks for the setter that takes a string, which is preferred anyway. */
+    /**
+     * From {@code name=method} pairs. A name alone asks for the setter that takes a string, which is preferred anyway.
+     */
     private static Map<String, String> forcedSetters(String list) {
         Map<String, String> setters = new HashMap<>();
         for (String item : list.split(",")) {
@@ -59,7 +63,9 @@ final class Values {
     static Method setter(Class<?> type, String property) {
         Method found = null;
         for (Method method : type.getMethods()) {
-            if (method.getParameterCount() != 1 || Modifier.isStatic(method.getModifiers()) || !method.getName().equalsIgnoreCase("set" + property)) continue;
+            if (method.getParameterCount() != 1
+                    || Modifier.isStatic(method.getModifiers())
+                    || !method.getName().equalsIgnoreCase("set" + property)) continue;
             Class<?> parameter = method.getParameterTypes()[0];
             if (parameter == String.class) return method;
             if (found == null || isSimple(parameter)) found = method;

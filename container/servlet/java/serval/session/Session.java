@@ -20,18 +20,22 @@ public final class Session implements HttpSession {
     private final Sessions owner;
     /** Apps lock the session itself, for as long as they like. */
     private final Object lock = new Object();
+
     final Map<String, Object> attributes = new ConcurrentHashMap<>();
     /** The container's own attributes, such as the user. They are carried over as the app's are. */
     final Map<String, Object> notes = new ConcurrentHashMap<>(2);
+
     final long created;
     volatile String id;
     volatile long lastAccessed;
     /** When the last request ended. */
     volatile long idleSince;
+
     volatile int maxInactiveSeconds;
     volatile boolean isNew = true;
     /** What the next generation has been given, once it has taken the session over. */
     volatile Snapshot handedOver;
+
     private volatile boolean valid = true;
     private boolean ending;
     private int requests;

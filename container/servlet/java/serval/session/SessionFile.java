@@ -68,7 +68,9 @@ final class SessionFile {
                 session.lastAccessed = in.readLong();
                 session.idleSince = in.readLong();
                 session.maxInactiveSeconds = in.readInt();
-                while (in.readBoolean()) session.values.put(new String(readBytes(in), StandardCharsets.UTF_8), readBytes(in));
+                while (in.readBoolean()) {
+                    session.values.put(new String(readBytes(in), StandardCharsets.UTF_8), readBytes(in));
+                }
                 sessions.put(session.id, session);
             }
         } finally {

@@ -30,6 +30,7 @@ public final class Sessions implements Runnable {
     private static final long SWEEP_MILLIS = 2_000;
     /** Requests that the old generation has accepted get this long to reach their sessions. */
     private static final long SETTLE_MILLIS = 200;
+
     private static final long HAND_OVER_MILLIS = 3_000;
 
     public final List<HttpSessionListener> listeners = new CopyOnWriteArrayList<>();
@@ -105,7 +106,10 @@ public final class Sessions implements Runnable {
         return byId.size() + lineage.waiting.size() >= limit;
     }
 
-    /** Ends the older half of the sessions that no client came back to. Clients without cookies leave one for each request. */
+    /**
+     * Ends the older half of the sessions that no client came back to. Clients without cookies leave one for each
+     * request.
+     */
     private void endUnclaimed() {
         List<Session> unclaimed = new ArrayList<>();
         for (Session session : byId.values()) {
@@ -125,7 +129,9 @@ public final class Sessions implements Runnable {
             byId.put(session.id = fresh, session);
             byId.remove(old);
         }
-        for (HttpSessionIdListener listener : idListeners) listener.sessionIdChanged(new HttpSessionEvent(session), old);
+        for (HttpSessionIdListener listener : idListeners) {
+            listener.sessionIdChanged(new HttpSessionEvent(session), old);
+        }
     }
 
     private void add(Session session) {
@@ -155,7 +161,9 @@ public final class Sessions implements Runnable {
         try {
             if (lineage.isNewest(this)) {
                 for (Snapshot snapshot : lineage.waiting.values()) {
-                    if (!snapshot.isWhole || Session.isDue(snapshot.idleSince, snapshot.maxInactiveSeconds)) revive(snapshot.id);
+                    if (!snapshot.isWhole || Session.isDue(snapshot.idleSince, snapshot.maxInactiveSeconds)) {
+                        revive(snapshot.id);
+                    }
                 }
             }
             for (Session session : byId.values()) session.expireIfDue();
@@ -172,7 +180,10 @@ public final class Sessions implements Runnable {
         if (lineage.isNewest(this) || !byId.containsKey(id)) revive(id);
     }
 
-    /** Runs on the heir's thread. The work is done on one of this generation, so that nothing of it sticks to that thread. */
+    /**
+     * Runs on the heir's thread. The work is done on one of this generation, so that nothing of it sticks to that
+     * thread.
+     */
     private void askFor(String id) {
         if (!settled) Native.awaitRequests(generation, SETTLE_MILLIS);
         settled = true;

@@ -57,7 +57,9 @@ final class Snapshot {
         for (Map.Entry<String, Object> entry : source.entrySet()) {
             ByteArrayOutputStream bytes = new ByteArrayOutputStream();
             try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
-                if (entry.getValue() instanceof HttpSessionActivationListener listener) listener.sessionWillPassivate(new HttpSessionEvent(session));
+                if (entry.getValue() instanceof HttpSessionActivationListener listener) {
+                    listener.sessionWillPassivate(new HttpSessionEvent(session));
+                }
                 out.writeObject(entry.getValue());
                 out.flush();
                 values.put(kind + entry.getKey(), bytes.toByteArray());
@@ -82,11 +84,16 @@ final class Snapshot {
                 target.remove(name);
                 continue;
             }
-            try (ObjectInputStream in = new AppObjectStream(entry.getValue(), session.getServletContext().getClassLoader())) {
+            try (ObjectInputStream in = new AppObjectStream(
+                    entry.getValue(), session.getServletContext().getClassLoader())) {
                 Object value = in.readObject();
                 target.put(name, value);
                 if (value instanceof HttpSessionActivationListener listener) activated.add(listener);
-            } catch (IOException | ClassNotFoundException | RuntimeException | LinkageError | StackOverflowError failure) {
+            } catch (IOException
+                    | ClassNotFoundException
+                    | RuntimeException
+                    | LinkageError
+                    | StackOverflowError failure) {
                 log.warn("the session attribute " + name + " cannot be carried over: " + failure);
             }
         }
@@ -109,7 +116,8 @@ final class Snapshot {
         }
         for (String key : earlier.values.keySet()) change.values.put(key, null);
         for (Map.Entry<String, byte[]> entry : values.entrySet()) {
-            if (Arrays.equals(entry.getValue(), earlier.values.get(entry.getKey()))) change.values.remove(entry.getKey());
+            if (Arrays.equals(entry.getValue(), earlier.values.get(entry.getKey())))
+                change.values.remove(entry.getKey());
             else change.values.put(entry.getKey(), entry.getValue());
         }
         return List.of(change);

@@ -20,7 +20,9 @@ public final class DefaultConfigurator extends ServerEndpointConfig.Configurator
 
     @Override
     public List<Extension> getNegotiatedExtensions(List<Extension> installed, List<Extension> requested) {
-        return requested.stream().filter(wanted -> installed.stream().anyMatch(it -> it.getName().equals(wanted.getName()))).toList();
+        return requested.stream()
+                .filter(wanted -> installed.stream().anyMatch(it -> it.getName().equals(wanted.getName())))
+                .toList();
     }
 
     @Override

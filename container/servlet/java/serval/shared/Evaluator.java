@@ -27,12 +27,15 @@ final class Evaluator extends ExpressionEvaluator {
         };
         ValueExpression parsed;
         try {
-            parsed = factory.createValueExpression(new StandardELContext(factory) {
-                @Override
-                public jakarta.el.FunctionMapper getFunctionMapper() {
-                    return mapper;
-                }
-            }, text, type);
+            parsed = factory.createValueExpression(
+                    new StandardELContext(factory) {
+                        @Override
+                        public jakarta.el.FunctionMapper getFunctionMapper() {
+                            return mapper;
+                        }
+                    },
+                    text,
+                    type);
         } catch (jakarta.el.ELException malformed) {
             throw new ELParseException(malformed.getMessage());
         }
@@ -51,7 +54,8 @@ final class Evaluator extends ExpressionEvaluator {
     }
 
     @Override
-    public Object evaluate(String text, Class<?> type, VariableResolver variables, FunctionMapper functions) throws ELException {
+    public Object evaluate(String text, Class<?> type, VariableResolver variables, FunctionMapper functions)
+            throws ELException {
         return parseExpression(text, type, functions).evaluate(variables);
     }
 

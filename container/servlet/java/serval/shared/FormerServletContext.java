@@ -5,7 +5,10 @@ import jakarta.servlet.ServletContext;
 import java.util.Collections;
 import java.util.Enumeration;
 
-/** What {@link ServletContext} had until Servlet 5. The server loads each type as a subtype of its {@code Former} interface. */
+/**
+ * What {@link ServletContext} had until Servlet 5. The server loads each type as a subtype of its {@code Former}
+ * interface.
+ */
 public interface FormerServletContext {
     default void log(Exception cause, String message) {
         ((ServletContext) this).log(message, cause);

@@ -20,7 +20,8 @@ public abstract class SingleThreadPage extends HttpServlet implements HttpJspPag
     }
 
     @Override
-    protected final synchronized void service(HttpServletRequest request, HttpServletResponse response) throws ServletException, IOException {
+    protected final synchronized void service(HttpServletRequest request, HttpServletResponse response)
+            throws ServletException, IOException {
         _jspService(request, response);
     }
 

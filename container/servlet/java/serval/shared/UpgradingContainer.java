@@ -12,7 +12,11 @@ import java.util.Map;
 public abstract class UpgradingContainer implements ServerContainer {
     protected UpgradingContainer() {}
 
-    public final void doUpgrade(HttpServletRequest request, HttpServletResponse response, ServerEndpointConfig config, Map<String, String> pathParameters)
+    public final void doUpgrade(
+            HttpServletRequest request,
+            HttpServletResponse response,
+            ServerEndpointConfig config,
+            Map<String, String> pathParameters)
             throws IOException, DeploymentException {
         upgradeHttpToWebSocket(request, response, config, pathParameters);
     }

@@ -29,7 +29,9 @@ public final class Cookies {
     /** Null if there are none. Those with a name that the API does not allow are left out. */
     public static Cookie[] parse(List<String> headers) {
         List<String> pairs = pairs(headers);
-        if (pairs.size() > 2 * MOST_COOKIES) throw new Refusal(400, "The request has more than " + MOST_COOKIES + " cookies.");
+        if (pairs.size() > 2 * MOST_COOKIES) {
+            throw new Refusal(400, "The request has more than " + MOST_COOKIES + " cookies.");
+        }
         List<Cookie> cookies = new ArrayList<>();
         for (int i = 0; i < pairs.size(); i += 2) {
             String value = new String(pairs.get(i + 1).getBytes(StandardCharsets.ISO_8859_1), StandardCharsets.UTF_8);
@@ -52,19 +54,26 @@ public final class Cookies {
         int age = cookie.getMaxAge();
         if (age >= 0) {
             header.append("; Max-Age=").append(age);
-            header.append("; Expires=").append(Native.formatDate(age == 0 ? 0 : System.currentTimeMillis() + age * 1000L));
+            header.append("; Expires=")
+                    .append(Native.formatDate(age == 0 ? 0 : System.currentTimeMillis() + age * 1000L));
         }
         for (Map.Entry<String, String> attribute : cookie.getAttributes().entrySet()) {
             String name = attribute.getKey();
             String setting = attribute.getValue();
-            boolean isFlag = name.equalsIgnoreCase("Secure") || name.equalsIgnoreCase("HttpOnly") || name.equalsIgnoreCase("Partitioned");
+            boolean isFlag = name.equalsIgnoreCase("Secure")
+                    || name.equalsIgnoreCase("HttpOnly")
+                    || name.equalsIgnoreCase("Partitioned");
             boolean isPlace = name.equalsIgnoreCase("Path") || name.equalsIgnoreCase("Domain");
-            if (name.equalsIgnoreCase("Max-Age") || isFlag && setting.equalsIgnoreCase("false") || isPlace && setting.isEmpty()) continue;
+            if (name.equalsIgnoreCase("Max-Age")
+                    || isFlag && setting.equalsIgnoreCase("false")
+                    || isPlace && setting.isEmpty()) continue;
             check(cookie, setting, ";");
             header.append("; ").append(name);
             if (!isFlag && !setting.isEmpty()) header.append('=').append(setting);
         }
-        if (sameSite != null && cookie.getAttribute("SameSite") == null) header.append("; SameSite=").append(sameSite);
+        if (sameSite != null && cookie.getAttribute("SameSite") == null) {
+            header.append("; SameSite=").append(sameSite);
+        }
         return header.toString();
     }
 
@@ -72,7 +81,8 @@ public final class Cookies {
         for (int i = 0; i < text.length(); i++) {
             char c = text.charAt(i);
             if (c < ' ' || c == 0x7f || forbidden.indexOf(c) >= 0) {
-                throw new IllegalArgumentException("cookie " + cookie.getName() + " holds the forbidden character with code " + (int) c);
+                throw new IllegalArgumentException(
+                        "cookie " + cookie.getName() + " holds the forbidden character with code " + (int) c);
             }
         }
     }

@@ -41,7 +41,9 @@ public final class HeaderValues {
     public static String parameter(String value, String name) {
         if (value == null || value.indexOf(';') < 0) return null;
         for (String piece : split(value, ';')) {
-            if (isParameter(piece, name)) return unquote(piece.substring(piece.indexOf('=') + 1).trim());
+            if (isParameter(piece, name)) {
+                return unquote(piece.substring(piece.indexOf('=') + 1).trim());
+            }
         }
         return null;
     }
@@ -49,7 +51,9 @@ public final class HeaderValues {
     public static String withoutParameter(String value, String name) {
         StringBuilder rest = new StringBuilder();
         for (String piece : split(value, ';')) {
-            if (!isParameter(piece, name)) rest.append(rest.length() == 0 ? "" : ";").append(piece);
+            if (!isParameter(piece, name)) {
+                rest.append(rest.length() == 0 ? "" : ";").append(piece);
+            }
         }
         return rest.toString();
     }
@@ -76,7 +80,8 @@ public final class HeaderValues {
         List<Double> weights = new ArrayList<>();
         for (String item : split(String.join(",", headers), ',')) {
             int end = item.indexOf(';');
-            Locale locale = Locale.forLanguageTag((end < 0 ? item : item.substring(0, end)).trim().replace('_', '-'));
+            Locale locale = Locale.forLanguageTag(
+                    (end < 0 ? item : item.substring(0, end)).trim().replace('_', '-'));
             double weight = weight(parameter(item, "q"));
             if (!(weight > 0) || locale.getLanguage().isEmpty()) continue;
             int place = weights.size();

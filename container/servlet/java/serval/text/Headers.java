@@ -8,6 +8,7 @@ import java.util.List;
 public final class Headers {
     /** Names at even places, each followed by its value. */
     private String[] fields = new String[8];
+
     private int end;
 
     /** Reads the form in which headers cross from the server. */
@@ -18,7 +19,9 @@ public final class Headers {
         return headers;
     }
 
-    /** The form in which headers cross to the server. Control characters become spaces, so no value can start a header. */
+    /**
+     * The form in which headers cross to the server. Control characters become spaces, so no value can start a header.
+     */
     public String encode() {
         StringBuilder text = new StringBuilder(128);
         for (int i = 0; i < end; i++) text.append(fields[i].replace('\n', ' ')).append('\n');

@@ -11,6 +11,7 @@ import java.util.Map;
 public final class Parameters {
     /** Arrays grow by doubling, and are padded with nulls until {@link #toMap}. */
     private final Map<String, String[]> values = new LinkedHashMap<>();
+
     private final int limit;
     private int count;
     private boolean padded;
@@ -51,7 +52,9 @@ public final class Parameters {
                 continue;
             }
             int nameEnd = equals < 0 ? at : equals;
-            if (nameEnd > start) add(decode(form, start, nameEnd, charset), equals < 0 ? "" : decode(form, equals + 1, at, charset));
+            if (nameEnd > start) {
+                add(decode(form, start, nameEnd, charset), equals < 0 ? "" : decode(form, equals + 1, at, charset));
+            }
             start = at + 1;
             equals = -1;
         }
@@ -64,7 +67,9 @@ public final class Parameters {
             if (value == '+') {
                 value = ' ';
             } else if (value == '%') {
-                value = at + 2 < end ? Character.digit(form[++at] & 0xff, 16) << 4 | Character.digit(form[++at] & 0xff, 16) : -1;
+                value = at + 2 < end
+                        ? Character.digit(form[++at] & 0xff, 16) << 4 | Character.digit(form[++at] & 0xff, 16)
+                        : -1;
                 if (value < 0) throw new Refusal(400, "A parameter has a malformed percent escape.");
             }
             form[out++] = (byte) value;
@@ -74,7 +79,9 @@ public final class Parameters {
 
     public Map<String, String[]> toMap() {
         if (padded) {
-            for (Map.Entry<String, String[]> entry : values.entrySet()) entry.setValue(Arrays.copyOf(entry.getValue(), used(entry.getValue())));
+            for (Map.Entry<String, String[]> entry : values.entrySet()) {
+                entry.setValue(Arrays.copyOf(entry.getValue(), used(entry.getValue())));
+            }
         }
         return Collections.unmodifiableMap(values);
     }

@@ -25,8 +25,12 @@ public final class Paths {
     public static String encode(String path) {
         StringBuilder encoded = new StringBuilder();
         for (byte b : path.getBytes(StandardCharsets.UTF_8)) {
-            if (b > 0 && (Character.isLetterOrDigit(b) || "/-._~!$&'()*+,=:@".indexOf(b) >= 0)) encoded.append((char) b);
-            else encoded.append('%').append("0123456789ABCDEF".charAt(b >> 4 & 15)).append("0123456789ABCDEF".charAt(b & 15));
+            if (b > 0 && (Character.isLetterOrDigit(b) || "/-._~!$&'()*+,=:@".indexOf(b) >= 0))
+                encoded.append((char) b);
+            else
+                encoded.append('%')
+                        .append("0123456789ABCDEF".charAt(b >> 4 & 15))
+                        .append("0123456789ABCDEF".charAt(b & 15));
         }
         return encoded.toString();
     }
@@ -45,7 +49,9 @@ public final class Paths {
     /** Whether a filter's URL pattern covers the path. */
     public static boolean matches(String pattern, String path) {
         if (pattern.endsWith("/*")) return isWithin(path, pattern, pattern.length() - 2);
-        if (pattern.startsWith("*.")) return path.regionMatches(path.length() - pattern.length() + 1, pattern, 1, pattern.length() - 1);
+        if (pattern.startsWith("*.")) {
+            return path.regionMatches(path.length() - pattern.length() + 1, pattern, 1, pattern.length() - 1);
+        }
         return pattern.equals("*") || path.equals(pattern.isEmpty() ? "/" : pattern);
     }
 
@@ -53,8 +59,14 @@ public final class Paths {
         if (patterns == null || patterns.length == 0) throw new IllegalArgumentException("no URL pattern was given");
         for (String pattern : patterns) {
             boolean valid = pattern != null
-                    && (pattern.isEmpty() || (pattern.startsWith("*.") ? pattern.indexOf('/') < 0 : pattern.startsWith("/") && !pattern.contains("*.")));
-            if (!valid) throw new IllegalArgumentException("invalid URL pattern " + pattern + "; expected /exact, /prefix/* or *.extension");
+                    && (pattern.isEmpty()
+                            || (pattern.startsWith("*.")
+                                    ? pattern.indexOf('/') < 0
+                                    : pattern.startsWith("/") && !pattern.contains("*.")));
+            if (!valid) {
+                throw new IllegalArgumentException(
+                        "invalid URL pattern " + pattern + "; expected /exact, /prefix/* or *.extension");
+            }
         }
     }
 }

@@ -5,8 +5,16 @@ import java.util.Set;
 
 /** Strings, the primitive types and their boxes: the values that the Jakarta APIs convert from text by themselves. */
 public final class Scalars {
-    private static final Set<Class<?>> TYPES =
-            Set.of(String.class, Character.class, Boolean.class, Byte.class, Short.class, Integer.class, Long.class, Float.class, Double.class);
+    private static final Set<Class<?>> TYPES = Set.of(
+            String.class,
+            Character.class,
+            Boolean.class,
+            Byte.class,
+            Short.class,
+            Integer.class,
+            Long.class,
+            Float.class,
+            Double.class);
 
     private Scalars() {}
 

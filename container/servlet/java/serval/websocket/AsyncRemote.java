@@ -26,10 +26,15 @@ public final class AsyncRemote extends Remote implements RemoteEndpoint.Async {
     private CompletableFuture<Void> start(Object message) {
         CompletableFuture<Void> sent = send(message);
         if (timeout > 0 && !sent.isDone()) {
-            long timer = Native.schedule(generation, () -> {
-                // A message cannot be taken back, so the connection has to go.
-                if (sent.completeExceptionally(new SocketTimeoutException("the peer did not take the message in time"))) outbox().abort();
-            }, timeout);
+            long timer = Native.schedule(
+                    generation,
+                    () -> {
+                        // A message cannot be taken back, so the connection has to go.
+                        if (sent.completeExceptionally(
+                                new SocketTimeoutException("the peer did not take the message in time")))
+                            outbox().abort();
+                    },
+                    timeout);
             sent.whenComplete((nothing, failure) -> Native.cancel(timer));
         }
         return sent;
@@ -47,7 +52,12 @@ public final class AsyncRemote extends Remote implements RemoteEndpoint.Async {
     private void tell(SendHandler handler, CompletableFuture<Void> sent) {
         sent.whenComplete((nothing, failure) -> {
             Throwable cause = failure instanceof CompletionException ? failure.getCause() : failure;
-            Native.execute(generation, () -> handler.onResult(cause == null ? new SendResult(connection.session) : new SendResult(connection.session, cause)));
+            Native.execute(
+                    generation,
+                    () -> handler.onResult(
+                            cause == null
+                                    ? new SendResult(connection.session)
+                                    : new SendResult(connection.session, cause)));
         });
     }
 

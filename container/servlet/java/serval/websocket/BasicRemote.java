@@ -39,7 +39,9 @@ public final class BasicRemote extends Remote implements RemoteEndpoint.Basic {
     @Override
     public void sendText(String part, boolean last) throws IOException {
         String text = heldBack + given(part);
-        int end = !last && !text.isEmpty() && Character.isHighSurrogate(text.charAt(text.length() - 1)) ? text.length() - 1 : text.length();
+        int end = !last && !text.isEmpty() && Character.isHighSurrogate(text.charAt(text.length() - 1))
+                ? text.length() - 1
+                : text.length();
         heldBack = text.substring(end);
         outbox().await(outbox().sendPart(Opcode.TEXT, bytes(text.substring(0, end)), last));
     }

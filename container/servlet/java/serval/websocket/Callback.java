@@ -12,11 +12,17 @@ import serval.text.Scalars;
 
 /** An annotated method of an endpoint, and what each of its parameters is given. */
 final class Callback {
-    private enum Source { SESSION, PATH, SUBJECT, IS_LAST }
+    private enum Source {
+        SESSION,
+        PATH,
+        SUBJECT,
+        IS_LAST
+    }
 
     final Method method;
     /** The type of the parameter that takes the message, the reason or the like. Null if there is none. */
     final Class<?> subject;
+
     final boolean isPartial;
     private final Class<?>[] types;
     private final Source[] sources;
@@ -74,7 +80,9 @@ final class Callback {
     }
 
     private Object argument(int index, Session session, Object value, boolean last) throws DecodeException {
-        if (sources[index] != Source.PATH) return sources[index] == Source.SESSION ? session : sources[index] == Source.SUBJECT ? value : last;
+        if (sources[index] != Source.PATH) {
+            return sources[index] == Source.SESSION ? session : sources[index] == Source.SUBJECT ? value : last;
+        }
         String text = session.getPathParameters().get(pathNames[index]);
         return text == null ? absent(types[index]) : Types.parse(text, types[index]);
     }
@@ -87,11 +95,14 @@ final class Callback {
         try {
             return method.invoke(endpoint, arguments);
         } catch (ReflectiveOperationException failure) {
-            throw Callback.<RuntimeException>unchecked(failure instanceof InvocationTargetException ? failure.getCause() : failure);
+            throw Callback.<RuntimeException>unchecked(
+                    failure instanceof InvocationTargetException ? failure.getCause() : failure);
         }
     }
 
-    /** {@code Endpoint}'s methods declare no exception, but the error handler is to get the very one that was thrown. */
+    /**
+     * {@code Endpoint}'s methods declare no exception, but the error handler is to get the very one that was thrown.
+     */
     @SuppressWarnings("unchecked")
     private static <T extends Throwable> T unchecked(Throwable failure) throws T {
         throw (T) failure;

@@ -22,8 +22,14 @@ import serval.text.Scalars;
 /** A session's encoders and decoders. Of those that fit, the first that its endpoint lists is used. */
 final class Codecs {
     private static final List<Class<?>> KINDS = List.of(
-            Decoder.Text.class, Decoder.TextStream.class, Decoder.Binary.class, Decoder.BinaryStream.class,
-            Encoder.Text.class, Encoder.TextStream.class, Encoder.Binary.class, Encoder.BinaryStream.class);
+            Decoder.Text.class,
+            Decoder.TextStream.class,
+            Decoder.Binary.class,
+            Decoder.BinaryStream.class,
+            Encoder.Text.class,
+            Encoder.TextStream.class,
+            Encoder.Binary.class,
+            Encoder.BinaryStream.class);
 
     /** A codec in one of its roles, with the type of the objects that it has there. */
     private record Role(Object codec, Class<?> kind, Class<?> type) {}
@@ -36,7 +42,9 @@ final class Codecs {
         List<Class<?>> all = new ArrayList<>(config.getEncoders());
         all.addAll(config.getDecoders());
         for (Class<?> type : all) {
-            if (KINDS.stream().noneMatch(kind -> kind.isAssignableFrom(type))) throw new DeploymentException(type.getName() + " is for neither text nor binary messages");
+            if (KINDS.stream().noneMatch(kind -> kind.isAssignableFrom(type))) {
+                throw new DeploymentException(type.getName() + " is for neither text nor binary messages");
+            }
             try {
                 type.getConstructor();
             } catch (NoSuchMethodException absent) {
@@ -48,7 +56,8 @@ final class Codecs {
     static boolean hasDecoder(EndpointConfig config, Class<?> type, boolean forText) {
         for (Class<?> decoder : config.getDecoders()) {
             for (Class<?> kind : forText ? KINDS.subList(0, 2) : KINDS.subList(2, 4)) {
-                if (kind.isAssignableFrom(decoder) && Scalars.boxed(type).isAssignableFrom(Types.argument(decoder, kind))) return true;
+                if (kind.isAssignableFrom(decoder)
+                        && Scalars.boxed(type).isAssignableFrom(Types.argument(decoder, kind))) return true;
             }
         }
         return false;
@@ -94,13 +103,21 @@ final class Codecs {
         for (Role role : roles) {
             if (!Scalars.boxed(type).isAssignableFrom(role.type)) continue;
             if (data instanceof String text) {
-                if (role.kind == Decoder.Text.class && role.codec instanceof Decoder.Text<?> decoder && decoder.willDecode(text)) return decoder.decode(text);
-                if (role.kind == Decoder.TextStream.class) return ((Decoder.TextStream<?>) role.codec).decode(new StringReader(text));
+                if (role.kind == Decoder.Text.class
+                        && role.codec instanceof Decoder.Text<?> decoder
+                        && decoder.willDecode(text)) return decoder.decode(text);
+                if (role.kind == Decoder.TextStream.class) {
+                    return ((Decoder.TextStream<?>) role.codec).decode(new StringReader(text));
+                }
             } else if (data instanceof byte[] bytes) {
-                if (role.kind == Decoder.Binary.class && role.codec instanceof Decoder.Binary<?> decoder && decoder.willDecode(ByteBuffer.wrap(bytes))) {
+                if (role.kind == Decoder.Binary.class
+                        && role.codec instanceof Decoder.Binary<?> decoder
+                        && decoder.willDecode(ByteBuffer.wrap(bytes))) {
                     return decoder.decode(ByteBuffer.wrap(bytes));
                 }
-                if (role.kind == Decoder.BinaryStream.class) return ((Decoder.BinaryStream<?>) role.codec).decode(new ByteArrayInputStream(bytes));
+                if (role.kind == Decoder.BinaryStream.class) {
+                    return ((Decoder.BinaryStream<?>) role.codec).decode(new ByteArrayInputStream(bytes));
+                }
             }
         }
         String complaint = "no decoder makes a " + type.getName() + " of the message";
@@ -130,6 +147,7 @@ final class Codecs {
         if (object instanceof ByteBuffer) return object;
         if (object instanceof byte[] bytes) return ByteBuffer.wrap(bytes);
         if (Scalars.includes(object.getClass())) return object.toString();
-        throw new EncodeException(object, "the endpoint has no encoder for " + object.getClass().getName());
+        throw new EncodeException(
+                object, "the endpoint has no encoder for " + object.getClass().getName());
     }
 }

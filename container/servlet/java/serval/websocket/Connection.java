@@ -28,6 +28,7 @@ import serval.container.Upgrade;
 public final class Connection implements HttpUpgradeHandler, ReadListener {
     /** Closing a socket that has unread input resets it, which could cost the peer the close frame. */
     private static final long LINGER_MILLIS = 1000;
+
     private static final int SMALLEST_READ = 1024;
     private static final int LARGEST_READ = 32 << 10;
 
@@ -48,6 +49,7 @@ public final class Connection implements HttpUpgradeHandler, ReadListener {
     private final AtomicReference<CloseReason> reason = new AtomicReference<>();
     /** Held during each call of the endpoint, so that it sees one thread at a time. */
     private final ReentrantLock calling = new ReentrantLock();
+
     private boolean hasOpened;
     private boolean toldOfClose;
     private volatile long lastRead = System.nanoTime();
@@ -55,7 +57,8 @@ public final class Connection implements HttpUpgradeHandler, ReadListener {
 
     public Connection() {}
 
-    void prepare(WebSockets owner, Handshake handshake, ServerEndpointConfig config, Object made, AnnotatedMethods methods) {
+    void prepare(
+            WebSockets owner, Handshake handshake, ServerEndpointConfig config, Object made, AnnotatedMethods methods) {
         container = owner;
         app = owner.app;
         instance = made;
@@ -86,7 +89,10 @@ public final class Connection implements HttpUpgradeHandler, ReadListener {
         return reason.get() == null;
     }
 
-    /** Calls the app, unless the connection is closing. A failure goes to the endpoint, and closes it unless only a message is at fault. */
+    /**
+     * Calls the app, unless the connection is closing. A failure goes to the endpoint, and closes it unless only a
+     * message is at fault.
+     */
     void call(Call call) {
         calling.lock();
         try {
@@ -105,7 +111,9 @@ public final class Connection implements HttpUpgradeHandler, ReadListener {
     private void report(Throwable failure) {
         try {
             if (hasOpened) endpoint.onError(session, failure);
-            else app.log.error("cannot open a WebSocket of " + instance.getClass().getName(), failure);
+            else
+                app.log.error(
+                        "cannot open a WebSocket of " + instance.getClass().getName(), failure);
         } catch (Throwable another) {
             app.log.error("the error handler of " + instance.getClass().getName() + " failed on " + failure, another);
         }
@@ -132,7 +140,10 @@ public final class Connection implements HttpUpgradeHandler, ReadListener {
         upgrade.close();
     }
 
-    /** Never waits for a call that is under way, which may itself wait for this thread. That call's thread comes here after it. */
+    /**
+     * Never waits for a call that is under way, which may itself wait for this thread. That call's thread comes here
+     * after it.
+     */
     private void tellOfClose() {
         if (isOpen() || calling.isHeldByCurrentThread() || !calling.tryLock()) return;
         try {
@@ -152,7 +163,10 @@ public final class Connection implements HttpUpgradeHandler, ReadListener {
         }
     }
 
-    /** Sets the timer to when the connection will have been idle for too long. Traffic does not move it, so it checks again then. */
+    /**
+     * Sets the timer to when the connection will have been idle for too long. Traffic does not move it, so it checks
+     * again then.
+     */
     synchronized void watchIdleness() {
         if (!isOpen()) return;
         long limit = session.getMaxIdleTimeout();

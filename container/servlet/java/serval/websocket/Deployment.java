@@ -17,7 +17,8 @@ record Deployment(ServerEndpointConfig config, AnnotatedMethods methods) {
     static Deployment of(ServerEndpointConfig config) throws DeploymentException {
         Class<?> type = config.getEndpointClass();
         Codecs.check(config);
-        return new Deployment(config, Endpoint.class.isAssignableFrom(type) ? null : new AnnotatedMethods(type, config));
+        return new Deployment(
+                config, Endpoint.class.isAssignableFrom(type) ? null : new AnnotatedMethods(type, config));
     }
 
     static Deployment of(Class<?> type) throws DeploymentException {
@@ -31,7 +32,10 @@ record Deployment(ServerEndpointConfig config, AnnotatedMethods methods) {
                     .subprotocols(List.of(annotation.subprotocols()))
                     .encoders(List.of(annotation.encoders()))
                     .decoders(List.of(annotation.decoders()))
-                    .configurator(configurator == Configurator.class ? null : configurator.getConstructor().newInstance())
+                    .configurator(
+                            configurator == Configurator.class
+                                    ? null
+                                    : configurator.getConstructor().newInstance())
                     .build());
         } catch (ReflectiveOperationException | IllegalArgumentException | IllegalStateException unusable) {
             throw new DeploymentException("cannot configure " + type.getName() + ": " + unusable, unusable);

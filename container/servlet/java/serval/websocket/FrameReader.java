@@ -8,7 +8,10 @@ import java.nio.ByteBuffer;
 import java.nio.charset.CharacterCodingException;
 import java.util.Arrays;
 
-/** Turns the bytes from a client, in pieces of any size, into messages (RFC 6455, section 5). Buffers grow only as data arrives. */
+/**
+ * Turns the bytes from a client, in pieces of any size, into messages (RFC 6455, section 5). Buffers grow only as data
+ * arrives.
+ */
 final class FrameReader {
     private static final byte[] NOTHING = {};
     private static final int LONGEST_CHARACTER = 4;
@@ -21,6 +24,7 @@ final class FrameReader {
     private int headerLength;
     /** What is left of the frame's payload; negative while its header is read. */
     private long remaining = -1;
+
     private int maskPosition;
     private ByteBuffer control;
 
@@ -28,6 +32,7 @@ final class FrameReader {
     private int kind;
     /** Null if the app takes no such message. */
     private Receivers.Receiver receiver;
+
     private int limit;
     private byte[] message = NOTHING;
     private int size;
@@ -80,7 +85,8 @@ final class FrameReader {
         require((header[0] & 0x70) == 0, "A reserved bit is set");
         require(header[1] < 0, "A client must mask its frames");
         require((opcode & 7) <= Opcode.BINARY, "The opcode is unknown");
-        if (Opcode.isControl(opcode)) require(isFinal() && lengthBytes() == 0, "A control frame is fragmented or too long");
+        if (Opcode.isControl(opcode))
+            require(isFinal() && lengthBytes() == 0, "A control frame is fragmented or too long");
         else require((opcode == Opcode.CONTINUATION) == (kind != 0), "The fragments are out of order");
     }
 
@@ -102,7 +108,9 @@ final class FrameReader {
         if (kind == 0) {
             kind = opcode();
             receiver = session.receivers.of(kind);
-            limit = kind == Opcode.TEXT ? session.getMaxTextMessageBufferSize() : session.getMaxBinaryMessageBufferSize();
+            limit = kind == Opcode.TEXT
+                    ? session.getMaxTextMessageBufferSize()
+                    : session.getMaxBinaryMessageBufferSize();
         }
         if (receiver != null && !receiver.isPartial() && length > capacity() - size) throw tooBig();
     }
@@ -121,7 +129,9 @@ final class FrameReader {
         while (count > 0) {
             if (size == capacity()) deliver(false);
             int taken = Math.min(count, capacity() - size);
-            if (size + taken > message.length) message = Arrays.copyOf(message, (int) Math.min(capacity(), Math.max(size + taken, 2L * size)));
+            if (size + taken > message.length) {
+                message = Arrays.copyOf(message, (int) Math.min(capacity(), Math.max(size + taken, 2L * size)));
+            }
             System.arraycopy(data, at, message, size, taken);
             size += taken;
             at += taken;
@@ -145,7 +155,9 @@ final class FrameReader {
     private void deliver(boolean last) throws Violation {
         int length = kind == Opcode.TEXT && !last ? wholeCharacters() : size;
         if (length == 0 && !last) return;
-        Object data = kind == Opcode.TEXT ? text(message, 0, length) : length == message.length ? message : Arrays.copyOf(message, length);
+        Object data = kind == Opcode.TEXT
+                ? text(message, 0, length)
+                : length == message.length ? message : Arrays.copyOf(message, length);
         if (data instanceof String text && !receiver.isPartial() && text.length() > limit) throw tooBig();
         message = length == size ? NOTHING : Arrays.copyOfRange(message, length, size);
         size = message.length;
@@ -165,7 +177,11 @@ final class FrameReader {
         String text = new String(bytes, offset, length, UTF_8);
         try {
             // The quick decoder has either met this character or put it for a fault.
-            return text.indexOf('\ufffd') < 0 ? text : UTF_8.newDecoder().decode(ByteBuffer.wrap(bytes, offset, length)).toString();
+            return text.indexOf('\ufffd') < 0
+                    ? text
+                    : UTF_8.newDecoder()
+                            .decode(ByteBuffer.wrap(bytes, offset, length))
+                            .toString();
         } catch (CharacterCodingException malformed) {
             throw new Violation(CloseCodes.NOT_CONSISTENT, "The text is not UTF-8");
         }

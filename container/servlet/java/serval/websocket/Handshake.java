@@ -36,6 +36,7 @@ final class Handshake implements HandshakeRequest {
     final boolean isSecure;
     /** The HTTP session of a user who has logged in, else null. */
     HttpSession login;
+
     String subprotocol;
     private final HttpServletRequest request;
     private final Map<String, List<String>> parameters = new LinkedHashMap<>();
@@ -49,16 +50,22 @@ final class Handshake implements HandshakeRequest {
         isSecure = request.isSecure();
         user = request.getUserPrincipal();
         query = request.getQueryString();
-        address = Endpoints.origin(request).replaceFirst("^http", "ws") + request.getRequestURI() + (query == null ? "" : "?" + query);
+        address = Endpoints.origin(request).replaceFirst("^http", "ws")
+                + request.getRequestURI()
+                + (query == null ? "" : "?" + query);
         request.getParameterMap().forEach((name, values) -> parameters.put(name, List.of(values)));
         pathParameters.forEach((name, value) -> parameters.put(name, List.of(value)));
     }
 
-    void answer(WebSockets container, Deployment deployment, HttpServletResponse response) throws IOException, DeploymentException {
+    void answer(WebSockets container, Deployment deployment, HttpServletResponse response)
+            throws IOException, DeploymentException {
         ServerEndpointConfig config = deployment.copyOfConfig();
         ServerEndpointConfig.Configurator configurator = config.getConfigurator();
         String key = request.getHeader(SEC_WEBSOCKET_KEY);
-        if (!WebSockets.isHandshake(request) || !lists(request, "Connection", "upgrade") || !isKey(key) || !request.getProtocol().equals("HTTP/1.1")) {
+        if (!WebSockets.isHandshake(request)
+                || !lists(request, "Connection", "upgrade")
+                || !isKey(key)
+                || !request.getProtocol().equals("HTTP/1.1")) {
             response.sendError(400, "The WebSocket handshake is malformed.");
         } else if (!lists(request, SEC_WEBSOCKET_VERSION, VERSION)) {
             response.setHeader(SEC_WEBSOCKET_VERSION, VERSION);
@@ -70,10 +77,12 @@ final class Handshake implements HandshakeRequest {
             configurator.modifyHandshake(config, this, () -> headers);
             if (user != null) login = request.getSession(false);
             try {
-                Object endpoint = container.app.components.adopt(configurator.getEndpointInstance(config.getEndpointClass()));
+                Object endpoint =
+                        container.app.components.adopt(configurator.getEndpointInstance(config.getEndpointClass()));
                 request.upgrade(Connection.class).prepare(container, this, config, endpoint, deployment.methods());
             } catch (InstantiationException | ServletException failure) {
-                throw new DeploymentException("cannot open " + config.getEndpointClass().getName() + ": " + failure.getMessage(), failure);
+                throw new DeploymentException(
+                        "cannot open " + config.getEndpointClass().getName() + ": " + failure.getMessage(), failure);
             }
             headers.forEach((name, values) -> {
                 for (int i = 0; i < values.size(); i++) {
@@ -87,16 +96,24 @@ final class Handshake implements HandshakeRequest {
     /** The headers of the answer. */
     private Map<String, List<String>> negotiate(ServerEndpointConfig config, String key) throws DeploymentException {
         Map<String, List<String>> headers = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
-        subprotocol = config.getConfigurator().getNegotiatedSubprotocol(config.getSubprotocols(), tokens(request, SEC_WEBSOCKET_PROTOCOL));
+        subprotocol = config.getConfigurator()
+                .getNegotiatedSubprotocol(config.getSubprotocols(), tokens(request, SEC_WEBSOCKET_PROTOCOL));
         if (subprotocol == null) subprotocol = "";
         if (!subprotocol.isEmpty()) headers.put(SEC_WEBSOCKET_PROTOCOL, new ArrayList<>(List.of(subprotocol)));
         // No extension is installed, so whatever the configurator would like, none is agreed to.
-        config.getConfigurator().getNegotiatedExtensions(List.of(), tokens(request, SEC_WEBSOCKET_EXTENSIONS).stream().map(Offer::parse).toList());
+        config.getConfigurator()
+                .getNegotiatedExtensions(
+                        List.of(),
+                        tokens(request, SEC_WEBSOCKET_EXTENSIONS).stream()
+                                .map(Offer::parse)
+                                .toList());
         headers.put("Upgrade", new ArrayList<>(List.of("websocket")));
         headers.put("Connection", new ArrayList<>(List.of("upgrade")));
         try {
             byte[] proof = MessageDigest.getInstance("SHA-1").digest((key + KEY_SUFFIX).getBytes(ISO_8859_1));
-            headers.put(HandshakeResponse.SEC_WEBSOCKET_ACCEPT, new ArrayList<>(List.of(Base64.getEncoder().encodeToString(proof))));
+            headers.put(
+                    HandshakeResponse.SEC_WEBSOCKET_ACCEPT,
+                    new ArrayList<>(List.of(Base64.getEncoder().encodeToString(proof))));
         } catch (NoSuchAlgorithmException removed) {
             throw new DeploymentException("a WebSocket handshake needs SHA-1", removed);
         }
@@ -112,7 +129,8 @@ final class Handshake implements HandshakeRequest {
     }
 
     static boolean lists(HttpServletRequest request, String header, String token) {
-        return request.getHeader(header) != null && tokens(request, header).stream().anyMatch(token::equalsIgnoreCase);
+        return request.getHeader(header) != null
+                && tokens(request, header).stream().anyMatch(token::equalsIgnoreCase);
     }
 
     private static List<String> tokens(HttpServletRequest request, String header) {
@@ -128,7 +146,9 @@ final class Handshake implements HandshakeRequest {
     @Override
     public Map<String, List<String>> getHeaders() {
         Map<String, List<String>> headers = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
-        for (String name : Collections.list(request.getHeaderNames())) headers.put(name, List.copyOf(Collections.list(request.getHeaders(name))));
+        for (String name : Collections.list(request.getHeaderNames())) {
+            headers.put(name, List.copyOf(Collections.list(request.getHeaders(name))));
+        }
         return Collections.unmodifiableMap(headers);
     }
 
@@ -144,7 +164,10 @@ final class Handshake implements HandshakeRequest {
         int path = address.indexOf('/', address.indexOf("://") + 3);
         for (int i = 0; i < address.length(); i++) {
             char c = address.charAt(i);
-            boolean isEscape = c == '%' && i + 2 < address.length() && HexFormat.isHexDigit(address.charAt(i + 1)) && HexFormat.isHexDigit(address.charAt(i + 2));
+            boolean isEscape = c == '%'
+                    && i + 2 < address.length()
+                    && HexFormat.isHexDigit(address.charAt(i + 1))
+                    && HexFormat.isHexDigit(address.charAt(i + 2));
             if (i < path || isEscape || c > ' ' && c < 127 && "\"#%<>[\\]^`{|}".indexOf(c) < 0) escaped.append(c);
             else escaped.append('%').append(HexFormat.of().withUpperCase().toHexDigits((byte) c));
         }
@@ -180,7 +203,9 @@ final class Handshake implements HandshakeRequest {
             List<Parameter> settings = new ArrayList<>();
             for (int i = 1; i < parts.length; i++) {
                 String[] halves = parts[i].split("=", 2);
-                settings.add(new Setting(halves[0].strip(), halves.length == 2 ? halves[1].strip().replace("\"", "") : null));
+                settings.add(new Setting(
+                        halves[0].strip(),
+                        halves.length == 2 ? halves[1].strip().replace("\"", "") : null));
             }
             return new Offer(parts[0].strip(), settings);
         }

@@ -15,12 +15,13 @@ import serval.bridge.Native;
 import serval.container.Upgrade;
 
 /**
- * Sends frames, from any thread. Each is queued at once and as a whole, so concurrent messages keep their order and never mix.
- * A send is complete when the server's queue for the connection has room again.
+ * Sends frames, from any thread. Each is queued at once and as a whole, so concurrent messages keep their order and
+ * never mix. A send is complete when the server's queue for the connection has room again.
  */
 final class Outbox implements Runnable {
     /** A peer that falls this far behind is dropped, or an app that never waits for its sends would fill the memory. */
     private static final long LARGEST_BACKLOG = 16 << 20;
+
     private static final long POLL_MILLIS = 100;
 
     volatile long lastWrite = System.nanoTime();
@@ -28,6 +29,7 @@ final class Outbox implements Runnable {
     private final Upgrade connection;
     /** The opcode of a message of which only a part has been sent, or 0. */
     private int unfinished;
+
     private boolean closed;
     /** The bytes queued since there last was room. */
     private long backlog;
@@ -42,7 +44,8 @@ final class Outbox implements Runnable {
     /** A whole message, or a control frame. */
     CompletableFuture<Void> send(int opcode, ByteBuffer payload) {
         if (Opcode.isControl(opcode) && payload.remaining() > Opcode.LONGEST_CONTROL_PAYLOAD) {
-            throw new IllegalArgumentException("a ping or pong carries at most " + Opcode.LONGEST_CONTROL_PAYLOAD + " bytes");
+            throw new IllegalArgumentException(
+                    "a ping or pong carries at most " + Opcode.LONGEST_CONTROL_PAYLOAD + " bytes");
         }
         return send(opcode, payload, true, false);
     }
@@ -54,7 +57,9 @@ final class Outbox implements Runnable {
     private synchronized CompletableFuture<Void> send(int opcode, ByteBuffer payload, boolean last, boolean isPart) {
         if (closed) return CompletableFuture.failedFuture(new IOException("the WebSocket is closed"));
         if (!Opcode.isControl(opcode)) {
-            if (unfinished != 0 && !(isPart && opcode == unfinished)) throw new IllegalStateException("another message has been sent only in part");
+            if (unfinished != 0 && !(isPart && opcode == unfinished)) {
+                throw new IllegalStateException("another message has been sent only in part");
+            }
             boolean continues = unfinished != 0;
             unfinished = last ? 0 : opcode;
             if (continues) opcode = Opcode.CONTINUATION;
@@ -85,7 +90,10 @@ final class Outbox implements Runnable {
         return frame.put(payload);
     }
 
-    /** Completes the waiting sends if there is room, and fails them if there never will be. The server calls this when either may be so. */
+    /**
+     * Completes the waiting sends if there is room, and fails them if there never will be. The server calls this when
+     * either may be so.
+     */
     @Override
     public void run() {
         CompletableFuture<Void> settled;

@@ -41,7 +41,9 @@ final class Receivers {
     /** The kinds of message that can be given as {@code type}. */
     static List<Integer> opcodes(Class<?> type, boolean isPartial, EndpointConfig config) {
         if (type == String.class || type == Reader.class && !isPartial) return List.of(Opcode.TEXT);
-        if (type == ByteBuffer.class || type == byte[].class || type == InputStream.class && !isPartial) return List.of(Opcode.BINARY);
+        if (type == ByteBuffer.class || type == byte[].class || type == InputStream.class && !isPartial) {
+            return List.of(Opcode.BINARY);
+        }
         if (isPartial) return List.of();
         if (type == PongMessage.class) return List.of(Opcode.PONG);
         List<Integer> opcodes = new ArrayList<>();
@@ -53,8 +55,13 @@ final class Receivers {
     /** @param sink takes messages as {@code type} */
     synchronized void add(Class<?> type, boolean isPartial, MessageHandler handler, Sink sink) {
         List<Integer> opcodes = opcodes(type, isPartial, config);
-        if (opcodes.isEmpty()) throw new IllegalStateException("no message can be given as " + (isPartial ? "parts of " : "") + type.getName());
-        if (opcodes.stream().anyMatch(byOpcode::containsKey)) throw new IllegalStateException("the session already has a handler for this kind of message");
+        if (opcodes.isEmpty()) {
+            throw new IllegalStateException(
+                    "no message can be given as " + (isPartial ? "parts of " : "") + type.getName());
+        }
+        if (opcodes.stream().anyMatch(byOpcode::containsKey)) {
+            throw new IllegalStateException("the session already has a handler for this kind of message");
+        }
         Receiver receiver = new Receiver(handler, isPartial, (data, last) -> sink.accept(convert(data, type), last));
         for (int opcode : opcodes) byOpcode.put(opcode, receiver);
     }

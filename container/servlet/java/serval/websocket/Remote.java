@@ -21,7 +21,9 @@ public abstract class Remote implements RemoteEndpoint {
 
     /** @param message a {@code String} or a {@code ByteBuffer} */
     final CompletableFuture<Void> send(Object message) {
-        return given(message) instanceof String text ? outbox().send(Opcode.TEXT, bytes(text)) : outbox().send(Opcode.BINARY, (ByteBuffer) message);
+        return given(message) instanceof String text
+                ? outbox().send(Opcode.TEXT, bytes(text))
+                : outbox().send(Opcode.BINARY, (ByteBuffer) message);
     }
 
     static ByteBuffer bytes(String text) {

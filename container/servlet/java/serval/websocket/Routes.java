@@ -26,16 +26,22 @@ final class Routes {
         for (int i = 0; i < segments.length; i++) {
             String name = variable(segments[i]);
             String literal = name == null ? segments[i] : name;
-            isValid &= !literal.contains("{") && !literal.contains("}") && !literal.equals(".") && !literal.equals("..");
+            isValid &=
+                    !literal.contains("{") && !literal.contains("}") && !literal.equals(".") && !literal.equals("..");
             isValid &= name == null || variables.add(name);
             if (name != null) shape[i] = ANY;
         }
-        if (!isValid) throw new DeploymentException(type.getName() + " has the path " + template + ", but needs one like /chat/{room}");
+        if (!isValid) {
+            throw new DeploymentException(
+                    type.getName() + " has the path " + template + ", but needs one like /chat/{room}");
+        }
         String key = String.join("/", shape);
         Route earlier = routes.get(key);
         // Frameworks register again, with their own configurator, what the scan has found.
-        if (earlier != null && !(earlier.wasScanned && earlier.deployment.config().getEndpointClass() == type)) {
-            throw new DeploymentException(type.getName() + " and " + earlier.deployment.config().getEndpointClass().getName() + " both have the path " + template);
+        if (earlier != null
+                && !(earlier.wasScanned && earlier.deployment.config().getEndpointClass() == type)) {
+            throw new DeploymentException(type.getName() + " and "
+                    + earlier.deployment.config().getEndpointClass().getName() + " both have the path " + template);
         }
         routes.put(key, new Route(segments, deployment, wasScanned));
     }
@@ -61,6 +67,8 @@ final class Routes {
     }
 
     private static String variable(String segment) {
-        return segment.length() > 2 && segment.startsWith("{") && segment.endsWith("}") ? segment.substring(1, segment.length() - 1) : null;
+        return segment.length() > 2 && segment.startsWith("{") && segment.endsWith("}")
+                ? segment.substring(1, segment.length() - 1)
+                : null;
     }
 }

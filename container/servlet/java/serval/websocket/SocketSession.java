@@ -24,6 +24,7 @@ public final class SocketSession implements Session {
     final Receivers receivers;
     /** Set once the endpoint has been told of the close. */
     volatile boolean ended;
+
     private final WebSockets container;
     private final Connection connection;
     private final String id = Native.randomId();
@@ -59,9 +60,14 @@ public final class SocketSession implements Session {
     @Override
     public void addMessageHandler(MessageHandler handler) {
         boolean isPartial = handler instanceof MessageHandler.Partial;
-        if (!isPartial && !(handler instanceof MessageHandler.Whole)) throw new IllegalStateException("a handler must be Whole or Partial");
-        Class<?> type = Types.argument(handler.getClass(), isPartial ? MessageHandler.Partial.class : MessageHandler.Whole.class);
-        if (handler.getClass().isHidden() && type == Object.class) throw new IllegalStateException("pass the message's class along with a lambda");
+        if (!isPartial && !(handler instanceof MessageHandler.Whole)) {
+            throw new IllegalStateException("a handler must be Whole or Partial");
+        }
+        Class<?> type = Types.argument(
+                handler.getClass(), isPartial ? MessageHandler.Partial.class : MessageHandler.Whole.class);
+        if (handler.getClass().isHidden() && type == Object.class) {
+            throw new IllegalStateException("pass the message's class along with a lambda");
+        }
         add(type, handler, isPartial);
     }
 

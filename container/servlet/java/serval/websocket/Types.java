@@ -25,7 +25,9 @@ final class Types {
             if (!generic.isAssignableFrom(raw)) continue;
             if (next instanceof ParameterizedType given) {
                 Type[] parameters = raw.getTypeParameters();
-                for (int i = 0; i < parameters.length; i++) arguments.put(parameters[i], erase(given.getActualTypeArguments()[i], arguments));
+                for (int i = 0; i < parameters.length; i++) {
+                    arguments.put(parameters[i], erase(given.getActualTypeArguments()[i], arguments));
+                }
             }
             if (raw.getGenericSuperclass() != null) waiting.add(raw.getGenericSuperclass());
             waiting.addAll(List.of(raw.getGenericInterfaces()));
@@ -35,8 +37,12 @@ final class Types {
 
     private static Class<?> erase(Type type, Map<Type, Type> arguments) {
         if (type instanceof ParameterizedType given) return (Class<?>) given.getRawType();
-        if (type instanceof GenericArrayType array) return erase(array.getGenericComponentType(), arguments).arrayType();
-        if (type instanceof TypeVariable<?> variable) return erase(arguments.getOrDefault(variable, variable.getBounds()[0]), arguments);
+        if (type instanceof GenericArrayType array) {
+            return erase(array.getGenericComponentType(), arguments).arrayType();
+        }
+        if (type instanceof TypeVariable<?> variable) {
+            return erase(arguments.getOrDefault(variable, variable.getBounds()[0]), arguments);
+        }
         return (Class<?>) type;
     }
 

@@ -56,11 +56,14 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
         try {
             return value == null ? DEFAULT_MESSAGE_SIZE : Integer.parseUnsignedInt(value.strip());
         } catch (NumberFormatException malformed) {
-            throw new IllegalArgumentException("the context parameter " + parameter + " must be a number, but is " + value);
+            throw new IllegalArgumentException(
+                    "the context parameter " + parameter + " must be a number, but is " + value);
         }
     }
 
-    /** Adds the endpoints among the scanned classes, or those that the app's {@link ServerApplicationConfig}s choose. */
+    /**
+     * Adds the endpoints among the scanned classes, or those that the app's {@link ServerApplicationConfig}s choose.
+     */
     public void deploy(String[] scanned) throws StartFailure {
         List<Class<? extends ServerApplicationConfig>> choosers = new ArrayList<>();
         Set<Class<? extends Endpoint>> programmatic = new LinkedHashSet<>();
@@ -69,7 +72,9 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
             try {
                 Class<?> type = Class.forName(name, false, app.loader);
                 if (!Modifier.isPublic(type.getModifiers()) || Modifier.isAbstract(type.getModifiers())) continue;
-                if (ServerApplicationConfig.class.isAssignableFrom(type)) choosers.add(type.asSubclass(ServerApplicationConfig.class));
+                if (ServerApplicationConfig.class.isAssignableFrom(type)) {
+                    choosers.add(type.asSubclass(ServerApplicationConfig.class));
+                }
                 if (Endpoint.class.isAssignableFrom(type)) programmatic.add(type.asSubclass(Endpoint.class));
                 if (type.isAnnotationPresent(ServerEndpoint.class)) annotated.add(type);
             } catch (ClassNotFoundException | LinkageError unusable) {
@@ -80,7 +85,8 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
             Set<Class<?>> chosen = choosers.isEmpty() ? annotated : new LinkedHashSet<>();
             for (Class<? extends ServerApplicationConfig> type : choosers) {
                 ServerApplicationConfig chooser = type.getConstructor().newInstance();
-                for (ServerEndpointConfig config : orNone(chooser.getEndpointConfigs(new LinkedHashSet<>(programmatic)))) addEndpoint(config);
+                for (ServerEndpointConfig config :
+                        orNone(chooser.getEndpointConfigs(new LinkedHashSet<>(programmatic)))) addEndpoint(config);
                 chosen.addAll(orNone(chooser.getAnnotatedEndpointClasses(new LinkedHashSet<>(annotated))));
             }
             for (Class<?> type : chosen) routes.add(Deployment.of(type), true);
@@ -104,11 +110,13 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
     }
 
     public static boolean isHandshake(HttpServletRequest request) {
-        return Handshake.lists(request, "Upgrade", "websocket") && request.getMethod().equals("GET");
+        return Handshake.lists(request, "Upgrade", "websocket")
+                && request.getMethod().equals("GET");
     }
 
     /** Answers the handshake and returns true, if an endpoint has the path. */
-    public boolean accept(String path, HttpServletRequest request, HttpServletResponse response) throws IOException, ServletException {
+    public boolean accept(String path, HttpServletRequest request, HttpServletResponse response)
+            throws IOException, ServletException {
         Map<String, String> parameters = new HashMap<>();
         Deployment deployment = routes.find(path, parameters);
         if (deployment == null) return false;
@@ -121,9 +129,11 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
     }
 
     @Override
-    public void upgradeHttpToWebSocket(Object request, Object response, ServerEndpointConfig config, Map<String, String> pathParameters)
+    public void upgradeHttpToWebSocket(
+            Object request, Object response, ServerEndpointConfig config, Map<String, String> pathParameters)
             throws IOException, DeploymentException {
-        Handshake handshake = new Handshake((HttpServletRequest) request, Objects.requireNonNullElse(pathParameters, Map.of()));
+        Handshake handshake =
+                new Handshake((HttpServletRequest) request, Objects.requireNonNullElse(pathParameters, Map.of()));
         handshake.answer(this, Deployment.of(config), (HttpServletResponse) response);
     }
 
@@ -146,12 +156,17 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
     Set<Session> sessionsAt(String path) {
         Set<Session> sessions = new HashSet<>();
         for (Connection connection : open) {
-            if (connection.isOpen() && connection.session.config.getPath().equals(path)) sessions.add(connection.session);
+            if (connection.isOpen() && connection.session.config.getPath().equals(path)) {
+                sessions.add(connection.session);
+            }
         }
         return sessions;
     }
 
-    /** For an app that is being replaced or stopped. Its endpoints are told on their own threads, since they may take long. */
+    /**
+     * For an app that is being replaced or stopped. Its endpoints are told on their own threads, since they may take
+     * long.
+     */
     public void closeAll() {
         closing = true;
         for (Connection connection : open) connection.closeSoon(goingAway());
@@ -220,7 +235,8 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
 
     @Override
     public Session connectToServer(Object endpoint, URI server) throws DeploymentException {
-        throw new DeploymentException("Serval has no WebSocket client; use java.net.http.WebSocket, or add a client library to the app");
+        throw new DeploymentException(
+                "Serval has no WebSocket client; use java.net.http.WebSocket, or add a client library to the app");
     }
 
     @Override
@@ -229,12 +245,14 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
     }
 
     @Override
-    public Session connectToServer(Endpoint endpoint, ClientEndpointConfig config, URI server) throws DeploymentException {
+    public Session connectToServer(Endpoint endpoint, ClientEndpointConfig config, URI server)
+            throws DeploymentException {
         return connectToServer(endpoint, server);
     }
 
     @Override
-    public Session connectToServer(Class<? extends Endpoint> type, ClientEndpointConfig config, URI server) throws DeploymentException {
+    public Session connectToServer(Class<? extends Endpoint> type, ClientEndpointConfig config, URI server)
+            throws DeploymentException {
         return connectToServer(type, server);
     }
 }

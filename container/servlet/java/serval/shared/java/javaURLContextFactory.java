@@ -15,19 +15,25 @@ public final class javaURLContextFactory implements ObjectFactory, InitialContex
 
     @Override
     public Context getInitialContext(Hashtable<?, ?> environment) throws NamingException {
-        for (ClassLoader loader = Thread.currentThread().getContextClassLoader(); loader != null; loader = loader.getParent()) {
+        for (ClassLoader loader = Thread.currentThread().getContextClassLoader();
+                loader != null;
+                loader = loader.getParent()) {
             if (!(loader instanceof NamingScope scope)) continue;
             Context root = (Context) scope.namingContext();
             if (environment != null) {
-                for (var entry : environment.entrySet()) root.addToEnvironment(entry.getKey().toString(), entry.getValue());
+                for (var entry : environment.entrySet()) {
+                    root.addToEnvironment(entry.getKey().toString(), entry.getValue());
+                }
             }
             return root;
         }
-        throw new NoInitialContextException("the context class loader of the thread " + Thread.currentThread().getName() + " belongs to no app");
+        throw new NoInitialContextException("the context class loader of the thread "
+                + Thread.currentThread().getName() + " belongs to no app");
     }
 
     @Override
-    public Object getObjectInstance(Object url, Name name, Context parent, Hashtable<?, ?> environment) throws NamingException {
+    public Object getObjectInstance(Object url, Name name, Context parent, Hashtable<?, ?> environment)
+            throws NamingException {
         if (url == null) return getInitialContext(environment);
         return url instanceof String text ? getInitialContext(environment).lookup(text) : null;
     }

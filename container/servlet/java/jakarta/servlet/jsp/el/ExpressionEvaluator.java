@@ -6,5 +6,6 @@ public abstract class ExpressionEvaluator {
 
     public abstract Expression parseExpression(String text, Class<?> type, FunctionMapper functions) throws ELException;
 
-    public abstract Object evaluate(String text, Class<?> type, VariableResolver variables, FunctionMapper functions) throws ELException;
+    public abstract Object evaluate(String text, Class<?> type, VariableResolver variables, FunctionMapper functions)
+            throws ELException;
 }
