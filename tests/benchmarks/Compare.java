@@ -1,0 +1,97 @@
+import java.io.IOException;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.util.ArrayList;
+import java.util.List;
+import java.util.stream.Stream;
+
+/** Runs each benchmark on Serval and on its peer. A ratio above 1 means that Serval is ahead. */
+public final class Compare {
+    static final String SERVAL = System.getenv("SERVAL");
+    private static final List<String> PROGRAMS = List.of("gson", "snakeyaml", "jsoup", "bzip2", "rhino", "clojure");
+    private static final List<String> SIZES = List.of("100", "10000");
+    private static final String WARM_UP_SECONDS = "5";
+
+    private final Path folder;
+
+    private Compare(Path folder) {
+        this.folder = folder;
+    }
+
+    public static void main(String[] arguments) throws IOException, InterruptedException {
+        Compare compare = new Compare(Path.of(arguments[0]));
+        List<String> suites = List.of(arguments).subList(1, arguments.length);
+        for (String suite : suites.isEmpty() ? List.of("programs", "pauses", "server") : suites) {
+            switch (suite) {
+                case "programs" -> compare.programs();
+                case "pauses" -> compare.pauses();
+                case "server" -> Servers.compare(compare.folder);
+                default -> throw new IllegalArgumentException("the suites are programs, pauses and server, not " + suite);
+            }
+        }
+    }
+
+    static double show(String name, double peer, double serval, boolean isMoreBetter) {
+        double ratio = isMoreBetter ? serval / peer : peer / serval;
+        System.out.printf("%-28s peer %10.2f   serval %10.2f   %5.2fx%n", name, peer, serval, ratio);
+        return ratio;
+    }
+
+    static String output(List<String> command) throws IOException, InterruptedException {
+        Process process = new ProcessBuilder(command).redirectError(ProcessBuilder.Redirect.INHERIT).start();
+        String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
+        if (process.waitFor() != 0) {
+            throw new IOException(command + " failed:\n" + output);
+        }
+        return output;
+    }
+
+    private String java(boolean onServal, String... arguments) throws IOException, InterruptedException {
+        List<String> command = new ArrayList<>(onServal ? List.of(SERVAL, "java") : List.of("java"));
+        command.addAll(List.of("-cp", folder + "/classes:" + folder + "/lib/*"));
+        command.addAll(List.of(arguments));
+        return output(command);
+    }
+
+    private void programs() throws IOException, InterruptedException {
+        double warm = 1;
+        double whole = 1;
+        for (String name : PROGRAMS) {
+            for (String size : SIZES) {
+                String[] peer = java(false, "-Xmx1g", "Programs", name, size, WARM_UP_SECONDS).strip().split(" ");
+                String[] serval = java(true, "-Xmx1g", "Programs", name, size, WARM_UP_SECONDS).strip().split(" ");
+                if (!peer[0].equals(serval[0])) {
+                    throw new IllegalStateException(name + " gives " + serval[0] + ", but " + peer[0] + " on HotSpot");
+                }
+                warm *= show(name + " " + size + ", warm ms", Double.parseDouble(peer[2]), Double.parseDouble(serval[2]), false);
+            }
+            whole *= show(name + ", one run ms", processMillis(false, name), processMillis(true, name), false);
+        }
+        System.out.printf("geometric means: warm %.2fx, one run %.2fx%n",
+            Math.pow(warm, 1.0 / PROGRAMS.size() / SIZES.size()), Math.pow(whole, 1.0 / PROGRAMS.size()));
+    }
+
+    private double processMillis(boolean onServal, String name) throws IOException, InterruptedException {
+        long began = System.nanoTime();
+        java(onServal, "-Xmx1g", "Programs", name, "30000", "0");
+        return (System.nanoTime() - began) / 1e6;
+    }
+
+    private void pauses() throws IOException, InterruptedException {
+        List<Double> peer = pauseMillis(java(false, "-XX:+UseSerialGC", "-Xmx3g", "-verbose:gc", "Pauses"));
+        List<Double> serval = pauseMillis(java(true, "-Xmx3g", "-verbose:gc", "Pauses"));
+        show("99th percentile pause ms", percentile(peer), percentile(serval), false);
+        show("full collection ms", peer.get(peer.size() - 1), serval.get(serval.size() - 1), false);
+    }
+
+    /** The pauses after the heap has been filled. The last is the full collection that the program asks for. */
+    private static List<Double> pauseMillis(String log) {
+        Stream<String> lines = log.lines().dropWhile(line -> !line.equals("steady")).filter(line -> line.contains("Pause"));
+        return lines.map(line -> Double.valueOf(line.substring(line.lastIndexOf(' ') + 1, line.length() - 2))).toList();
+    }
+
+    private static double percentile(List<Double> pauses) {
+        List<Double> sorted = pauses.subList(0, pauses.size() - 1).stream().sorted().toList();
+        return sorted.get(sorted.size() * 99 / 100);
+    }
+}
