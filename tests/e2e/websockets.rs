@@ -51,7 +51,7 @@ fn messages_go_both_ways() {
     assert_eq!(echo.close_code(), 3001);
     await_event(&server, "closed a 3001");
 
-    for (path, parameters) in [("/ws/parts", "{}"), ("/ws/by-hand", "{by=hand}")] {
+    for (path, parameters) in [("/ws/parts", "{}"), ("/ws/forward", "{}"), ("/ws/by-hand", "{by=hand}")] {
         let mut parts = Socket::open(&server, path);
         parts.write(&[frame(TEXT, &[b'1', 0xe2]), frame(FINAL, &[0x82, 0xac])].concat());
         assert_eq!([parts.text(), parts.text()], [format!("1 false {parameters}"), format!("€ true {parameters}")]);

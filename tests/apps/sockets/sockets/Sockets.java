@@ -195,7 +195,7 @@ public class Sockets implements ServerApplicationConfig {
         }
     }
 
-    @WebServlet({"/events", "/by-hand", "/log-out"})
+    @WebServlet({"/events", "/by-hand", "/forward", "/log-out"})
     public static class Pages extends HttpServlet {
         private static final long serialVersionUID = 1;
 
@@ -206,6 +206,7 @@ public class Sockets implements ServerApplicationConfig {
             try {
                 switch (request.getServletPath()) {
                     case "/events" -> response.getWriter().print(String.join("\n", EVENTS));
+                    case "/forward" -> request.getRequestDispatcher("/parts").forward(request, response);
                     case "/log-out" -> request.getSession().invalidate();
                     default -> container.upgradeHttpToWebSocket(request, response, config, Map.of("by", "hand"));
                 }
@@ -224,6 +225,7 @@ public class Sockets implements ServerApplicationConfig {
             if (request.getUserPrincipal() != null) request.getSession();
             if (request.getParameter("refuse") != null) response.sendError(409);
             else chain.doFilter(request, response);
+            if (!response.isCommitted()) response.flushBuffer();
         }
     }
 }

@@ -55,13 +55,18 @@ final class Exchange {
             async.firstDispatchReturned(wasAsync ? failure : null);
             return false;
         }
-        if (upgradeHandler != null && failure == null && !response.isCommitted()) {
+        if (failure == null && isSwitching()) {
             release();
             new Upgrade(this).start();
             return false;
         }
         finish();
         return true;
+    }
+
+    /** Whether the connection is to be upgraded when the filters and the servlet have returned. */
+    boolean isSwitching() {
+        return upgradeHandler != null && response.getStatus() == 101 && !response.output().isCommitted();
     }
 
     private void dispatch() throws ServletException, IOException {

@@ -210,6 +210,8 @@ public final class Output extends ServletOutputStream {
             hand(buffer, 0, size, flags);
             return;
         }
+        // Filters flush on their way out, but the head of an upgrade must leave with the switch.
+        if (exchange.isSwitching()) return;
         committed = true;
         bodiless = response.isBodiless();
         // The answer to HEAD tells the length that the body would have had.

@@ -21,6 +21,9 @@ public final class AppLoader extends PathLoader implements NamingScope {
         "org.apache.jasper.", "org.apache.el.", "org.apache.juli.", "org.apache.tomcat.",
     };
 
+    /** Frameworks that find this class upgrade requests through Tomcat's internals. Many WARs carry it without meaning to. */
+    private static final String TOMCAT_MARK = "org.apache.tomcat.websocket.server.WsHttpUpgradeHandler";
+
     static {
         registerAsParallelCapable();
     }
@@ -41,7 +44,7 @@ public final class AppLoader extends PathLoader implements NamingScope {
         }
         Class<?> found = findLoadedClass(name);
         if (found != null) return found;
-        if (name.startsWith("serval.boot.")) throw new ClassNotFoundException(name);
+        if (name.startsWith("serval.boot.") || name.equals(TOMCAT_MARK)) throw new ClassNotFoundException(name);
         if (asksParentFirst(name)) {
             try {
                 return getParent().loadClass(name);
