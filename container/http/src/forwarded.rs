@@ -77,7 +77,10 @@ mod tests {
     use super::*;
 
     fn read(peer: &str, lines: &[(&'static str, &str)]) -> Option<(String, Option<bool>, Option<String>)> {
-        let headers = lines.iter().map(|(name, value)| (name.parse().unwrap(), http::HeaderValue::from_bytes(value.as_bytes()).unwrap())).collect();
+        let headers = lines
+            .iter()
+            .map(|(name, value)| (name.parse().unwrap(), http::HeaderValue::from_bytes(value.as_bytes()).unwrap()))
+            .collect();
         let origin = origin(&headers, peer.parse().unwrap(), &["10.0.0.0/8".parse().unwrap()])?;
         Some((origin.client.map(|client| client.ip().to_string()).unwrap_or_default(), origin.secure, origin.authority))
     }

@@ -9,7 +9,9 @@ import jakarta.servlet.http.HttpUpgradeHandler;
 import java.io.IOException;
 import java.util.List;
 
-/** One request from its arrival to the end of its response. Nothing is reused for the next, so late calls harm no other. */
+/**
+ * One request from its arrival to the end of its response. Nothing is reused for the next, so late calls harm no other.
+ */
 final class Exchange {
     final Application app;
     final long id;
@@ -18,13 +20,16 @@ final class Exchange {
     Match match;
     /** The outermost filter or servlet now running that does not support asynchronous processing. */
     Holder<?> asyncObstacle;
+
     volatile Async async;
     HttpUpgradeHandler upgradeHandler;
     /** Whether nothing but the servlet had a part in the request, so that a static file can be sent without the app. */
     boolean isPlain;
+
     boolean isInErrorPage;
     /** Null until the request shows or asks for a session. */
     private SessionTracking tracking;
+
     private boolean announced;
 
     Exchange(Application app, long id, byte[] head) {
@@ -66,7 +71,9 @@ final class Exchange {
 
     /** Whether the connection is to be upgraded when the filters and the servlet have returned. */
     boolean isSwitching() {
-        return upgradeHandler != null && response.getStatus() == 101 && !response.output().isCommitted();
+        return upgradeHandler != null
+                && response.getStatus() == 101
+                && !response.output().isCommitted();
     }
 
     private void dispatch() throws ServletException, IOException {
@@ -107,7 +114,8 @@ final class Exchange {
 
     private static boolean isFolder(String path, String folder) {
         int length = folder.length();
-        return (path.length() == length || path.length() > length && path.charAt(length) == '/') && path.regionMatches(true, 0, folder, 0, length);
+        return (path.length() == length || path.length() > length && path.charAt(length) == '/')
+                && path.regionMatches(true, 0, folder, 0, length);
     }
 
     /** Shows the error page for a failure, or for an error that the app has sent. */

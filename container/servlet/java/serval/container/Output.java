@@ -19,12 +19,14 @@ public final class Output extends ServletOutputStream {
     private static final int DEFAULT_BUFFER_BYTES = 8 << 10;
     /** A blocking write hands over this much at a time, so that the server never holds much more. */
     private static final int SLICE_BYTES = 64 << 10;
+
     private static final int SHORT_TEXT = 64;
     private static final byte[] NOTHING = {};
 
     private final Exchange exchange;
     /** Null for an upgraded connection, which has no head to send. */
     private final Response response;
+
     private byte[] buffer = NOTHING;
     private int count;
     int bufferSize = DEFAULT_BUFFER_BYTES;
@@ -34,10 +36,12 @@ public final class Output extends ServletOutputStream {
     private long accepted;
     /** The declared content length, or -1. */
     long length = -1;
+
     private boolean committed;
     private boolean closed;
     /** Output is ignored: an error or a redirect has been sent, or a forward has ended. */
     boolean suspended;
+
     private boolean bodiless;
     private boolean failed;
     private Events events;
@@ -93,7 +97,11 @@ public final class Output extends ServletOutputStream {
 
     /** Whether so many bytes can go into the buffer with no further ado. */
     private boolean hasRoomFor(int size) {
-        return size <= Math.min(buffer.length, bufferSize) - count && length < 0 && !suspended && !closed && listener == null;
+        return size <= Math.min(buffer.length, bufferSize) - count
+                && length < 0
+                && !suspended
+                && !closed
+                && listener == null;
     }
 
     /** Writes short ASCII text without an array in between, as templates need. False if it has written nothing. */
@@ -130,10 +138,14 @@ public final class Output extends ServletOutputStream {
             return;
         }
         // The flag is also up while another thread is asking.
-        if (saidNotReady && !isReady()) throw new IllegalStateException("isReady() is false, so a non-blocking write is not allowed");
+        if (saidNotReady && !isReady()) {
+            throw new IllegalStateException("isReady() is false, so a non-blocking write is not allowed");
+        }
         if (length >= 0) size = (int) Math.max(0, Math.min(size, length - accepted));
         accepted += size;
-        int capacity = holdsText ? (int) Math.min(Integer.MAX_VALUE - 8, (long) bufferSize + DEFAULT_BUFFER_BYTES) : bufferSize;
+        int capacity = holdsText
+                ? (int) Math.min(Integer.MAX_VALUE - 8, (long) bufferSize + DEFAULT_BUFFER_BYTES)
+                : bufferSize;
         if (size > capacity - count) {
             // Even with nothing buffered: a listener that writes on without asking is made to wait here.
             if (count > 0 || !committed || listener != null) send(0);
@@ -142,7 +154,9 @@ public final class Output extends ServletOutputStream {
                 size = 0;
             }
         }
-        if (size > buffer.length - count) buffer = Arrays.copyOf(buffer, Math.max(count + size, (int) Math.min(capacity, 4L * buffer.length)));
+        if (size > buffer.length - count) {
+            buffer = Arrays.copyOf(buffer, Math.max(count + size, (int) Math.min(capacity, 4L * buffer.length)));
+        }
         System.arraycopy(data, offset, buffer, count, size);
         count += size;
         if (isFull()) finish();
@@ -172,7 +186,10 @@ public final class Output extends ServletOutputStream {
         if (!suspended && response != null) finish();
     }
 
-    /** Completes the response. One that is shorter than it said is broken off, so that the client does not wait for the rest. */
+    /**
+     * Completes the response. One that is shorter than it said is broken off, so that the client does not wait for the
+     * rest.
+     */
     void finish() throws IOException {
         if (closed) return;
         closed = true;
@@ -197,10 +214,20 @@ public final class Output extends ServletOutputStream {
         Native.abort(exchange.id);
     }
 
-    /** Completes an empty, uncommitted response with {@link #length} bytes of a file, which do not pass through the heap. */
+    /**
+     * Completes an empty, uncommitted response with {@link #length} bytes of a file, which do not pass through the
+     * heap.
+     */
     void finishWith(File file, long start) throws IOException {
         closed = committed = true;
-        Native.sendFile(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(), length, file.getPath(), start);
+        Native.sendFile(
+                exchange.id,
+                response.getStatus(),
+                response.getContentType(),
+                response.encodeHeaders(),
+                length,
+                file.getPath(),
+                start);
     }
 
     private void send(int flags) throws IOException {
@@ -215,9 +242,19 @@ public final class Output extends ServletOutputStream {
         committed = true;
         bodiless = response.isBodiless();
         // The answer to HEAD tells the length that the body would have had.
-        long declared = !response.allowsBody() ? -1 : length < 0 && flags == Native.LAST && bodiless && accepted > 0 ? accepted : length;
+        long declared = !response.allowsBody()
+                ? -1
+                : length < 0 && flags == Native.LAST && bodiless && accepted > 0 ? accepted : length;
         try {
-            Native.begin(exchange.id, response.getStatus(), response.getContentType(), response.encodeHeaders(), declared, buffer, bodiless ? 0 : size, flags);
+            Native.begin(
+                    exchange.id,
+                    response.getStatus(),
+                    response.getContentType(),
+                    response.encodeHeaders(),
+                    declared,
+                    buffer,
+                    bodiless ? 0 : size,
+                    flags);
         } catch (IOException broken) {
             disconnect();
             throw broken;
@@ -229,7 +266,9 @@ public final class Output extends ServletOutputStream {
             hand(data, offset, size, Native.NO_WAIT);
             return;
         }
-        for (int end = offset + size; offset < end; offset += size) hand(data, offset, size = Math.min(SLICE_BYTES, end - offset), 0);
+        for (int end = offset + size; offset < end; offset += size) {
+            hand(data, offset, size = Math.min(SLICE_BYTES, end - offset), 0);
+        }
     }
 
     private void hand(byte[] data, int offset, int size, int flags) throws IOException {
@@ -246,7 +285,8 @@ public final class Output extends ServletOutputStream {
     @Override
     public boolean isReady() {
         if (listener == null || !committed || bodiless) return true;
-        // The last byte of a declared length closes the stream. A listener asks once more before it completes the request.
+        // The last byte of a declared length closes the stream. A listener asks once more before it completes the
+        // request.
         if (closed) return !failed && isFull();
         try {
             // The listener may be called back before the answer is here.

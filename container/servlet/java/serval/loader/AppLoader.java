@@ -14,14 +14,20 @@ import java.util.concurrent.CopyOnWriteArrayList;
 import serval.boot.PathLoader;
 import serval.shared.NamingScope;
 
-/** The loader of one generation. It looks in Java SE, in the APIs that the container supplies, in the app, and in its parent. */
+/**
+ * The loader of one generation. It looks in Java SE, in the APIs that the container supplies, in the app, and in its
+ * parent.
+ */
 public final class AppLoader extends PathLoader implements NamingScope {
     private static final String[] SUPPLIED = {
         "jakarta.servlet.", "jakarta.el.", "jakarta.websocket.", "jakarta.annotation.",
         "org.apache.jasper.", "org.apache.el.", "org.apache.juli.", "org.apache.tomcat.",
     };
 
-    /** Frameworks that find this class upgrade requests through Tomcat's internals. Many WARs carry it without meaning to. */
+    /**
+     * Frameworks that find this class upgrade requests through Tomcat's internals. Many WARs carry it without meaning
+     * to.
+     */
     private static final String TOMCAT_MARK = "org.apache.tomcat.websocket.server.WsHttpUpgradeHandler";
 
     static {
@@ -75,7 +81,9 @@ public final class AppLoader extends PathLoader implements NamingScope {
     @Override
     public Enumeration<URL> getResources(String name) throws IOException {
         List<URL> all = Collections.list(findResources(relative(name)));
-        all.addAll(asksParentFirstFor(name) ? 0 : all.size(), Collections.list(getParent().getResources(name)));
+        all.addAll(
+                asksParentFirstFor(name) ? 0 : all.size(),
+                Collections.list(getParent().getResources(name)));
         return Collections.enumeration(all);
     }
 
@@ -114,13 +122,18 @@ public final class AppLoader extends PathLoader implements NamingScope {
     }
 
     private boolean asksParentFirstFor(String resource) {
-        return parentFirst || resource.endsWith(".class") && asksParentFirst(resource.substring(0, resource.length() - 6).replace('/', '.'));
+        return parentFirst
+                || resource.endsWith(".class")
+                        && asksParentFirst(
+                                resource.substring(0, resource.length() - 6).replace('/', '.'));
     }
 
     private boolean asksParentFirst(String className) {
         if (parentFirst) return true;
         if (className.startsWith("jakarta.") || className.startsWith("org.apache.")) {
-            if (className.startsWith("jakarta.servlet.jsp.jstl.") || className.startsWith("org.apache.tomcat.jdbc.")) return false;
+            if (className.startsWith("jakarta.servlet.jsp.jstl.") || className.startsWith("org.apache.tomcat.jdbc.")) {
+                return false;
+            }
             for (String prefix : SUPPLIED) {
                 if (className.startsWith(prefix)) return true;
             }
@@ -131,8 +144,14 @@ public final class AppLoader extends PathLoader implements NamingScope {
     }
 
     private static boolean mayBeJavaSe(String name) {
-        return name.startsWith("javax.") || name.startsWith("jdk.") || name.startsWith("sun.") || name.startsWith("com.sun.")
-                || name.startsWith("org.w3c.") || name.startsWith("org.xml.") || name.startsWith("org.ietf.") || name.startsWith("org.jcp.")
+        return name.startsWith("javax.")
+                || name.startsWith("jdk.")
+                || name.startsWith("sun.")
+                || name.startsWith("com.sun.")
+                || name.startsWith("org.w3c.")
+                || name.startsWith("org.xml.")
+                || name.startsWith("org.ietf.")
+                || name.startsWith("org.jcp.")
                 || name.startsWith("netscape.");
     }
 
