@@ -42,6 +42,16 @@ pub struct Leak {
     pub cure: Option<&'static str>,
 }
 
+impl Leak {
+    /// Whether both are the same mistake: their paths differ at most in array indices.
+    fn is_like(&self, other: &Leak) -> bool {
+        fn shape(path: &[String]) -> impl Iterator<Item = &str> {
+            path.iter().map(|step| step.trim_start_matches("element ").trim_start_matches(char::is_numeric))
+        }
+        self.cure == other.cure && shape(&self.path).eq(shape(&other.path))
+    }
+}
+
 /// Notes the standard streams before any tenant can replace them.
 pub fn remember_standard_streams() {
     FIRST_STREAMS.get_or_init(|| STREAMS.each_ref().map(|stream| stream.get_static().as_ref().map(Global::new)));
@@ -57,7 +67,7 @@ pub fn sweep(thread: &Thread, tenant: &Tenant, force: bool) -> Vec<Leak> {
             // A cure that throws, say because a collection changed meanwhile, leaves the path for the next sweep.
             let leak = Leak { path: hold.describe(tenant), cure: cure(thread, tenant, &hold, force).unwrap_or(None) };
             has_cured |= leak.cure.is_some();
-            if !leaks.iter().any(|known| known.path == leak.path) {
+            if !leaks.iter().any(|known| known.is_like(&leak)) {
                 leaks.push(leak);
             }
         }
