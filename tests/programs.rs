@@ -36,6 +36,11 @@ fn interpreted() {
     check("interpreted", &["-Xint"]);
 }
 
+#[test]
+fn stressed() {
+    check("stressed", &["-XX:+StressGC"]);
+}
+
 struct Program {
     name: String,
     source: PathBuf,

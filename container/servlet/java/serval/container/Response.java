@@ -323,7 +323,11 @@ public final class Response implements HttpServletResponse {
         if (name.equalsIgnoreCase(CONTENT_TYPE)) {
             setContentType(value);
         } else if (name.equalsIgnoreCase(CONTENT_LENGTH)) {
-            setContentLengthLong(value == null ? -1 : Long.parseLong(value.trim()));
+            try {
+                setContentLengthLong(value == null ? -1 : Long.parseLong(value.trim()));
+            } catch (NumberFormatException notALength) {
+                setContentLengthLong(-1);
+            }
         } else {
             // Framing is the server's business.
             return name.equalsIgnoreCase("Transfer-Encoding");
