@@ -33,7 +33,7 @@ public final class Compare {
 
     static double show(String name, double peer, double serval, boolean isMoreBetter) {
         double ratio = isMoreBetter ? serval / peer : peer / serval;
-        System.out.printf("%-28s peer %10.2f   serval %10.2f   %5.2fx%n", name, peer, serval, ratio);
+        System.out.printf("%-28s peer %10.3f   serval %10.3f   %5.2fx%n", name, peer, serval, ratio);
         return ratio;
     }
 
@@ -58,22 +58,22 @@ public final class Compare {
         double whole = 1;
         for (String name : PROGRAMS) {
             for (String size : SIZES) {
-                String[] peer = java(false, "-Xmx1g", "Programs", name, size, WARM_UP_SECONDS).strip().split(" ");
-                String[] serval = java(true, "-Xmx1g", "Programs", name, size, WARM_UP_SECONDS).strip().split(" ");
+                String[] peer = java(false, "-Xmx1g", "Programs", name, size, WARM_UP_SECONDS, "1").strip().split(" ");
+                String[] serval = java(true, "-Xmx1g", "Programs", name, size, WARM_UP_SECONDS, "1").strip().split(" ");
                 if (!peer[0].equals(serval[0])) {
                     throw new IllegalStateException(name + " gives " + serval[0] + ", but " + peer[0] + " on HotSpot");
                 }
-                warm *= show(name + " " + size + ", warm ms", Double.parseDouble(peer[2]), Double.parseDouble(serval[2]), false);
+                warm *= show(name + " " + size + ", warm ms", Double.parseDouble(peer[1]), Double.parseDouble(serval[1]), false);
             }
-            whole *= show(name + ", one run ms", processMillis(false, name), processMillis(true, name), false);
+            whole *= show(name + ", whole run ms", processMillis(false, name), processMillis(true, name), false);
         }
-        System.out.printf("geometric means: warm %.2fx, one run %.2fx%n",
+        System.out.printf("geometric means: warm %.2fx, whole run %.2fx%n",
             Math.pow(warm, 1.0 / PROGRAMS.size() / SIZES.size()), Math.pow(whole, 1.0 / PROGRAMS.size()));
     }
 
     private double processMillis(boolean onServal, String name) throws IOException, InterruptedException {
         long began = System.nanoTime();
-        java(onServal, "-Xmx1g", "Programs", name, "30000", "0");
+        java(onServal, "-Xmx1g", "Programs", name, "30000", "0", "15");
         return (System.nanoTime() - began) / 1e6;
     }
 

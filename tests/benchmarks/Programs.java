@@ -18,7 +18,7 @@ import org.mozilla.javascript.Script;
 import org.mozilla.javascript.Scriptable;
 import org.yaml.snakeyaml.Yaml;
 
-/** Usage: Programs NAME SIZE SECONDS. Prints the answer, then the first round's and the warm rounds' milliseconds. */
+/** Usage: Programs NAME SIZE SECONDS ROUNDS. Runs for at least both, and prints the answer and a warm round's milliseconds. */
 public final class Programs {
     private static final String SCRIPT = """
         var words = {}, total = 0;
@@ -40,9 +40,9 @@ public final class Programs {
             long began = System.nanoTime();
             answer = round.call();
             times.add((System.nanoTime() - began) / 1e6);
-        } while (System.nanoTime() < end);
+        } while (System.nanoTime() < end || times.size() < Integer.parseInt(arguments[3]));
         List<Double> warm = times.stream().skip(times.size() * 2L / 3).sorted().toList();
-        System.out.println(answer + " " + times.get(0) + " " + warm.get(warm.size() / 2));
+        System.out.println(answer + " " + warm.get(warm.size() / 2));
     }
 
     private static Callable<Object> prepare(String name, int size) {

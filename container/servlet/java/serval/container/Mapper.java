@@ -3,6 +3,7 @@ package serval.container;
 import jakarta.servlet.http.MappingMatch;
 import java.io.File;
 import java.util.ArrayList;
+import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
 import java.util.LinkedHashMap;
@@ -13,6 +14,9 @@ import serval.text.Paths;
 
 /** Finds the servlet for a path, by chapter 12 of the specification, and welcome files by chapter 10. */
 final class Mapper {
+    /** Finding a welcome file takes several looks at the disk, so a busy folder reuses the answer for this long. */
+    private static final long WELCOME_NANOS = 100_000_000;
+
     private final Resources resources;
     private final String[] welcomeFiles;
     private final Map<String, ServletHolder> byPattern = new LinkedHashMap<>();
@@ -20,6 +24,9 @@ final class Mapper {
     private final Map<String, Match> exact = new HashMap<>();
     /** Patterns like {@code /a/*}, longest first. */
     private final List<String> prefixes = new ArrayList<>();
+    private final Welcome[] recentWelcomes = new Welcome[64];
+
+    private record Welcome(String folder, Match match, long foundAt) {}
 
     Mapper(Resources resources, String[] welcomeFiles) {
         this.resources = resources;
@@ -28,6 +35,7 @@ final class Mapper {
     }
 
     void add(String pattern, ServletHolder servlet) {
+        Arrays.fill(recentWelcomes, null);
         replaceable.remove(pattern);
         boolean isNew = byPattern.put(pattern, servlet) == null;
         if (pattern.isEmpty()) {
@@ -62,7 +70,7 @@ final class Mapper {
     /** @param path canonical, and starting with a slash */
     Match map(String path) {
         Match match = byPath(path);
-        if (match == null && path.endsWith("/")) match = welcome(path);
+        if (match == null && path.endsWith("/")) match = recentWelcome(path);
         return match != null ? match : byType(path);
     }
 
@@ -85,6 +93,17 @@ final class Mapper {
         ServletHolder servlet = extension == null ? null : byPattern.get("*." + extension);
         if (servlet != null) return new Match(servlet, MappingMatch.EXTENSION, "*." + extension, path);
         return new Match(byPattern.get("/"), MappingMatch.DEFAULT, "/", path);
+    }
+
+    private Match recentWelcome(String folder) {
+        int index = folder.hashCode() & (recentWelcomes.length - 1);
+        Welcome known = recentWelcomes[index];
+        long now = System.nanoTime();
+        if (known == null || now - known.foundAt > WELCOME_NANOS || !known.folder.equals(folder)) {
+            known = new Welcome(folder, welcome(folder), now);
+            recentWelcomes[index] = known;
+        }
+        return known.match;
     }
 
     private Match welcome(String folder) {
