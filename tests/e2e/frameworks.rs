@@ -83,6 +83,7 @@ fn spring_boot(server: &Server) {
     });
     assert!(footprints.iter().all(|footprint| footprint.resident_mb < 600), "{footprints:?}");
     if let [tenth, .., last] = footprints.get(9..).unwrap_or_default() {
+        println!("{tenth:?} became {last:?}");
         assert!(last.resident_mb * 10 <= tenth.resident_mb * 11, "{footprints:?}");
     }
 }

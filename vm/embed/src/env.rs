@@ -150,6 +150,7 @@ impl Env {
     /// Runs a full collection, which unloads classes.
     pub fn collect(&self) {
         self.inside(|thread| memory::collect(thread, Collection::Full, "Requested"));
+        crate::allocator::trim();
     }
 
     /// What SIGQUIT prints: every thread's stack and locks, and any deadlock.

@@ -2,6 +2,7 @@
 //!
 //! A thread is outside the VM, and so never delays a collection, except during a call of its [`Env`].
 
+mod allocator;
 mod env;
 mod error;
 mod fault;

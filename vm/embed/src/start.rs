@@ -20,6 +20,7 @@ pub fn boot_then<T: Send + 'static>(
     options: BootOptions,
     work: impl FnOnce(Attachment) -> T + Send + 'static,
 ) -> Result<T, StartError> {
+    crate::allocator::limit_arenas();
     fault::install();
     let builder = std::thread::Builder::new().name("main".into());
     let main = builder.stack_size(native_stack_bytes(options.config.stack_bytes)).spawn(|| {
@@ -45,8 +46,7 @@ fn collect_when_idle() {
         let now = activity();
         busy_seconds += u32::from(now != trimmed_at);
         if now != trimmed_at && (now == before || busy_seconds >= 10) {
-            // SAFETY: it has no precondition.
-            unsafe { libc::malloc_trim(0) };
+            crate::allocator::trim();
             (trimmed_at, busy_seconds) = (now, 0);
         }
         if vm().heap.wants_idle_collection()
