@@ -12,6 +12,9 @@ public final class Compare {
     private static final List<String> SIZES = List.of("100", "10000");
     private static final String WARM_UP_SECONDS = "5";
 
+    /** One round of everything and hardly any warm-up: it shows that a case works, not how fast. */
+    static boolean isShort;
+
     private final Path folder;
 
     private Compare(Path folder) {
@@ -20,15 +23,27 @@ public final class Compare {
 
     public static void main(String[] arguments) throws IOException, InterruptedException {
         Compare compare = new Compare(Path.of(arguments[0]));
-        List<String> suites = List.of(arguments).subList(1, arguments.length);
-        for (String suite : suites.isEmpty() ? List.of("programs", "pauses", "server") : suites) {
-            switch (suite) {
+        List<String> words = new ArrayList<>(List.of(arguments).subList(1, arguments.length));
+        isShort = words.remove("--short");
+        boolean withPeers = !words.remove("--no-peers");
+        List<String> cases = new ArrayList<>();
+        for (String word : words.isEmpty() ? List.of("programs", "pauses", "server") : words) {
+            cases.addAll(word.equals("server") ? Servers.CASES.keySet() : List.of(word));
+        }
+        boolean isRight = true;
+        for (String name : cases) {
+            switch (name) {
                 case "programs" -> compare.programs();
                 case "pauses" -> compare.pauses();
-                case "server" -> Servers.compare(compare.folder);
-                default -> throw new IllegalArgumentException("the suites are programs, pauses and server, not " + suite);
+                default -> {
+                    if (!Servers.CASES.containsKey(name)) {
+                        throw new IllegalArgumentException(name + " is not programs, pauses, server or one of " + Servers.CASES.keySet());
+                    }
+                    isRight &= Servers.compare(name, compare.folder, withPeers);
+                }
             }
         }
+        System.exit(isRight ? 0 : 1);
     }
 
     static double show(String name, double peer, double serval, boolean isMoreBetter) {
