@@ -19,6 +19,8 @@ pub struct Server {
     process: Option<Child>,
     pub url: String,
     pub admin_url: String,
+    /// For the program's environment.
+    pub variables: Vec<(&'static str, &'static str)>,
 }
 
 #[derive(Debug)]
@@ -36,7 +38,8 @@ pub struct Reply {
 
 impl Server {
     pub fn new() -> Server {
-        let server = Server { base: tempfile::tempdir().unwrap(), process: None, url: "".into(), admin_url: "".into() };
+        let base = tempfile::tempdir().unwrap();
+        let server = Server { base, process: None, url: "".into(), admin_url: "".into(), variables: Vec::new() };
         server.configure("");
         fs::create_dir(server.path("webapps")).unwrap();
         server
@@ -64,6 +67,7 @@ impl Server {
         command.args(arguments).current_dir(self.base.path()).env_remove("SERVAL_ADMIN_TOKEN");
         // As under a service manager.
         command.env_remove("LC_ALL").env_remove("LC_CTYPE").env_remove("LANG");
+        command.envs(self.variables.iter().copied());
         command
     }
 

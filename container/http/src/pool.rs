@@ -79,6 +79,11 @@ impl Pool {
         self.enqueue(Job { work: Box::new(work), kind: None });
     }
 
+    /// For a job that is about to block: hands back the event loop that its thread may have borrowed.
+    pub fn about_to_wait() {
+        reactor::give_back();
+    }
+
     pub fn threads(&self) -> usize {
         self.0.state.lock().threads
     }

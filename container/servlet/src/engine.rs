@@ -11,7 +11,7 @@ use serval_webapp::WebApp;
 use crate::class_path::{self, Place};
 use crate::natives::{self, object};
 use crate::users::Users;
-use crate::{Error, Generation, embedded, threads, tree};
+use crate::{Error, Generation, SessionStore, embedded, threads, tree};
 
 pub struct EngineSettings {
     /// Holds `conf/`, `data/`, `lib/` and `work/`.
@@ -19,6 +19,8 @@ pub struct EngineSettings {
     /// Whether error pages show stack traces.
     pub dev: bool,
     pub limits: Limits,
+    /// `None` keeps sessions in memory.
+    pub session_store: Option<Arc<SessionStore>>,
 }
 
 /// A generation to be made.
@@ -75,7 +77,7 @@ impl Engine {
         let mut common = open(embedded::common_jars(&work)?)?;
         common.extend(class_path::shared_places(&settings.base.join("lib"))?);
         let container = open(embedded::container_jars(&work)?)?;
-        natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?);
+        natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?, settings.session_store.clone());
         let pool = threads::pool(vm, "container".into(), 256, |_, _| Ok(()));
         let bridge = threads::call(&pool, move |env| Bridge::load(env, common, container))?;
         Ok(Engine(Arc::new(Shared { vm, settings, pool, bridge })))
@@ -121,7 +123,7 @@ impl Engine {
     }
 
     fn describe(&self, plan: &Plan) -> Result<Vec<u8>, Error> {
-        let EngineSettings { base, dev, limits } = &self.0.settings;
+        let EngineSettings { base, dev, limits, session_store } = &self.0.settings;
         let roots: Vec<_> = plan.app.document_roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
         let session_file = base.join("data/sessions").join(format!("{}.sessions", plan.name));
         let paths = serde_json::to_value((&*plan.app, roots, std::path::absolute(&plan.temp_folder)?, session_file));
@@ -136,6 +138,7 @@ impl Engine {
             "context_path": plan.context_path,
             "delegate": plan.delegate,
             "dev": dev,
+            "shares_sessions": session_store.is_some(),
             "server_info": concat!("Serval/", env!("CARGO_PKG_VERSION")),
             "limits": {
                 "form_size": limits.form_size.0.min(i64::MAX as u64),

@@ -12,6 +12,7 @@ mod generation;
 mod natives;
 mod request_head;
 mod restored;
+mod session_store;
 mod threads;
 mod timers;
 mod tree;
@@ -22,6 +23,7 @@ use std::fmt;
 pub use embedded::api_jars;
 pub use engine::{Engine, EngineSettings, Plan};
 pub use generation::{Figures, Generation};
+pub use session_store::{SessionSettings, SessionStore};
 
 /// Classes of Tomcat that a descriptor may name, because the container has an equivalent.
 pub const CONTAINER_CLASSES: &[&str] = &[

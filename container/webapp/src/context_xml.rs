@@ -119,6 +119,9 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor) 
                 element.warn(format!("the attribute {name} of <Manager> is ignored"));
             }
         }
+        "Manager" => element.refuse(format!(
+            "the session manager {class} is not supported; remove it, and share sessions by [sessions] in conf/server.toml"
+        )),
         "WatchedResource" | "JarScanner" | "Logger" => {}
         "Realm" => element.refuse(format!("the realm {class} is not supported; Serval's users are in conf/users.toml")),
         name => element.refuse(format!("<{name}> {class} is not supported, and is not skipped").replace("  ", " ")),

@@ -26,7 +26,7 @@ pub use files::{ArchiveLimits, Files, Format, Parts, Stamp, is_project};
 pub use index::Duplicate;
 pub use model::*;
 pub use overrides::Overrides;
-pub use placeholders::Properties;
+pub use placeholders::{Properties, expand};
 pub use problem::{Problem, Severity};
 
 use files::{Library, Store};

@@ -4,7 +4,7 @@
 pub type Properties<'a> = &'a dyn Fn(&str) -> Option<String>;
 
 /// A placeholder with neither a value nor a default stays as it is, since frameworks have placeholders of their own.
-pub(crate) fn expand(text: &str, properties: Properties) -> String {
+pub fn expand(text: &str, properties: Properties) -> String {
     let mut expanded = String::with_capacity(text.len());
     let mut rest = text;
     while let Some((before, opened)) = rest.split_once("${")

@@ -18,6 +18,7 @@ pub struct Config {
     pub admin: Admin,
     pub vm: Vm,
     pub log: Log,
+    pub sessions: serval_servlet::SessionSettings,
     deploy: Deploy,
     resources: Resources,
     pub apps: BTreeMap<String, App>,

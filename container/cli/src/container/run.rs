@@ -11,7 +11,7 @@ use anyhow::{Context, anyhow, bail};
 use serval_admin::Admin;
 use serval_deploy::Deployer;
 use serval_http::{Router, Server, Size};
-use serval_servlet::{Engine, EngineSettings};
+use serval_servlet::{Engine, EngineSettings, SessionStore};
 use serval_vm::{Options, Vm};
 use serval_webapp::Reader;
 use tokio::runtime::Builder;
@@ -65,6 +65,7 @@ impl Run {
         config.http.port = self.port.unwrap_or(config.http.port);
         config.admin.port = self.admin_port.unwrap_or(config.admin.port);
         let options = vm_options(self.vm_arguments(&base, &config, vm_arguments)).map_err(|it| anyhow!(it))?;
+        let session_store = SessionStore::open(&config.sessions, &base)?.map(Arc::new);
         start_logging(&config.log);
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!("cannot raise the limit on open files: {error}");
@@ -97,7 +98,7 @@ impl Run {
         let vm = Vm::start(options).map_err(|error| anyhow!("{error}"))?;
 
         let address_file = base.join(ADDRESS_FILE);
-        let settings = EngineSettings { base, dev: self.dev, limits: config.http.limits };
+        let settings = EngineSettings { base, dev: self.dev, limits: config.http.limits, session_store };
         host.enable(vm, Engine::start(vm, settings).map_err(|error| anyhow!("{error}"))?);
         for name in config.apps.keys().filter(|name| !deployer.apps().iter().any(|app| app.name == **name)) {
             tracing::warn!("conf/server.toml has settings for {name:?}, but no app has that name yet");

@@ -5,17 +5,22 @@ mod loader;
 mod services;
 
 use std::io;
+use std::sync::Arc;
 
 use serval_vm::{Env, JavaError, Object, Value, Vm};
 
+use crate::SessionStore;
 use crate::users::Users;
 
 type Outcome = Result<Value, JavaError>;
 
-pub fn register(vm: &'static Vm, users: Users) {
+pub fn register(vm: &'static Vm, users: Users, session_store: Option<Arc<SessionStore>>) {
     let natives = Class { vm, name: "serval/bridge/Native" };
     exchange::register(&natives);
     services::register(&natives, users);
+    if let Some(store) = session_store {
+        services::register_session_store(&natives, store);
+    }
     loader::register(&Class { vm, name: "serval/boot/PathLoader" });
 }
 

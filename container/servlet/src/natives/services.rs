@@ -1,4 +1,4 @@
-//! The rest of what Java asks of the server: threads and timers, static files, text formats, logins and the log.
+//! The rest of what Java asks of the server: threads and timers, static files, text formats, logins, sessions and the log.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -11,7 +11,7 @@ use serval_vm::Value;
 use super::exchange::{latin_1, parse_headers};
 use super::{Call, Class, Outcome};
 use crate::users::{self, Users};
-use crate::{Generation, timers};
+use crate::{Generation, SessionStore, timers};
 
 pub(super) fn register(class: &Class, users: Users) {
     register_generation(class);
@@ -24,6 +24,13 @@ pub(super) fn register(class: &Class, users: Users) {
     let roles = |roles: Vec<String>| json!({ "roles": roles });
     class.add("logIn", "(TT)[B", move |call| call.return_tree(users.log_in(&call.text(0)?, &call.text(1)?).map(roles)));
     class.add("rolesOf", "(T)[B", move |call| call.return_tree(known.roles_of(&call.text(0)?).map(roles)));
+}
+
+pub(super) fn register_session_store(class: &Class, store: Arc<SessionStore>) {
+    class.add("askSessionStore", "(TTT[B)[B", move |call| {
+        let reply = store.ask(&call.text(0)?, &call.text(1)?, &call.text(2)?, &call.env.bytes(call.object(3)?));
+        call.return_bytes(call.io(reply)?.as_deref())
+    });
 }
 
 fn register_generation(class: &Class) {

@@ -67,6 +67,13 @@ public final class Native {
 
     public static native void countSessions(long generation, int change);
 
+    /**
+     * Runs an operation of the session store. The arguments and the result are fields, each after its length in four
+     * bytes.
+     */
+    public static native byte[] askSessionStore(String app, String operation, String key, byte[] arguments)
+            throws IOException;
+
     /** Lets the server answer {@code path} with the file by itself, for a while. */
     public static native void cacheFile(long generation, String path, String file, String type);
 

@@ -18,7 +18,9 @@ import java.util.concurrent.ConcurrentHashMap;
 import serval.bridge.Log;
 import serval.bridge.Node;
 import serval.loader.AppLoader;
+import serval.session.MemorySessions;
 import serval.session.Sessions;
+import serval.session.SharedSessions;
 
 /** One generation of an app: its parts, and the order in which they start and stop. */
 public final class Application {
@@ -44,6 +46,9 @@ public final class Application {
     final Filters filters = new Filters(this);
     final ErrorPages errorPages;
     final Security security;
+    /** Whether sessions are in a store, which only requests that need their session may wait for. */
+    final boolean sharesSessions;
+
     final Sessions sessions;
     final SessionSettings sessionSettings;
     /** Asynchronous requests and upgraded connections. */
@@ -72,7 +77,10 @@ public final class Application {
         mapper = new Mapper(resources, descriptor.texts("welcome_files"));
         errorPages = new ErrorPages(this, descriptor.items("error_pages"));
         security = new Security(this, descriptor.get("security"));
-        sessions = new Sessions(context, generation, limits.sessions, new File(plan.text("session_file")), log);
+        sharesSessions = plan.flag("shares_sessions");
+        sessions = sharesSessions
+                ? SharedSessions.of(context, generation, limits.sessions, plan.text("name"), log)
+                : new MemorySessions(context, generation, limits.sessions, new File(plan.text("session_file")), log);
         sessionSettings = new SessionSettings(context, descriptor.get("session"));
     }
 
@@ -109,7 +117,7 @@ public final class Application {
         filters.start();
         startServlets(previous);
         if (stopping) throw new StartFailure("the app was stopped while it was starting");
-        sessions.inherit(previous == null ? null : previous.sessions);
+        sessions.start(previous == null ? null : previous.sessions);
     }
 
     private void declareServlets(Node descriptor) {

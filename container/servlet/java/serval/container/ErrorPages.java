@@ -99,7 +99,10 @@ final class ErrorPages {
                 if (!response.isErrorPending()) return;
                 app.log.warn("the error page " + location + " answered with status " + response.getStatus());
             } catch (Throwable second) {
-                app.log.error("the error page " + location + " failed", second);
+                // A page that needs the session fails as the request did.
+                if (exchange.sessionFailure(false) == null) {
+                    app.log.error("the error page " + location + " failed", second);
+                }
             } finally {
                 exchange.isInErrorPage = false;
             }

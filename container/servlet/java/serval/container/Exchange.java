@@ -8,6 +8,7 @@ import jakarta.servlet.ServletResponse;
 import jakarta.servlet.http.HttpUpgradeHandler;
 import java.io.IOException;
 import java.util.List;
+import serval.text.Refusal;
 
 /**
  * One request from its arrival to the end of its response. Nothing is reused for the next, so late calls harm no other.
@@ -60,12 +61,12 @@ final class Exchange {
             async.firstDispatchReturned(wasAsync ? failure : null);
             return false;
         }
-        if (failure == null && isSwitching()) {
-            release();
+        release();
+        if (failure == null && isSwitching() && sessionFailure(false) == null) {
             new Upgrade(this).start();
             return false;
         }
-        finish();
+        complete();
         return true;
     }
 
@@ -79,7 +80,7 @@ final class Exchange {
     private void dispatch() throws ServletException, IOException {
         String path = request.head.path();
         match = app.mapper.map(path.isEmpty() ? "/" : path);
-        if (request.head.mayNameSession() && !app.sessions.isEmpty()) tracking().session();
+        if (request.head.mayNameSession() && app.sessions.entersEagerly()) tracking().session();
         if (app.listeners.watchRequests()) {
             announced = true;
             app.listeners.requestInitialized(request);
@@ -125,8 +126,11 @@ final class Exchange {
     }
 
     void finish() {
-        // The client's next request must find this one's effects complete.
         release();
+        complete();
+    }
+
+    private void complete() {
         try {
             response.output().finish();
         } catch (IOException | RuntimeException failure) {
@@ -135,6 +139,7 @@ final class Exchange {
         response.output().disconnect();
     }
 
+    /** Comes before the end of the response: the client's next request must find this one's effects complete. */
     private void release() {
         if (announced) app.listeners.requestDestroyed(request);
         if (tracking != null) tracking.release();
@@ -144,6 +149,11 @@ final class Exchange {
     SessionTracking tracking() {
         if (tracking == null) tracking = new SessionTracking(this);
         return tracking;
+    }
+
+    /** Saves the request's shared session, if it uses one. Returns why the request must fail, or null. */
+    Refusal sessionFailure(boolean thoroughly) {
+        return tracking == null || !app.sharesSessions ? null : tracking.save(thoroughly);
     }
 
     /** The cookie of a session that this request has made, which outlives a reset of the response. */

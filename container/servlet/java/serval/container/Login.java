@@ -36,10 +36,10 @@ final class Login {
         method = config.text("method", "NONE");
     }
 
-    /** Gives the request the user of its session. */
-    static void recall(Exchange exchange) {
+    /** The user of the request's session, or null. */
+    static User recall(Exchange exchange) {
         Session session = exchange.tracking().session();
-        if (session != null) exchange.request.user = (User) session.note(USER);
+        return session == null ? null : (User) session.note(USER);
     }
 
     /** If the request does not say who the client is, asks for that and returns false. */
@@ -57,7 +57,7 @@ final class Login {
     }
 
     void logOut(Exchange exchange) {
-        exchange.request.user = null;
+        exchange.request.setUser(null);
         Session session = exchange.tracking().session();
         if (session != null) session.note(USER, null);
     }
@@ -66,7 +66,7 @@ final class Login {
     private boolean accept(Exchange exchange, String name, byte[] roles) {
         if (roles == null) return false;
         User user = new User(name, Node.decode(roles).texts("roles"), method);
-        exchange.request.user = user;
+        exchange.request.setUser(user);
         Session session = exchange.tracking().session();
         if (session != null) exchange.tracking().changeId();
         else if (method.equals(HttpServletRequest.FORM_AUTH))
@@ -146,22 +146,26 @@ final class Login {
                 && (path.equals(config.text("login_page")) || path.equals(config.text("error_page")));
     }
 
-    /** Takes a submitted login form, or restores the request that led to it. Returns whether the request goes on. */
-    boolean continueFormLogin(Exchange exchange, String path) throws IOException, ServletException {
-        if (!method.equals(HttpServletRequest.FORM_AUTH)) return true;
+    /** Restores the request that led to the login form, if this one comes back to its path. */
+    void resume(Exchange exchange, String path) {
         Request request = exchange.request;
+        if (!method.equals(HttpServletRequest.FORM_AUTH) || !request.getMethod().equals("GET")) return;
         Session session = exchange.tracking().session();
-        SavedRequest saved = session == null ? null : (SavedRequest) session.note(SAVED_REQUEST);
-        if (!path.endsWith("/j_security_check")) {
-            if (request.user != null
-                    && saved != null
-                    && saved.path.equals(path)
-                    && request.getMethod().equals("GET")) {
-                session.note(SAVED_REQUEST, null);
-                if (!saved.method.equals("HEAD")) request.replay(saved.method, saved.type, saved.body);
-            }
-            return true;
-        }
+        SavedRequest saved = savedRequest(session);
+        if (saved == null || !saved.path.equals(path) || request.user() == null) return;
+        session.note(SAVED_REQUEST, null);
+        if (!saved.method.equals("HEAD")) request.replay(saved.method, saved.type, saved.body);
+    }
+
+    private static SavedRequest savedRequest(Session session) {
+        return session == null ? null : (SavedRequest) session.note(SAVED_REQUEST);
+    }
+
+    /** Answers the request if it is a submitted login form, and returns whether it was. */
+    boolean takesForm(Exchange exchange, String path) throws IOException, ServletException {
+        if (!method.equals(HttpServletRequest.FORM_AUTH) || !path.endsWith("/j_security_check")) return false;
+        Request request = exchange.request;
+        SavedRequest saved = savedRequest(exchange.tracking().session());
         Response response = exchange.response;
         if (request.getMethod().equals("POST")
                 && logIn(exchange, request.getParameter("j_username"), request.getParameter("j_password"))) {
@@ -173,6 +177,6 @@ final class Login {
         } else {
             show(exchange, response, "error_page");
         }
-        return false;
+        return true;
     }
 }

@@ -8,6 +8,7 @@ import java.nio.ByteBuffer;
 import java.util.Arrays;
 import java.util.Objects;
 import serval.bridge.Native;
+import serval.text.Refusal;
 
 /**
  * The response body, or the output of an upgraded connection.
@@ -44,6 +45,9 @@ public final class Output extends ServletOutputStream {
 
     private boolean bodiless;
     private boolean failed;
+    /** Whether the response is the answer to a failure of the session. */
+    private boolean tellsOfFailure;
+
     private Events events;
     private volatile WriteListener listener;
     private volatile boolean saidNotReady;
@@ -177,6 +181,7 @@ public final class Output extends ServletOutputStream {
     @Override
     public void flush() throws IOException {
         if (failed) throw new IOException("the connection is closed");
+        if (committed && !suspended && !closed && count > 0) saveSession(true);
         if (!suspended && !closed && (count > 0 || !committed)) send(listener == null ? 0 : Native.NO_WAIT);
     }
 
@@ -219,6 +224,7 @@ public final class Output extends ServletOutputStream {
      * heap.
      */
     void finishWith(File file, long start) throws IOException {
+        saveSession(true);
         closed = committed = true;
         Native.sendFile(
                 exchange.id,
@@ -230,7 +236,33 @@ public final class Output extends ServletOutputStream {
                 start);
     }
 
+    /**
+     * No byte leaves before the changes to a shared session that preceded it are stored. If the session has failed, the
+     * client gets an error in place of whatever the app has made of that.
+     */
+    private void saveSession(boolean thoroughly) throws IOException {
+        Refusal failure = response == null || tellsOfFailure ? null : exchange.sessionFailure(thoroughly);
+        if (failure == null) return;
+        tellsOfFailure = true;
+        if (committed) {
+            Native.abort(exchange.id);
+        } else {
+            boolean isOwnPage = response.getStatus() == failure.status && failure.status == 503;
+            response.refuse(failure.status, isOwnPage);
+            if (isOwnPage) return;
+            byte[] page = Native.errorPage(failure.status, failure.getMessage(), "");
+            String type = response.getContentType();
+            String headers = response.encodeHeaders();
+            Native.begin(exchange.id, failure.status, type, headers, -1, page, page.length, Native.LAST);
+        }
+        committed = true;
+        disconnect();
+        throw new IOException(failure);
+    }
+
     private void send(int flags) throws IOException {
+        // Looking for changes in place is too costly for each piece of a long body.
+        saveSession(!committed || closed || isFull());
         int size = count;
         count = 0;
         if (committed) {
@@ -262,6 +294,7 @@ public final class Output extends ServletOutputStream {
     }
 
     private void sendDirectly(byte[] data, int offset, int size) throws IOException {
+        saveSession(isFull());
         if (listener != null) {
             hand(data, offset, size, Native.NO_WAIT);
             return;

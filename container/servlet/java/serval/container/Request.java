@@ -39,7 +39,10 @@ import serval.text.Headers;
 public final class Request implements HttpServletRequest {
     final Exchange exchange;
     final RequestHead head;
-    User user;
+    private User user;
+    /** Whether the session has been asked for its user, or a login or logout has made that needless. */
+    private boolean isUserKnown;
+
     private String method;
     private String uri;
     private Map<String, Object> attributes;
@@ -458,7 +461,7 @@ public final class Request implements HttpServletRequest {
 
     @Override
     public boolean isRequestedSessionIdFromCookie() {
-        return getRequestedSessionId() != null && exchange.tracking().isFromCookie();
+        return exchange.tracking().isFromCookie();
     }
 
     @Override
@@ -466,36 +469,47 @@ public final class Request implements HttpServletRequest {
         return getRequestedSessionId() != null && !exchange.tracking().isFromCookie();
     }
 
+    User user() {
+        if (!isUserKnown) setUser(head.mayNameSession() ? Login.recall(exchange) : null);
+        return user;
+    }
+
+    void setUser(User known) {
+        user = known;
+        isUserKnown = true;
+    }
+
     @Override
     public Principal getUserPrincipal() {
-        return user;
+        return user();
     }
 
     @Override
     public String getRemoteUser() {
-        return user == null ? null : user.getName();
+        return user() == null ? null : user.getName();
     }
 
     @Override
     public String getAuthType() {
-        return user == null ? null : user.authType();
+        return user() == null ? null : user.authType();
     }
 
     @Override
     public boolean isUserInRole(String role) {
-        return user != null
+        return user() != null
                 && exchange.app.security.isInRole(user, exchange.match.servlet.roleLinks.getOrDefault(role, role));
     }
 
     @Override
     public boolean authenticate(HttpServletResponse response) throws IOException, ServletException {
         if (response.isCommitted()) throw new IllegalStateException("the response has been committed");
-        return user != null || exchange.app.security.login().authenticate(exchange, response);
+        if (exchange.app.sharesSessions) exchange.app.security.login().resume(exchange, head.path());
+        return user() != null || exchange.app.security.login().authenticate(exchange, response);
     }
 
     @Override
     public void login(String name, String password) throws ServletException {
-        if (user != null) throw new ServletException("the request has already been authenticated");
+        if (user() != null) throw new ServletException("the request has already been authenticated");
         if (!exchange.app.security.login().logIn(exchange, name, password)) throw new ServletException("Login failed");
     }
 

@@ -105,6 +105,21 @@ public final class Response implements HttpServletResponse {
         errorPending = output.suspended = true;
     }
 
+    /** Gives the head of a response whose session has failed. Unless {@code keep} is set, the app's own is dropped. */
+    void refuse(int code, boolean keep) {
+        if (!keep) {
+            reopen(true);
+            // They may speak of a login or a logout that has not happened.
+            if (headers != null) headers.remove("Set-Cookie");
+            exchange.restoreSessionCookie();
+            status = code;
+            setContentType("text/html;charset=utf-8");
+        }
+        headers().remove("Cache-Control");
+        headers.add("Cache-Control", "no-store");
+        if (code == SC_SERVICE_UNAVAILABLE && headers.first("Retry-After") == null) headers.add("Retry-After", "1");
+    }
+
     /** Makes the response writable again for an error page, unless part of it has been sent. */
     boolean reopen(boolean afterFailure) {
         if (output.isCommitted()) return false;

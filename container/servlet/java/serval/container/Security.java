@@ -93,12 +93,24 @@ final class Security {
     /** Whether the request may go on. If not, it has been answered. */
     boolean admits(Exchange exchange, String path) throws ServletException, IOException {
         Request request = exchange.request;
-        if (request.head.mayNameSession() && !app.sessions.isEmpty()) Login.recall(exchange);
-        if (hasLoginMethod && !login().continueFormLogin(exchange, path)) return false;
+        // The request keeps its user even if the session ends before the app asks.
+        if (request.head.mayNameSession() && app.sessions.entersEagerly()) request.user();
+        if (hasLoginMethod && login().takesForm(exchange, path)) return false;
+        if (hasLoginMethod && (!app.sharesSessions || asksForRoles(path) || asksForRoles(exchange.match.path))) {
+            login().resume(exchange, path);
+        }
         if (rules.isEmpty()) return true;
         // A folder's own constraint holds beside that of its welcome file.
         List<Rule> ofFolder = path.equals(exchange.match.path) ? null : rules.get(path.equals("/") ? "" : path);
         return admits(exchange, ofFolder) && admits(exchange, rulesFor(exchange.match.path));
+    }
+
+    private boolean asksForRoles(String path) {
+        List<Rule> found = rulesFor(path);
+        for (int i = 0; found != null && i < found.size(); i++) {
+            if (found.get(i).roles != null) return true;
+        }
+        return false;
     }
 
     /** Whether no constraint has a say in requests for the path. */
@@ -133,11 +145,11 @@ final class Security {
         if (confidential && !request.isSecure()) return redirectToTls(exchange);
         if (isOpen || hasLoginMethod && login().isOwnPage(exchange.match.path)) return true;
         exchange.response.setHeader("Cache-Control", "private");
-        if (request.user == null && !hasLoginMethod) return forbid(exchange);
-        if (request.user == null && !login().authenticate(exchange, exchange.response)) return false;
+        if (request.user() == null && !hasLoginMethod) return forbid(exchange);
+        if (request.user() == null && !login().authenticate(exchange, exchange.response)) return false;
         if (allowed.contains("*")) allowed.addAll(roles);
         for (String role : allowed) {
-            if (isInRole(request.user, role)) return true;
+            if (isInRole(request.user(), role)) return true;
         }
         return forbid(exchange);
     }

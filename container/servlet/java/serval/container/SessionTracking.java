@@ -2,36 +2,52 @@ package serval.container;
 
 import java.net.MalformedURLException;
 import java.net.URL;
+import java.util.ArrayList;
 import java.util.List;
 import serval.session.Session;
 import serval.text.Cookies;
 import serval.text.Paths;
+import serval.text.Refusal;
 
-/** Ties one request to its session, by cookie or by path parameter. */
+/**
+ * Ties one request to its session, by cookie or by path parameter.
+ *
+ * <p>If a shared session cannot be fetched or stored, the request has failed, even if the app catches the exception.
+ */
 final class SessionTracking {
+    /** Each may cost a round trip to the store. */
+    private static final int MOST_IDS = 16;
+
     private final Exchange exchange;
     private final SessionSettings settings;
     private final long began = System.currentTimeMillis();
+    private final long beganNanos;
+    /** The ids that the request shows, until they have been looked up. */
+    private List<String> offered = List.of();
+
     private String requestedId;
     private boolean fromCookie;
     private Session session;
+    private Refusal failure;
     private boolean cookieSent;
     private boolean released;
 
     SessionTracking(Exchange exchange) {
         this.exchange = exchange;
         settings = exchange.app.sessionSettings;
+        beganNanos = exchange.app.sharesSessions ? System.nanoTime() : 0;
         RequestHead head = exchange.request.head;
         if (!head.mayNameSession()) return;
         // Apps at enclosing paths may have set cookies of the same name.
         List<String> cookies = settings.byCookie ? Cookies.pairs(head.headers("cookie")) : List.of();
-        for (int i = 0; session == null && i < cookies.size(); i += 2) {
+        for (int i = 0; i < cookies.size(); i += 2) {
             if (cookies.get(i).equals(settings.cookieName())) offer(cookies.get(i + 1));
         }
         fromCookie = requestedId != null;
+        if (fromCookie || !settings.byUrl) return;
         String uri = exchange.request.getRequestURI();
         String marker = ";" + settings.pathParameterName() + "=";
-        int start = settings.byUrl && !fromCookie ? uri.indexOf(marker) : -1;
+        int start = uri.indexOf(marker);
         if (start < 0) return;
         int end = start += marker.length();
         while (end < uri.length() && uri.charAt(end) != ';' && uri.charAt(end) != '/') end++;
@@ -39,11 +55,29 @@ final class SessionTracking {
     }
 
     private void offer(String id) {
-        session = exchange.app.sessions.enter(id);
-        if (session != null || requestedId == null) requestedId = id;
+        if (requestedId == null) {
+            requestedId = id;
+            offered = new ArrayList<>(1);
+        }
+        if (offered.size() < MOST_IDS) offered.add(id);
+    }
+
+    private void lookUp() {
+        if (failure != null) throw failure;
+        try {
+            for (int i = 0; session == null && i < offered.size(); i++) {
+                session = exchange.app.sessions.enter(offered.get(i));
+                if (session != null) requestedId = offered.get(i);
+            }
+        } catch (Refusal refusal) {
+            throw failure = refusal;
+        }
+        offered = List.of();
+        if (released && session != null) session.leave(began);
     }
 
     String requestedId() {
+        if (offered.size() > 1) lookUp();
         return requestedId;
     }
 
@@ -53,6 +87,7 @@ final class SessionTracking {
 
     /** Null if the request has no valid session. */
     Session session() {
+        if (!offered.isEmpty()) lookUp();
         return session != null && session.isValid() ? session : null;
     }
 
@@ -62,11 +97,24 @@ final class SessionTracking {
         if (settings.byCookie && exchange.response.output().isCommitted()) {
             throw new IllegalStateException("cannot create a session once the response has been committed");
         }
+        if (save(false) != null) throw failure;
         Session ended = session;
-        session = exchange.app.sessions.create(settings.timeoutSeconds());
+        try {
+            session = exchange.app.sessions.create(settings.timeoutSeconds());
+        } catch (Refusal refusal) {
+            if (exchange.app.sharesSessions) failure = refusal;
+            throw refusal;
+        }
         if (ended != null) ended.leave(began);
         sendCookie();
         return session;
+    }
+
+    /** Returns why the request must fail, or null. */
+    Refusal save(boolean thoroughly) {
+        if (failure != null || session == null) return failure;
+        if (!released) session.save(thoroughly);
+        return failure = session.lossSince(beganNanos);
     }
 
     String changeId() {
@@ -84,7 +132,7 @@ final class SessionTracking {
     }
 
     void resendCookie() {
-        if (cookieSent && session() != null) {
+        if (cookieSent && session.isValid()) {
             exchange.response.replaceCookie(settings.cookie(session.getId(), exchange.request.isSecure()));
         }
     }

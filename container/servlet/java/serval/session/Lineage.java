@@ -9,26 +9,26 @@ final class Lineage {
     /** Sessions, and changes to sessions, that the newest generation has not picked up yet. */
     final Map<String, Snapshot> waiting = new ConcurrentHashMap<>();
     /** Oldest first. */
-    private volatile Sessions[] members = new Sessions[0];
+    private volatile MemorySessions[] members = new MemorySessions[0];
 
-    synchronized void found(Sessions first) {
-        members = new Sessions[] {first};
+    synchronized void found(MemorySessions first) {
+        members = new MemorySessions[] {first};
     }
 
     /** False if every earlier member has left. */
-    synchronized boolean succeed(Sessions heir) {
+    synchronized boolean succeed(MemorySessions heir) {
         if (members.length == 0) return false;
-        Sessions[] more = Arrays.copyOf(members, members.length + 1);
+        MemorySessions[] more = Arrays.copyOf(members, members.length + 1);
         more[members.length] = heir;
         members = more;
         return true;
     }
 
     /** Returns whether it was the last member. */
-    synchronized boolean leave(Sessions member) {
+    synchronized boolean leave(MemorySessions member) {
         int place = Arrays.asList(members).indexOf(member);
         if (place < 0) return false;
-        Sessions[] fewer = Arrays.copyOf(members, members.length - 1);
+        MemorySessions[] fewer = Arrays.copyOf(members, members.length - 1);
         System.arraycopy(members, place + 1, fewer, place, fewer.length - place);
         members = fewer;
         return fewer.length == 0;
@@ -38,19 +38,19 @@ final class Lineage {
         return members.length <= 1 && waiting.isEmpty();
     }
 
-    boolean isNewest(Sessions member) {
-        Sessions[] all = members;
+    boolean isNewest(MemorySessions member) {
+        MemorySessions[] all = members;
         return all.length > 0 && all[all.length - 1] == member;
     }
 
-    boolean hasHeir(Sessions member) {
-        Sessions[] all = members;
+    boolean hasHeir(MemorySessions member) {
+        MemorySessions[] all = members;
         int place = Arrays.asList(all).indexOf(member);
         return place >= 0 && place < all.length - 1;
     }
 
-    Sessions[] olderThan(Sessions member) {
-        Sessions[] all = members;
+    MemorySessions[] olderThan(MemorySessions member) {
+        MemorySessions[] all = members;
         return Arrays.copyOf(all, Math.max(0, Arrays.asList(all).indexOf(member)));
     }
 

@@ -2,107 +2,74 @@ package serval.session;
 
 import jakarta.servlet.ServletContext;
 import jakarta.servlet.http.HttpSession;
+import jakarta.servlet.http.HttpSessionActivationListener;
 import jakarta.servlet.http.HttpSessionAttributeListener;
 import jakarta.servlet.http.HttpSessionBindingEvent;
 import jakarta.servlet.http.HttpSessionBindingListener;
 import jakarta.servlet.http.HttpSessionEvent;
 import jakarta.servlet.http.HttpSessionListener;
-import java.util.ArrayList;
 import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
-import java.util.Map;
-import java.util.concurrent.ConcurrentHashMap;
 import java.util.function.Consumer;
+import serval.text.Refusal;
 
-/** One HTTP session in one generation. */
-public final class Session implements HttpSession {
+/** One HTTP session as an app sees it, wherever its values are kept. */
+public abstract class Session implements HttpSession {
+    /** The kinds of value. Notes are the container's own attributes, such as the user. */
+    static final char ATTRIBUTE = 'a';
+
+    static final char NOTE = 'n';
+
     private final Sessions owner;
-    /** Apps lock the session itself, for as long as they like. */
-    private final Object lock = new Object();
-
-    final Map<String, Object> attributes = new ConcurrentHashMap<>();
-    /** The container's own attributes, such as the user. They are carried over as the app's are. */
-    final Map<String, Object> notes = new ConcurrentHashMap<>(2);
-
-    final long created;
+    long created;
     volatile String id;
     volatile long lastAccessed;
-    /** When the last request ended. */
-    volatile long idleSince;
-
     volatile int maxInactiveSeconds;
     volatile boolean isNew = true;
-    /** What the next generation has been given, once it has taken the session over. */
-    volatile Snapshot handedOver;
-
     private volatile boolean valid = true;
-    private boolean ending;
-    private int requests;
 
     Session(Sessions owner, String id, long created, int maxInactiveSeconds) {
         this.owner = owner;
         this.id = id;
-        this.created = lastAccessed = idleSince = created;
+        this.created = lastAccessed = created;
         this.maxInactiveSeconds = maxInactiveSeconds;
     }
 
-    /** Counts a request as using the session, unless that has ended or expired. */
-    boolean enter() {
-        if (expireIfDue()) return false;
-        synchronized (lock) {
-            if (ending) return false;
-            requests++;
-            return true;
-        }
-    }
-
     /** Ends the use of the session by a request that began at {@code began}. */
-    public void leave(long began) {
-        lastAccessed = Math.max(lastAccessed, began);
-        idleSince = System.currentTimeMillis();
-        if (handedOver != null) owner.forwardChanges(this);
-        synchronized (lock) {
-            if (--requests == 0) lock.notifyAll();
-        }
+    public abstract void leave(long began);
+
+    /**
+     * Stores what has been set or removed, for a response that is about to leave; if {@code thoroughly}, changes in
+     * place too.
+     */
+    public void save(boolean thoroughly) {}
+
+    /** Why changes to the session were not stored, if that has happened since the given time; else null. */
+    public Refusal lossSince(long nanoTime) {
+        return null;
     }
 
-    void awaitRequests(long millis) throws InterruptedException {
-        long deadline = System.nanoTime() + millis * 1_000_000;
-        synchronized (lock) {
-            for (; requests > 0 && millis > 0; millis = (deadline - System.nanoTime()) / 1_000_000) lock.wait(millis);
-        }
-    }
+    abstract Object get(char kind, String name);
 
-    boolean isUnclaimed() {
-        synchronized (lock) {
-            return isNew && requests == 0;
-        }
-    }
+    /** Returns the old value. A null {@code value} removes. */
+    abstract Object put(char kind, String name, Object value);
 
-    boolean expireIfDue() {
-        synchronized (lock) {
-            if (requests > 0 || handedOver != null || !isDue(idleSince, maxInactiveSeconds) || ending) return false;
-            ending = true;
-        }
-        destroy();
-        return true;
-    }
+    abstract List<String> names();
 
-    static boolean isDue(long idleSince, int maxInactiveSeconds) {
-        return maxInactiveSeconds > 0 && System.currentTimeMillis() - idleSince >= maxInactiveSeconds * 1000L;
-    }
+    /** Refuses an attribute that could never be kept. */
+    void checkStorable(String name, Object value) {}
 
-    void end() {
-        synchronized (lock) {
-            if (ending) return;
-            ending = true;
-        }
-        destroy();
-    }
+    /** Gives the session a new id, and returns the old one. */
+    abstract String rename();
+
+    abstract void end();
+
+    /** From now on no id leads to this object. */
+    abstract void unregister();
 
     /** Listeners can still read the session while they are told. */
-    private void destroy() {
+    void destroy() {
         List<HttpSessionListener> listeners = owner.listeners;
         for (int i = listeners.size() - 1; i >= 0; i--) {
             try {
@@ -111,9 +78,32 @@ public final class Session implements HttpSession {
                 owner.log.error("a session listener failed", failure);
             }
         }
-        owner.remove(this);
+        vanish();
+        for (String name : names()) changed(name, put(ATTRIBUTE, name, null), null);
+    }
+
+    /** Becomes invalid without telling anyone. */
+    void vanish() {
+        unregister();
         valid = false;
-        for (String name : attributes.keySet()) changed(name, attributes.remove(name), null);
+    }
+
+    void willPassivate(Object value) {
+        tellActivation(value, false);
+    }
+
+    void didActivate(Object value) {
+        tellActivation(value, true);
+    }
+
+    private void tellActivation(Object value, boolean isActive) {
+        if (!(value instanceof HttpSessionActivationListener listener)) return;
+        try {
+            if (isActive) listener.sessionDidActivate(new HttpSessionEvent(this));
+            else listener.sessionWillPassivate(new HttpSessionEvent(this));
+        } catch (RuntimeException | LinkageError failure) {
+            owner.log.error("a session activation listener failed", failure);
+        }
     }
 
     public boolean isValid() {
@@ -121,12 +111,11 @@ public final class Session implements HttpSession {
     }
 
     public Object note(String name) {
-        return notes.get(name);
+        return get(NOTE, name);
     }
 
     public void note(String name, Object value) {
-        if (value == null) notes.remove(name);
-        else notes.put(name, value);
+        put(NOTE, name, value);
     }
 
     @Override
@@ -164,13 +153,13 @@ public final class Session implements HttpSession {
     @Override
     public Object getAttribute(String name) {
         checkValid();
-        return name == null ? null : attributes.get(name);
+        return name == null ? null : get(ATTRIBUTE, name);
     }
 
     @Override
     public Enumeration<String> getAttributeNames() {
         checkValid();
-        return Collections.enumeration(new ArrayList<>(attributes.keySet()));
+        return Collections.enumeration(names());
     }
 
     @Override
@@ -181,16 +170,17 @@ public final class Session implements HttpSession {
             return;
         }
         checkValid();
-        if (value instanceof HttpSessionBindingListener bound && value != attributes.get(name)) {
+        checkStorable(name, value);
+        if (value instanceof HttpSessionBindingListener bound && value != get(ATTRIBUTE, name)) {
             bound.valueBound(new HttpSessionBindingEvent(this, name, value));
         }
-        changed(name, attributes.put(name, value), value);
+        changed(name, put(ATTRIBUTE, name, value), value);
     }
 
     @Override
     public void removeAttribute(String name) {
         checkValid();
-        if (name != null) changed(name, attributes.remove(name), null);
+        if (name != null) changed(name, put(ATTRIBUTE, name, null), null);
     }
 
     private void changed(String name, Object old, Object value) {
@@ -227,6 +217,7 @@ public final class Session implements HttpSession {
             @Override
             public void access(Consumer<HttpSession> consumer) {
                 long began = System.currentTimeMillis();
+                long entered = System.nanoTime();
                 Session session = owner.enter(linkedId);
                 if (session == null) throw new IllegalStateException("the session has ended, or has changed its id");
                 try {
@@ -234,11 +225,17 @@ public final class Session implements HttpSession {
                 } finally {
                     session.leave(began);
                 }
+                session.checkKept(entered);
             }
         };
     }
 
-    private void checkValid() {
+    void checkKept(long sinceNanoTime) {
+        Refusal loss = lossSince(sinceNanoTime);
+        if (loss != null) throw loss;
+    }
+
+    void checkValid() {
         if (!valid) throw new IllegalStateException("the session has been invalidated");
     }
 }

@@ -5,7 +5,6 @@ import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.servlet.http.HttpSession;
 import jakarta.servlet.http.HttpSessionEvent;
-import jakarta.servlet.http.HttpSessionListener;
 import jakarta.websocket.ClientEndpointConfig;
 import jakarta.websocket.CloseReason;
 import jakarta.websocket.CloseReason.CloseCodes;
@@ -30,10 +29,11 @@ import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import serval.container.Application;
 import serval.container.StartFailure;
+import serval.session.SessionHolder;
 import serval.shared.UpgradingContainer;
 
 /** An app's WebSocket container: its endpoints, its open connections, and their default limits. */
-public final class WebSockets extends UpgradingContainer implements HttpSessionListener {
+public final class WebSockets extends UpgradingContainer implements SessionHolder {
     private static final int DEFAULT_MESSAGE_SIZE = 8192;
 
     final Application app;
@@ -180,8 +180,17 @@ public final class WebSockets extends UpgradingContainer implements HttpSessionL
     @Override
     public void sessionDestroyed(HttpSessionEvent event) {
         for (Connection connection : open) {
-            if (connection.session.handshake.login == event.getSession()) connection.closeSoon(loggedOut());
+            if (event.getSession().equals(connection.session.handshake.login)) connection.closeSoon(loggedOut());
         }
+    }
+
+    @Override
+    public Set<HttpSession> heldSessions() {
+        Set<HttpSession> logins = new HashSet<>();
+        for (Connection connection : open) {
+            if (connection.session.handshake.login != null) logins.add(connection.session.handshake.login);
+        }
+        return logins;
     }
 
     private static CloseReason loggedOut() {
