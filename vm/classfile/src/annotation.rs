@@ -47,6 +47,33 @@ pub fn annotation_types<'a>(pool: &'a ConstantPool, annotations: &'a [u8]) -> im
     (0..reader.u16().unwrap_or(0)).map_while(move |_| Some(annotation(pool, &mut reader, 0).ok()?.descriptor))
 }
 
+/// The body of a `RuntimeVisibleParameterAnnotations` attribute, as text without pool indexes.
+pub(crate) fn describe_parameter_annotations(pool: &ConstantPool, body: &[u8]) -> String {
+    let mut reader = Reader(body);
+    let lists = (0..reader.u8().unwrap_or(0)).map(|_| reader.list(|reader| annotation(pool, reader, 0)).ok());
+    format!("{:?}", lists.collect::<Vec<_>>())
+}
+
+/// The same for an `AnnotationDefault` attribute.
+pub(crate) fn describe_default(pool: &ConstantPool, body: &[u8]) -> String {
+    format!("{:?}", value(pool, &mut Reader(body), 0).ok())
+}
+
+/// The same for a `RuntimeVisibleTypeAnnotations` attribute outside code (JVMS 4.7.20).
+pub(crate) fn describe_type_annotations(pool: &ConstantPool, body: &[u8]) -> String {
+    let annotations = Reader(body).list(|reader| {
+        let sort = reader.u8()?;
+        let target = reader.take(match sort {
+            0x13..=0x15 => 0,
+            0x00 | 0x01 | 0x16 => 1,
+            _ => 2,
+        })?;
+        let steps = usize::from(reader.u8()?);
+        Ok::<_, Malformed>((sort, target, reader.take(2 * steps)?, annotation(pool, reader, 0)?))
+    });
+    format!("{:?}", annotations.ok())
+}
+
 /// Bounds the recursion. Source code cannot nest an annotation type in itself, so real ones stay far below.
 const MAX_DEPTH: u32 = 64;
 

@@ -4,6 +4,7 @@
 pub mod annotation;
 mod bytes;
 mod class;
+mod compare;
 pub mod descriptor;
 mod effect;
 pub mod flags;
@@ -22,6 +23,7 @@ pub use bytes::Bytes;
 pub use class::{
     BootstrapMethod, ClassFile, Code, FieldInfo, Handler, InnerClass, MethodInfo, MethodParameter, RecordComponent,
 };
+pub use compare::{Comparison, Fate, compare};
 pub use descriptor::Kind;
 pub use instruction::{Instruction, Switch, decode, instructions, try_decode};
 pub use locals::reference_locals;

@@ -11,7 +11,7 @@ use crate::{Env, Object};
 
 /// A class loader with all loaders below it, and the threads that work for it or that it starts.
 #[derive(Clone)]
-pub struct Tenant(Arc<tenant::Tenant>);
+pub struct Tenant(pub(crate) Arc<tenant::Tenant>);
 
 #[derive(Clone, Copy, Debug, Default)]
 pub struct TenantFigures {

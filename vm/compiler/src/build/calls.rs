@@ -125,6 +125,7 @@ impl Builder<'_> {
         if self.folder.stopped {
             return Ok(vec![]);
         }
+        let target = target.current();
         if target.is_static() {
             self.check_initialized(target.holder());
         }
@@ -138,7 +139,10 @@ impl Builder<'_> {
             return self.call_leaf(leaf, target, arguments);
         }
         match self.plan_inlining(target, arguments, 1.0) {
-            Ok(plan) => self.inline(target, plan, arguments),
+            Ok(plan) => {
+                self.check_not_swapped(target);
+                self.inline(target, plan, arguments)
+            }
             Err(why) => {
                 self.world.log_call(self.callers.len(), target, why);
                 self.call_plainly(target, arguments)

@@ -124,6 +124,16 @@ impl Builder<'_> {
         self.folder.op(Op::Fence(false), Type::Void, &[]);
     }
 
+    /// Keeps a frame that is running during a swap from entering the old body of an inlined method.
+    pub(super) fn check_not_swapped(&mut self, method: crate::world::Method) {
+        if method.is_swappable() {
+            let flag = self.folder.long(self.world.invalidation_flag() as i64);
+            let is_invalid = self.load_raw(Kind::Int, &[flag], 0);
+            let holds = self.folder.compare_with(Condition::Equal, is_invalid, 0);
+            self.guard(holds, true, Reason::Hierarchy);
+        }
+    }
+
     pub(super) fn thread(&mut self) -> Value {
         self.folder.graph.intern(Op::Thread, Type::Long, Stamp::any(Type::Long))
     }

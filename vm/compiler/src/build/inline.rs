@@ -28,7 +28,7 @@ const MOST_NODES: usize = 40_000;
 impl Builder<'_> {
     /// Whether a direct call of `target` in this share of the runs would become more than a call.
     pub(super) fn gains_from_knowing(&mut self, target: Method, arguments: &[Value], share: f32) -> bool {
-        super::intrinsics::find(target).is_some() || self.plan_inlining(target, arguments, share).is_ok()
+        super::intrinsics::find(target).is_some() || self.plan_inlining(target.current(), arguments, share).is_ok()
     }
 
     /// The plan for inlining a method here, or why not.

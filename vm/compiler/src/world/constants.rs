@@ -243,7 +243,8 @@ impl World<'_> {
 
     /// What `ldc` pushes, if that has been resolved.
     pub fn constant(&self, method: Method, index: PoolIndex) -> Option<(Type, Literal)> {
-        let (holder, pool) = (self.class(method.holder()), &self.class(method.holder()).class_file().pool);
+        let (holder, entries) = (self.class(method.holder()), method.inner.pool());
+        let pool = &entries.file.pool;
         let kind = match pool.get(index)? {
             Entry::Integer(number) => return Some((Type::Int, Literal::Bits(number.into()))),
             Entry::Long(number) => return Some((Type::Long, Literal::Bits(number))),
@@ -252,7 +253,7 @@ impl World<'_> {
             Entry::Dynamic { .. } => Kind::of(pool.name_and_descriptor(index).1),
             _ => Kind::Reference,
         };
-        let literal = self.inside(|| match holder.resolved(index)? {
+        let literal = self.inside(|| match entries.resolved(index)? {
             Resolved::Class(class) => Some(Literal::Object(self.mirror(self.meet_through(class, holder)))),
             Resolved::Object(root) if kind == Kind::Reference => Some(
                 root.get().map_or(Literal::Bits(0), |object| Literal::Object(self.intern(object, method.holder(), 0))),
@@ -269,6 +270,10 @@ impl World<'_> {
 
     pub fn pool_class(&self, method: Method, index: PoolIndex) -> Option<ClassId> {
         let holder = self.class(method.holder());
-        if let Resolved::Class(class) = holder.resolved(index)? { Some(self.meet_through(class, holder)) } else { None }
+        if let Resolved::Class(class) = method.inner.pool().resolved(index)? {
+            Some(self.meet_through(class, holder))
+        } else {
+            None
+        }
     }
 }

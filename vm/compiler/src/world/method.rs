@@ -30,6 +30,16 @@ impl Method {
         Method { id: MethodId(inner.address()), inner }
     }
 
+    /// The body that a call of it runs.
+    pub fn current(self) -> Method {
+        Method::of(self.inner.current())
+    }
+
+    /// Whether it may get another body while code that has inlined it is running.
+    pub fn is_swappable(self) -> bool {
+        self.inner.class.is_swappable()
+    }
+
     pub fn holder(self) -> ClassId {
         ClassId(self.inner.class.address())
     }

@@ -29,8 +29,7 @@ pub(super) fn find(name: &str) -> Option<Native> {
         }),
         "getExtendedNPEMessage" => builtin(|thread: &Thread, this: Obj| {
             let top = backtrace::of(&this).first().copied().filter(|_| !backtrace::has_hidden_top(&this));
-            let explain =
-                |StackFrame { method, bci }| serval_classfile::null_message(method.class.class_file(), method, bci);
+            let explain = |StackFrame { method, bci }| serval_classfile::null_message(method.pool().file, method, bci);
             top.and_then(explain).map(|message| thread.new_string(&message)).transpose()
         }),
         _ => return None,

@@ -88,7 +88,7 @@ fn answer(thread: &Thread, holder: &'static Class, index: i32, query: Query) -> 
         (Query::Float, Constant::Float(value)) => value.into(),
         (Query::Double, Constant::Double(value)) => value.into(),
         (Query::Utf8, Constant::Utf8(text)) => thread.new_string_from_name(&text)?.into(),
-        (Query::String, Constant::String(_)) => holder.boxed_constant(thread, index)?.into(),
+        (Query::String, Constant::String(_)) => holder.pool().boxed_constant(thread, index)?.into(),
         (Query::Class { load }, Constant::Class(_)) => class_at(index, load)?.into(),
         (Query::Field { load }, Field { class, .. }) => {
             let Some(class) = class_at(class, load)? else { return Ok(Value::Object(None)) };

@@ -57,7 +57,7 @@ impl Class {
             let is_listed = |file: &serval_classfile::ClassFile| {
                 file.nest_members.iter().any(|member| *file.pool.class_text(*member) == self.name[..])
             };
-            host.shares_package(self) && host.file.as_deref().is_some_and(is_listed)
+            host.shares_package(self) && host.swapped_file().or(host.file.as_deref()).is_some_and(is_listed)
         };
         let claimed =
             match self.file.as_ref().and_then(|file| file.nest_host).map(|index| self.resolve_class(thread, index)) {

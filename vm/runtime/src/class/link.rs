@@ -22,13 +22,8 @@ impl Class {
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
         if !self.is_trusted && !self.is_magic_accessor && vm().config.verify {
             let file = self.file.as_ref().expect("only a class with a file is linked");
-            shared::verify(self.loader, file, &mut Loading { thread, class: self }).map_err(
-                |failure| match failure {
-                    VerifyFailure::Rejected(reason) => thread.throw(exception::VERIFY, reason),
-                    VerifyFailure::Malformed(reason) => thread.throw(exception::CLASS_FORMAT, reason),
-                    VerifyFailure::Loading(thrown) => thrown,
-                },
-            )?;
+            shared::verify(self.loader, file, &mut Loading { thread, class: self })
+                .map_err(|failure| throw(thread, failure))?;
         }
         if !self.is_trusted {
             self.constrain_overrides(thread)?;
@@ -36,6 +31,11 @@ impl Class {
         dispatch::build_vtable(self);
         self.advance(State::Loaded, State::Linked);
         Ok(())
+    }
+
+    /// Verifies another version of its file, which has the same declarations.
+    pub(super) fn verify_version(&'static self, thread: &Thread, file: &ClassFile) -> Result<()> {
+        serval_classfile::verify(file, &mut Loading { thread, class: self }).map_err(|failure| throw(thread, failure))
     }
 
     pub(super) fn advance(&self, from: State, to: State) -> bool {
@@ -67,6 +67,14 @@ impl Class {
         let mut methods = interfaces.flat_map(|interface| interface.methods()).filter(|method| method.is_overridable());
         methods
             .try_for_each(|method| self.select_for_interface(method).map_or(Ok(()), |selected| agree(selected, method)))
+    }
+}
+
+fn throw(thread: &Thread, failure: VerifyFailure<Thrown>) -> Thrown {
+    match failure {
+        VerifyFailure::Rejected(reason) => thread.throw(exception::VERIFY, reason),
+        VerifyFailure::Malformed(reason) => thread.throw(exception::CLASS_FORMAT, reason),
+        VerifyFailure::Loading(thrown) => thrown,
     }
 }
 

@@ -25,6 +25,7 @@ pub struct Loader {
     /// One of the JDK's own three.
     pub is_builtin: bool,
     pub(crate) tenant: OnceLock<Arc<Tenant>>,
+    pub(super) swaps: OnceLock<Box<super::swap::Swaps>>,
     is_parallel_capable: bool,
     name_and_id: String,
     pub(super) object: Root,
@@ -56,6 +57,7 @@ impl Loader {
             is_privileged: true,
             is_builtin: true,
             tenant: OnceLock::new(),
+            swaps: OnceLock::new(),
             is_parallel_capable: true,
             name_and_id: "'bootstrap'".into(),
             object: storage.new_raw_root(crate::Ref::NULL),
@@ -98,6 +100,7 @@ impl Loader {
                 is_privileged: is_platform && class.loader.is_bootstrap(),
                 is_builtin: (is_platform || is_system) && class.loader.is_bootstrap(),
                 tenant: tenant.cloned().map_or_else(OnceLock::new, OnceLock::from),
+                swaps: OnceLock::new(),
                 is_parallel_capable: LOCK_MAP.get(object).is_some(),
                 name_and_id: NAME_AND_ID.get(object).map_or_else(|| class.java_name(), |name| name.text()),
                 object: storage.new_root(Some(object)),

@@ -14,9 +14,9 @@ impl Class {
     }
 
     fn method_by_key(&self, key: u32, name: &[u8], descriptor: &[u8]) -> Option<&'static Method> {
-        self.methods()
-            .iter()
-            .find(|method| method.key == key && method.name[..] == *name && method.descriptor[..] == *descriptor)
+        let is_wanted =
+            |method: &Method| method.key == key && method.name[..] == *name && method.descriptor[..] == *descriptor;
+        self.methods().iter().find(|method| is_wanted(method)).or_else(|| self.added_method(is_wanted))
     }
 
     pub fn find_field(&self, name: &[u8], descriptor: &[u8]) -> Option<&'static Field> {

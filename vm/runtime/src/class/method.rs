@@ -25,6 +25,8 @@ pub struct Method {
     pub is_overridden: AtomicBool,
     pub returns: Kind,
     traits: AtomicU8,
+    /// Whether a [swap](super::swap) made it.
+    pub(super) is_revised: bool,
 }
 
 /// Made when a method is first called.
@@ -86,6 +88,7 @@ impl Method {
             is_overridden: AtomicBool::new(false),
             returns: Kind::of(descriptor::return_type(&info.descriptor)),
             traits: AtomicU8::new(0),
+            is_revised: false,
         }
     }
 

@@ -23,6 +23,7 @@ mod registry;
 pub mod resolve;
 mod shared;
 mod storage;
+pub(crate) mod swap;
 
 use std::fmt;
 use std::sync::atomic::{AtomicPtr, AtomicU8, AtomicU32, AtomicU64, AtomicUsize, Ordering};
@@ -35,11 +36,12 @@ pub use loader::Loader;
 pub use method::{Body, Implementation, Method, Trait};
 pub use module::{Export, Module, Package};
 pub use polymorphic::{Intrinsic, Linked, handle_offsets, handle_target, member_target, set_member_target};
-pub use pool::{Loadable, Resolved};
+pub use pool::{Loadable, Pool, Resolved};
 pub use registry::{Classes, LoaderFigures};
 use serval_classfile::ClassFile;
 use serval_heap::Shape;
 pub use storage::Storage;
+pub use swap::{Edit, SwapRules};
 
 use crate::{Kind, Name, Obj, Ref, Thread, Thrown, flags};
 

@@ -2,10 +2,18 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use serval_classfile::{Constant, PoolIndex, descriptor, reference_kind};
+use serval_classfile::{ClassFile, Constant, PoolIndex, descriptor, reference_kind};
 
 use super::{Linked, access, resolve};
 use crate::{Class, Field, Kind, Method, Name, Obj, Result, Root, Thread, Thrown, Value, classes, exception, vm};
+
+/// The constants of one version of a class, with what they have been resolved to.
+#[derive(Clone, Copy)]
+pub struct Pool {
+    pub class: &'static Class,
+    pub file: &'static ClassFile,
+    cache: &'static [AtomicU32],
+}
 
 /// What an entry has been resolved to.
 #[derive(Clone, Copy)]
@@ -61,20 +69,49 @@ impl SavedError {
 }
 
 impl Class {
-    fn cache(&self, index: PoolIndex) -> &'static AtomicU32 {
-        let make = || self.storage.place_all((0..self.class_file().pool.len()).map(|_| AtomicU32::new(0)));
-        &self.pool.get_or_init(make)[usize::from(index.0)]
+    /// That of its own file. A method's code refers to [`Method::pool`].
+    #[inline]
+    pub fn pool(&self) -> Pool {
+        // SAFETY: classes sit in arenas, and are handed out as `'static`.
+        let class = unsafe { Class::at(self.address()) };
+        let file = class.class_file();
+        let make = || class.storage.place_all((0..file.pool.len()).map(|_| AtomicU32::new(0)));
+        Pool { class, file, cache: class.pool.get_or_init(make) }
+    }
+
+    pub fn resolve_class(&'static self, thread: &Thread, index: PoolIndex) -> Result<&'static Class> {
+        self.pool().resolve_class(thread, index)
+    }
+
+    pub(super) fn save_error(&self, key: usize, error: SavedError) {
+        self.storage.contents.lock().errors.entry(key).or_insert(error);
+    }
+
+    pub(super) fn saved_error(&self, thread: &Thread, key: usize) -> Option<Thrown> {
+        let saved = self.storage.contents.lock().errors.get(&key).cloned();
+        saved.map(|saved| saved.throw(thread))
+    }
+}
+
+impl Pool {
+    /// For another version of the class's file. `cache` has a zero for each entry.
+    pub(super) fn of_version(class: &'static Class, file: &'static ClassFile, cache: &'static [AtomicU32]) -> Pool {
+        Pool { class, file, cache }
+    }
+
+    fn cache(self, index: PoolIndex) -> &'static AtomicU32 {
+        &self.cache[usize::from(index.0)]
     }
 
     /// The entry, if it has been resolved. This reaches no safepoint.
-    pub fn resolved(&self, index: PoolIndex) -> Option<Resolved> {
+    pub fn resolved(self, index: PoolIndex) -> Option<Resolved> {
         let address = self.cache(index).load(Ordering::Acquire);
         if address == 0 {
             return None;
         }
         // SAFETY: each kind of entry caches the address of its own kind of result, which the loader keeps alive.
         Some(unsafe {
-            match self.class_file().pool.get(index)? {
+            match self.file.pool.get(index)? {
                 Constant::Class(_) => Resolved::Class(Class::at(address)),
                 Constant::Field { .. } => Resolved::Field(Field::at(address)),
                 Constant::Method { .. } if address & LINKED != 0 => {
@@ -88,7 +125,7 @@ impl Class {
 
     /// Resolves an entry once. Of racing threads, the first to finish decides for all.
     #[inline]
-    fn once(&self, thread: &Thread, index: PoolIndex, resolve: impl FnOnce() -> Result<u32>) -> Result<u32> {
+    fn once(self, thread: &Thread, index: PoolIndex, resolve: impl FnOnce() -> Result<u32>) -> Result<u32> {
         let cache = self.cache(index);
         let cached = || Some(cache.load(Ordering::Acquire)).filter(|address| *address != 0);
         if let Some(address) = cached() {
@@ -97,65 +134,57 @@ impl Class {
         let key = std::ptr::from_ref(cache) as usize;
         let outcome = self.remembering_errors(thread, key, resolve);
         if let Ok(address) = outcome {
-            let contents = self.storage.contents.lock();
+            let contents = self.class.storage.contents.lock();
             if !contents.errors.contains_key(&key) {
                 let _ = cache.compare_exchange(0, address, Ordering::AcqRel, Ordering::Acquire);
             }
         }
-        cached().ok_or_else(|| outcome.err().or_else(|| self.saved_error(thread, key)).expect("a thread has failed"))
+        cached()
+            .ok_or_else(|| outcome.err().or_else(|| self.class.saved_error(thread, key)).expect("a thread has failed"))
     }
 
     /// Runs `resolve`, unless it has failed with a linkage error for this `key` before (JVMS 5.4.3).
-    fn remembering_errors<T>(&self, thread: &Thread, key: usize, resolve: impl FnOnce() -> Result<T>) -> Result<T> {
-        if let Some(earlier) = self.saved_error(thread, key) {
+    fn remembering_errors<T>(self, thread: &Thread, key: usize, resolve: impl FnOnce() -> Result<T>) -> Result<T> {
+        if let Some(earlier) = self.class.saved_error(thread, key) {
             return Err(earlier);
         }
         resolve().inspect_err(|thrown| {
             if thrown.is(exception::LINKAGE) {
                 let cause = thrown.cause().map(|cause| Box::new(SavedError::of(&cause)));
-                self.save_error(key, SavedError { cause, ..SavedError::of(thrown) });
+                self.class.save_error(key, SavedError { cause, ..SavedError::of(thrown) });
             }
         })
     }
 
-    pub(super) fn save_error(&self, key: usize, error: SavedError) {
-        self.storage.contents.lock().errors.entry(key).or_insert(error);
-    }
-
-    pub(super) fn saved_error(&self, thread: &Thread, key: usize) -> Option<Thrown> {
-        let saved = self.storage.contents.lock().errors.get(&key).cloned();
-        saved.map(|saved| saved.throw(thread))
-    }
-
-    pub fn resolve_class(&'static self, thread: &Thread, index: PoolIndex) -> Result<&'static Class> {
+    pub fn resolve_class(self, thread: &Thread, index: PoolIndex) -> Result<&'static Class> {
         let address = self.once(thread, index, || {
-            let file = self.class_file();
+            let file = self.file;
             let name = file.pool.class_text(index);
-            let class = if file.name[..] == *name { self } else { self.loader.resolve(thread, name)? };
-            access::check_class(thread, self, class).map(|()| class.address())
+            let class = if file.name[..] == *name { self.class } else { self.class.loader.resolve(thread, name)? };
+            access::check_class(thread, self.class, class).map(|()| class.address())
         })?;
         // SAFETY: the loader keeps the classes that it has resolved.
         Ok(unsafe { Class::at(address) })
     }
 
-    pub fn resolve_field(&'static self, thread: &Thread, index: PoolIndex) -> Result<&'static Field> {
+    pub fn resolve_field(self, thread: &Thread, index: PoolIndex) -> Result<&'static Field> {
         let address = self.once(thread, index, || {
-            let member = self.class_file().pool.member(index);
+            let member = self.file.pool.member(index);
             let named = self.resolve_class(thread, member.class)?;
-            resolve::field(thread, Some(self), named, &member.name, &member.descriptor).map(Field::address)
+            resolve::field(thread, Some(self.class), named, &member.name, &member.descriptor).map(Field::address)
         })?;
         // SAFETY: as in `resolve_class`.
         Ok(unsafe { Field::at(address) })
     }
 
     /// Gives [`Resolved::Method`] or [`Resolved::Linked`].
-    pub fn resolve_method(&'static self, thread: &Thread, index: PoolIndex) -> Result<Resolved> {
+    pub fn resolve_method(self, thread: &Thread, index: PoolIndex) -> Result<Resolved> {
         self.once(thread, index, || {
-            let member = self.class_file().pool.member(index);
+            let member = self.file.pool.member(index);
             let named = self.resolve_class(thread, member.class)?;
             let polymorphic = named.polymorphic_method(&member.name).filter(|_| !member.is_interface);
             let declared = polymorphic.map_or(&member.descriptor, |method| &method.descriptor);
-            let method = resolve::method(thread, Some(self), named, &member.name, declared, member.is_interface)?;
+            let method = resolve::method(thread, Some(self.class), named, &member.name, declared, member.is_interface)?;
             if polymorphic.is_none() {
                 return Ok(method.address());
             }
@@ -163,33 +192,28 @@ impl Class {
                 return Ok(instance.address());
             }
             let method_type = self.method_type(thread, &member.descriptor)?;
-            let linkage = vm().library.link_polymorphic(thread, self, named, &member.name, method_type)?;
-            Ok(std::ptr::from_ref(Linked::keep(thread, self, &linkage)?) as usize as u32 | LINKED)
+            let linkage = vm().library.link_polymorphic(thread, self.class, named, &member.name, method_type)?;
+            Ok(std::ptr::from_ref(Linked::keep(thread, self.class, &linkage)?) as usize as u32 | LINKED)
         })?;
         Ok(self.resolved(index).expect("it was just resolved"))
     }
 
     /// Links the `invokedynamic` instruction that `site` identifies.
-    pub(crate) fn link_call_site(
-        &'static self,
-        thread: &Thread,
-        index: PoolIndex,
-        site: usize,
-    ) -> Result<&'static Linked> {
+    pub(crate) fn link_call_site(self, thread: &Thread, index: PoolIndex, site: usize) -> Result<&'static Linked> {
         self.remembering_errors(thread, site, || {
             let (bootstrap, name, method_descriptor, arguments) = self.bootstrap(thread, index)?;
             let method_type = self.method_type(thread, &method_descriptor)?;
-            let linkage = vm().library.link_call_site(thread, self, bootstrap, &name, method_type, arguments)?;
-            Linked::keep(thread, self, &linkage)
+            let linkage = vm().library.link_call_site(thread, self.class, bootstrap, &name, method_type, arguments)?;
+            Linked::keep(thread, self.class, &linkage)
         })
     }
 
     /// Resolves anything that `ldc` can load.
-    pub fn resolve_constant(&'static self, thread: &Thread, index: PoolIndex) -> Result<Loadable> {
+    pub fn resolve_constant(self, thread: &Thread, index: PoolIndex) -> Result<Loadable> {
         if let Some(known) = self.constant(index) {
             return Ok(known);
         }
-        let pool = &self.class_file().pool;
+        let pool = &self.file.pool;
         let constant = pool.get(index).expect("a checked index");
         if let Constant::Class(_) = constant {
             return self.resolve_class(thread, index).map(Loadable::Class);
@@ -204,17 +228,17 @@ impl Class {
                     thread.check_stack()?;
                     let (bootstrap, name, field_descriptor, arguments) = self.bootstrap(thread, index)?;
                     let constant_type = self.resolve_type(thread, &field_descriptor)?;
-                    vm().library.link_constant(thread, self, bootstrap, &name, constant_type, arguments)?
+                    vm().library.link_constant(thread, self.class, bootstrap, &name, constant_type, arguments)?
                 }
             };
-            Ok(self.storage.new_root(object.as_ref()).address())
+            Ok(self.class.storage.new_root(object.as_ref()).address())
         })?;
         Ok(self.constant(index).expect("it was just resolved"))
     }
 
     /// What `ldc` loads, if it needs no resolving. The thread must be inside the VM; this reaches no safepoint.
-    pub fn constant(&self, index: PoolIndex) -> Option<Loadable> {
-        let pool = &self.class_file().pool;
+    pub fn constant(self, index: PoolIndex) -> Option<Loadable> {
+        let pool = &self.file.pool;
         let primitive = |kind: Kind, value: Value| Some(Loadable::Primitive(kind, value.bits()));
         match (pool.get(index)?, self.resolved(index)) {
             (Constant::Integer(value), _) => primitive(Kind::Int, value.into()),
@@ -233,7 +257,7 @@ impl Class {
     }
 
     /// A loadable constant as an object.
-    pub fn boxed_constant(&'static self, thread: &Thread, index: PoolIndex) -> Result<Option<Obj>> {
+    pub fn boxed_constant(self, thread: &Thread, index: PoolIndex) -> Result<Option<Obj>> {
         match (self.resolve_constant(thread, index)?, self.resolved(index)) {
             (_, Some(Resolved::Object(root))) | (Loadable::Object(root), _) => Ok(root.get()),
             (Loadable::Class(class), _) => Ok(Some(class.mirror())),
@@ -243,12 +267,14 @@ impl Class {
     }
 
     /// The bootstrap method, name, descriptor and static arguments of a dynamic constant or call site.
-    fn bootstrap(&'static self, thread: &Thread, index: PoolIndex) -> Result<(Obj, Name, Name, Obj)> {
-        let file = self.class_file();
+    fn bootstrap(self, thread: &Thread, index: PoolIndex) -> Result<(Obj, Name, Name, Obj)> {
+        let file = self.file;
         let Some(Constant::Dynamic { bootstrap, name_and_type } | Constant::InvokeDynamic { bootstrap, name_and_type }) =
             file.pool.get(index)
         else {
-            return Err(thread.throw(exception::VERIFY, format!("constant {} of {self} cannot be loaded", index.0)));
+            return Err(
+                thread.throw(exception::VERIFY, format!("constant {} of {} cannot be loaded", index.0, self.class))
+            );
         };
         let specifier = &file.bootstrap_methods[usize::from(bootstrap)];
         let handle = self.boxed_constant(thread, specifier.handle)?.ok_or_else(|| thread.null_pointer())?;
@@ -258,12 +284,12 @@ impl Class {
         Ok((handle, name, member_descriptor, arguments))
     }
 
-    fn resolve_type(&'static self, thread: &Thread, field_descriptor: &[u8]) -> Result<&'static Class> {
-        let class = self.loader.resolve_descriptor(thread, field_descriptor)?;
-        access::check_class(thread, self, class).map(|()| class)
+    fn resolve_type(self, thread: &Thread, field_descriptor: &[u8]) -> Result<&'static Class> {
+        let class = self.class.loader.resolve_descriptor(thread, field_descriptor)?;
+        access::check_class(thread, self.class, class).map(|()| class)
     }
 
-    fn method_type(&'static self, thread: &Thread, method_descriptor: &[u8]) -> Result<Obj> {
+    fn method_type(self, thread: &Thread, method_descriptor: &[u8]) -> Result<Obj> {
         let parameters: Vec<_> = descriptor::parameters(method_descriptor)
             .map(|parameter| self.resolve_type(thread, parameter))
             .collect::<Result<_>>()?;
@@ -271,18 +297,18 @@ impl Class {
         vm().library.method_type(thread, returns, &parameters)
     }
 
-    fn method_handle(&'static self, thread: &Thread, kind: u8, member: PoolIndex) -> Result<Obj> {
-        let member = self.class_file().pool.member(member);
+    fn method_handle(self, thread: &Thread, kind: u8, member: PoolIndex) -> Result<Obj> {
+        let member = self.file.pool.member(member);
         let owner = self.resolve_class(thread, member.class)?;
         let member_type = if kind <= reference_kind::PUT_STATIC {
             self.resolve_type(thread, &member.descriptor)?.mirror()
         } else if owner.is_interface() != member.is_interface {
             let message =
-                format!("Inconsistent constant pool data in class {self}: {owner} is not of the expected sort");
+                format!("Inconsistent constant pool data in class {}: {owner} is not of the expected sort", self.class);
             return Err(thread.throw(exception::INCOMPATIBLE_CHANGE, message));
         } else {
             self.method_type(thread, &member.descriptor)?
         };
-        vm().library.method_handle(thread, self, kind, owner, &member.name, member_type)
+        vm().library.method_handle(thread, self.class, kind, owner, &member.name, member_type)
     }
 }

@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::{Relaxed, Release, SeqCst};
 use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use parking_lot::Mutex;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use serval_heap::Arena;
 
 use super::history::COMPILATIONS;
@@ -97,7 +97,13 @@ impl Installed {
     pub fn install(&self, task: Task, compiled: Compiled) -> Option<Range<usize>> {
         let Compiled { assembled, invalid, not_overridden, foreign, .. } = compiled;
         let mut registry = self.registry.lock();
-        if not_overridden.iter().any(|method| method.is_overridden.load(SeqCst)) {
+        // A frame of a replaced method may still get an entry into its loop.
+        let sources = assembled.metadata.scopes.iter().skip(task.loop_entry.is_some().into());
+        // SAFETY: the caller holds these methods.
+        let mut sources = sources.map(|scope| unsafe { Method::at(scope.method) });
+        if not_overridden.iter().any(|method| method.is_overridden.load(SeqCst))
+            || sources.any(|method| method.current() != method)
+        {
             return None;
         }
         let (mut bytes, calls) = (assembled.bytes, assembled.calls);
@@ -187,6 +193,14 @@ pub(crate) fn method_overridden(method: &Method) {
             registry.invalidate(entry);
         }
     }
+}
+
+/// Called in a pause with the addresses of methods that are about to get new bodies.
+pub(crate) fn methods_replaced(methods: &FxHashSet<u32>) {
+    let Some(mut registry) = INSTALLED.get().map(|installed| installed.registry.lock()) else { return };
+    let is_outdated = |entry: &&Entry| entry.code.metadata.scopes.iter().any(|scope| methods.contains(&scope.method));
+    let outdated: Vec<usize> = registry.entries.values().filter(is_outdated).map(|entry| entry.code.entry()).collect();
+    outdated.into_iter().for_each(|entry| registry.invalidate(entry));
 }
 
 /// Called in a pause with classes that are about to be freed; their storages say that they are dead.

@@ -19,12 +19,12 @@ use std::sync::OnceLock;
 use std::sync::atomic::AtomicU32;
 
 use code::Installed;
-pub(crate) use code::{classes_died, collected, method_overridden, release_arenas};
+pub(crate) use code::{classes_died, collected, method_overridden, methods_replaced, release_arenas};
 pub(crate) use frames::{visit_roots, walk};
 pub use history::{MethodState, compilations};
 pub use metadata::*;
+pub(crate) use queue::{HOT, count_calls, count_loop};
 pub use queue::{Task, finish, heat, next_task, set_compiler};
-pub(crate) use queue::{count_calls, count_loop};
 
 use crate::{Class, Kind, Method, Obj, Ref, Result, Slot, Thread, Thrown};
 
@@ -59,6 +59,12 @@ fn installed() -> &'static Installed {
 #[inline]
 pub fn interpreter_entry() -> usize {
     stubs::interpret as *const () as usize
+}
+
+/// The [`Method::entry`] of a method that a swap has replaced.
+#[inline]
+pub(crate) fn forwarding_entry() -> usize {
+    stubs::forward as *const () as usize
 }
 
 /// Runs compiled code from the interpreter.

@@ -14,7 +14,7 @@ use super::{Compiled, INSTALLED, Reason, installed, interpreter_entry};
 use crate::{CompileMode, Method, Obj, Thread, vm};
 
 /// The heat at which a method is compiled. A call counts 1.
-const HOT: u32 = 1000;
+pub(crate) const HOT: u32 = 1000;
 const EARLY: u32 = 64;
 const BACK_EDGES_A_CALL: u32 = 8;
 /// How often a running loop has to ask before it gets an entry of its own.
@@ -44,8 +44,12 @@ pub fn set_compiler(run: fn(&Thread)) {
     COMPILER.get_or_init(|| run);
 }
 
-/// Called at the first and then every 64th interpreted call of a method. It may reach a safepoint.
+/// Called at the first and then every 64th interpreted call of a method, and more often if it can be swapped. It may reach
+/// a safepoint.
 pub(crate) fn count_calls(thread: &Thread, method: &'static Method) {
+    if method.quickened().unreported.load(Relaxed) == 0 {
+        crate::class::swap::note_call(thread, method);
+    }
     if heat(method) >= if is_early() { EARLY } else { HOT } && !has_code(method) {
         enqueue(Task { method, loop_entry: None });
         await_if_early(thread, method);

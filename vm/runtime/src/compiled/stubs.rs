@@ -45,6 +45,12 @@ pub unsafe extern "C" fn interpret() {
     naked_asm!("lea rax, [rip + {call}]", "jmp {leave}", call = sym helpers::interpret, leave = sym call_rust)
 }
 
+/// The entry point of a method that has been replaced. The interpreter knows it by its address, and calls the successor.
+#[unsafe(naked)]
+pub unsafe extern "C" fn forward() {
+    naked_asm!("jmp {interpret}", interpret = sym interpret)
+}
+
 /// Searches the receiver's interface table beyond the first entry, and has Rust select the method if it is not there.
 #[unsafe(naked)]
 pub unsafe extern "C" fn dispatch() {

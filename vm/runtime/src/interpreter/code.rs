@@ -17,6 +17,10 @@ pub struct Quickened {
     pub(super) is_synchronized: bool,
     /// Whether one of its handlers has caught something.
     pub has_caught: AtomicBool,
+    /// A call is [reported](crate::compiled::count_calls) if the count of earlier ones has none of these bits.
+    pub(crate) unreported: AtomicU8,
+    /// The address of the method that a swap has replaced this one with, or zero.
+    pub(crate) successor: AtomicU32,
 }
 
 /// An instruction is quickened by writing its operand and then its operation, which are read in the opposite order.
@@ -49,6 +53,8 @@ impl Method {
 }
 
 impl Quickened {
+    pub(crate) const UNREPORTED: u8 = 63;
+
     pub(crate) fn new(method: &Method, code: &Code) -> Self {
         let mut translator = Translator { words: Vec::with_capacity(code.bytes.len()), jumps: Vec::new(), bci: 0 };
         for (bci, instruction) in instructions(&code.bytes) {
@@ -66,6 +72,8 @@ impl Quickened {
             frame_slots: max_locals + Frame::SLOTS + usize::from(code.max_stack) + 1,
             is_synchronized: method.is_synchronized(),
             has_caught: AtomicBool::new(false),
+            unreported: AtomicU8::new(if method.class.is_swappable() { 0 } else { Self::UNREPORTED }),
+            successor: AtomicU32::new(0),
         }
     }
 

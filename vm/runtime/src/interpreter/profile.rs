@@ -140,7 +140,9 @@ impl Method {
         // SAFETY: each operation is quickened with the address of what is read here.
         unsafe {
             match (decode(&code.bytes, bci).0, operation) {
-                (Instruction::Constant(index), _) => self.class.constant(index).map_or(Site::Unreached, Site::Constant),
+                (Instruction::Constant(index), _) => {
+                    self.pool().constant(index).map_or(Site::Unreached, Site::Constant)
+                }
                 (Instruction::Branch { .. }, _) => {
                     Site::Branch { taken: words[1].operand() >> 16, not_taken: words[1].operand() & 0xffff }
                 }
@@ -148,7 +150,7 @@ impl Method {
                     Site::Switch(words[1..=operand as usize + 1].iter().map(|word| word.extra.load(Relaxed)).collect())
                 }
                 (_, op::NOP) => Site::Unreached,
-                (Instruction::Field { index, .. }, _) => match self.class.resolved(index) {
+                (Instruction::Field { index, .. }, _) => match self.pool().resolved(index) {
                     Some(Resolved::Field(field)) => Site::Field(field),
                     _ => Site::Unreached,
                 },

@@ -6,7 +6,7 @@ use serval_classfile::{Instruction, PoolIndex, decode, descriptor};
 
 use super::profile::ProfiledSite;
 use super::{Word, op};
-use crate::class::{Dispatch, Loadable, Resolved, resolve};
+use crate::class::{Dispatch, Loadable, Pool, Resolved, resolve};
 use crate::{Class, Kind, Method, Result, Thread, exception};
 
 struct Quick {
@@ -25,16 +25,16 @@ impl Quick {
 /// Gives the operation and operand to run for `word`, and writes them into it if they will always do.
 #[inline(never)]
 pub(super) fn quicken(thread: &Thread, method: &'static Method, word: &Word) -> Result<(u8, u32)> {
-    let class = method.class;
+    let (class, pool) = (method.class, method.pool());
     let placed = |value: &'static ProfiledSite| std::ptr::from_ref(value) as usize as u32;
     let type_test = |op: u8, index: PoolIndex| {
-        let site = ProfiledSite::new(Some(class.resolve_class(thread, index)?), None, 0, 0);
+        let site = ProfiledSite::new(Some(pool.resolve_class(thread, index)?), None, 0, 0);
         Ok(Quick::new(op, placed(class.storage.place(site))))
     };
     let quick = match decode(&method.code.as_ref().expect("it is running").bytes, word.bci).0 {
-        Instruction::Constant(index) => constant(class, class.resolve_constant(thread, index)?),
+        Instruction::Constant(index) => constant(class, pool.resolve_constant(thread, index)?),
         Instruction::Field { opcode, index } => {
-            let (quick, resolved) = (field(thread, method, opcode, index)?, class.resolve_field(thread, index)?);
+            let (quick, resolved) = (field(thread, method, opcode, index)?, pool.resolve_field(thread, index)?);
             if resolved.is_per_tenant() {
                 resolved.class.initialize(thread)?;
                 let address = thread.tenant_static_address(resolved, opcode == op::PUTSTATIC);
@@ -42,23 +42,23 @@ pub(super) fn quicken(thread: &Thread, method: &'static Method, word: &Word) -> 
             }
             quick
         }
-        Instruction::Invoke { opcode, index } => call(thread, class, opcode, index)?,
+        Instruction::Invoke { opcode, index } => call(thread, pool, opcode, index)?,
         Instruction::InvokeDynamic(index) => {
-            let linked = class.link_call_site(thread, index, std::ptr::from_ref(word) as usize)?;
+            let linked = pool.link_call_site(thread, index, std::ptr::from_ref(word) as usize)?;
             Quick::new(op::CALL_LINKED, std::ptr::from_ref(linked) as usize as u32)
         }
         Instruction::New(index) => {
-            let made = class.resolve_class(thread, index)?;
+            let made = pool.resolve_class(thread, index)?;
             if !made.is_instantiable() {
                 return Err(thread.throw(exception::INSTANTIATION_ERROR, made.java_name()));
             }
             Quick { op: op::NEW, operand: made.address(), initializes: Some(made) }
         }
         Instruction::NewReferenceArray(index) => {
-            Quick::new(op::NEW_ARRAY, class.resolve_class(thread, index)?.array_class(thread)?.address())
+            Quick::new(op::NEW_ARRAY, pool.resolve_class(thread, index)?.array_class(thread)?.address())
         }
         Instruction::NewMultiArray(index, _) => {
-            Quick::new(op::MULTIANEWARRAY, class.resolve_class(thread, index)?.address())
+            Quick::new(op::MULTIANEWARRAY, pool.resolve_class(thread, index)?.address())
         }
         Instruction::CheckCast(index) => type_test(op::CHECKCAST, index)?,
         Instruction::InstanceOf(index) => type_test(op::INSTANCEOF, index)?,
@@ -90,8 +90,8 @@ fn constant(class: &Class, value: Loadable) -> Quick {
 }
 
 fn field(thread: &Thread, method: &'static Method, opcode: u8, index: PoolIndex) -> Result<Quick> {
-    let class = method.class;
-    let field = class.resolve_field(thread, index)?;
+    let (class, pool) = (method.class, method.pool());
+    let field = pool.resolve_field(thread, index)?;
     let (is_static, is_store) =
         (matches!(opcode, op::GETSTATIC | op::PUTSTATIC), matches!(opcode, op::PUTFIELD | op::PUTSTATIC));
     let (sort, initializer) = if is_static { ("static", "<clinit>") } else { ("non-static", "<init>") };
@@ -108,7 +108,7 @@ fn field(thread: &Thread, method: &'static Method, opcode: u8, index: PoolIndex)
         if field.class != class {
             return refuse(format!("class ({class}) than the field's declaring class"));
         }
-        if class.class_file().major >= 53 && method.name != initializer {
+        if pool.file.major >= 53 && method.name != initializer {
             return refuse(format!("method ({}) than the initializer method {initializer} ", method.name));
         }
     }
@@ -130,8 +130,9 @@ fn field(thread: &Thread, method: &'static Method, opcode: u8, index: PoolIndex)
     })
 }
 
-fn call(thread: &Thread, class: &'static Class, opcode: u8, index: PoolIndex) -> Result<Quick> {
-    let method = match class.resolve_method(thread, index)? {
+fn call(thread: &Thread, pool: Pool, opcode: u8, index: PoolIndex) -> Result<Quick> {
+    let class = pool.class;
+    let method = match pool.resolve_method(thread, index)? {
         Resolved::Method(method) => method,
         Resolved::Linked(linked) if opcode == op::INVOKEVIRTUAL => {
             return Ok(Quick::new(op::CALL_LINKED, std::ptr::from_ref(linked) as usize as u32));
@@ -149,7 +150,7 @@ fn call(thread: &Thread, class: &'static Class, opcode: u8, index: PoolIndex) ->
     if method.is_static() {
         return Ok(Quick { op: op::CALL, operand: method.address(), initializes: Some(method.class) });
     }
-    let named = class.resolve_class(thread, class.class_file().pool.member(index).class)?;
+    let named = pool.resolve_class(thread, pool.file.pool.member(index).class)?;
     method.class.link(thread)?;
     if opcode == op::INVOKESPECIAL {
         if method.is_constructor() && method.class.superclass.is_none() {

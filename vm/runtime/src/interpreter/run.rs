@@ -586,7 +586,7 @@ unsafe fn run_until_thrown(thread: &Thread, mut operation: u8, mut operand: u32)
                                 slow!(calls::lock(thread, calls::monitor_of(method, locals)));
                                 (*frame).kind = FrameKind::Synchronized;
                             }
-                            if count(&body.invocations).is_multiple_of(64) {
+                            if count(&body.invocations) as u8 & code.unreported.load(Relaxed) == 0 {
                                 save!();
                                 compiled::count_calls(thread, method);
                             }
@@ -594,6 +594,9 @@ unsafe fn run_until_thrown(thread: &Thread, mut operation: u8, mut operand: u32)
                                 slow!(thread.poll());
                             }
                             go_to!(pc)
+                        }
+                        Implementation::Bytecode(code) if entry == compiled::forwarding_entry() => {
+                            become_op!(op::CALL, code.successor.load(Relaxed))
                         }
                         Implementation::Bytecode(_) => {
                             thread.top.set(arguments);

@@ -46,7 +46,7 @@ impl Method {
             return None;
         }
         for handler in self.code.as_ref()?.handlers.iter().filter(|handler| handler.covers(bci)) {
-            match handler.catch_type.map(|index| self.class.resolve_class(thread, index)) {
+            match handler.catch_type.map(|index| self.pool().resolve_class(thread, index)) {
                 Some(Err(failure)) => *thrown = failure,
                 Some(Ok(class)) if !thrown.0.is_instance_of(class) => {}
                 _ => return Some(handler.target),

@@ -27,7 +27,7 @@ pub(super) struct Edge {
 pub(super) const ROOT: u32 = u32::MAX;
 
 pub(super) struct Search<'a> {
-    tenant: &'a Tenant,
+    tenant: Option<&'a Tenant>,
     /// How each node was reached. A node is an object, or a whole arena, which any object in it stands for.
     pub nodes: Vec<Edge>,
     expanded: usize,
@@ -44,21 +44,27 @@ pub(super) fn is_anchored(object: Ref) -> bool {
 }
 
 /// Loads what a search names, which must not happen while the world is stopped.
-pub(super) fn prepare() {
+pub(crate) fn prepare() {
     let _ = (CLASS_LOADER.get(), SOFT_REFERENCE.get(), REFERENT.field(), LOADER_ADDRESS.field(), classes::THREAD.get());
 }
 
 impl<'a> Search<'a> {
     pub fn new(tenant: &'a Tenant) -> Self {
         let storages = vm().classes.storages().into_iter().filter(|(_, loader)| tenant.has_loader(loader));
+        let tenant_arenas = storages.map(|(storage, _)| storage.arena.id()).collect();
+        Self { tenant: Some(tenant), tenant_arenas, ..Self::unbounded() }
+    }
+
+    /// A search that stops nowhere.
+    pub fn unbounded() -> Self {
         Self {
-            tenant,
+            tenant: None,
             nodes: Vec::new(),
             expanded: 0,
             // Zeroed lazily by the OS, so only the parts that cover live objects take memory.
             seen: vec![0; 1 << 26],
             seen_arenas: FxHashSet::default(),
-            tenant_arenas: storages.map(|(storage, _)| storage.arena.id()).collect(),
+            tenant_arenas: FxHashSet::default(),
             crossings: Vec::new(),
         }
     }
@@ -73,6 +79,7 @@ impl<'a> Search<'a> {
     }
 
     fn is_tenants(&self, object: Ref) -> bool {
+        let Some(tenant) = self.tenant else { return false };
         if is_anchored(object) {
             return self.tenant_arenas.contains(&vm().heap.arena_of(object.address()));
         }
@@ -80,9 +87,9 @@ impl<'a> Search<'a> {
         let is_its_loader = || {
             // SAFETY: the field is zero, or the address of a loader that this object keeps alive.
             let loader = unsafe { (LOADER_ADDRESS.get(&Obj::root(object)) as *const Loader).as_ref() };
-            loader.is_some_and(|loader| self.tenant.has_loader(loader))
+            loader.is_some_and(|loader| tenant.has_loader(loader))
         };
-        self.tenant.has_class(class) || (class.is_subtype_of(CLASS_LOADER.get()) && is_its_loader())
+        tenant.has_class(class) || (class.is_subtype_of(CLASS_LOADER.get()) && is_its_loader())
     }
 
     pub fn follow(&mut self, edge: Edge) {

@@ -7,6 +7,7 @@ pub(crate) mod budget;
 mod eviction;
 mod graph;
 mod holders;
+mod instances;
 mod tombstone;
 
 use std::ops::ControlFlow;
@@ -16,7 +17,9 @@ use std::sync::{Arc, Weak};
 pub use budget::{is_memory_short, measure};
 pub use eviction::Force;
 pub(crate) use eviction::{Eviction, Point};
+pub(crate) use graph::prepare as prepare_search;
 pub use holders::{Hold, Link, Step, THREAD_TARGET};
+pub(crate) use instances::find_held;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 
@@ -192,7 +195,7 @@ impl Method {
             if self.class.loader.is_bootstrap() { vm().library.per_tenant_statics(&self.class.name) } else { &[] };
         let is_use = |(_, instruction)| match instruction {
             serval_classfile::Instruction::Field { index, .. } => {
-                let name = self.class.class_file().pool.member(index).name;
+                let name = self.pool().file.pool.member(index).name;
                 names.iter().any(|listed| name == *listed)
             }
             _ => false,
