@@ -29,6 +29,7 @@ fn system_exit_stops_only_that_app() {
     server.under_load(NEIGHBOUR, || {
         server.get("/bad/probe/exit");
         assert_eq!(server.await_error("bad", "called System.exit")["state"], "stopped");
+        assert_eq!(server.get("/bad/probe/version").status, 503);
         await_unloaded(&server, 1);
     });
     assert_eq!(server.api("POST", "/api/apps/bad/reload")["state"], "running");

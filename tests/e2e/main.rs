@@ -11,6 +11,7 @@ mod examples;
 mod frameworks;
 mod isolation;
 mod javax;
+mod logs;
 mod naming;
 mod redeploy;
 mod redis;

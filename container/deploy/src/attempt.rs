@@ -5,9 +5,9 @@ use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use parking_lot::{MappedMutexGuard, MutexGuard};
-use serval_webapp::{Request, Severity};
+use serval_webapp::{Plan, Request, Severity};
 
-use crate::host::{Failure, Plan};
+use crate::host::Failure;
 use crate::project;
 use crate::settings::AppSettings;
 use crate::snapshot::Snapshot;
@@ -60,7 +60,7 @@ impl Shared {
         let Some(app) = state.apps.get_mut(name) else { return };
         (app.attempt, app.displaced, app.has_settled) = (None, None, true);
         if app.serving.is_none() {
-            self.host.unroute(&context_path(name));
+            self.host.refuse(&context_path(name));
         }
         for waiter in app.waiters.drain(..) {
             // A waiter that has left needs no answer.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-use serval_webapp::WebApp;
+use serval_webapp::Plan;
 
 /// Routing and the VM. The routing methods are called under the deployer's lock, and must not block.
 pub trait Host: Send + Sync {
@@ -13,6 +13,8 @@ pub trait Host: Send + Sync {
     fn hold(&self, context_path: &str);
     /// Answers every request for the context path with a page that shows the failure.
     fn explain(&self, context_path: &str, failure: &Failure);
+    /// Answers every request for the context path with 503: its app is there, but does not run.
+    fn refuse(&self, context_path: &str);
     fn unroute(&self, context_path: &str);
     /// The value of a `${name}` placeholder.
     fn property(&self, name: &str) -> Option<String>;
@@ -24,21 +26,6 @@ pub trait Host: Send + Sync {
     fn collect(&self);
     /// Whether a sweep would now cut what it otherwise leaves alone.
     fn is_memory_short(&self) -> bool;
-}
-
-pub struct Plan {
-    pub name: String,
-    pub number: u64,
-    /// Empty for the root app.
-    pub context_path: String,
-    pub app: Arc<WebApp>,
-    pub delegate: bool,
-    pub temp_folder: PathBuf,
-    pub max_heap: Option<u64>,
-    /// Whether a sweep also cuts what shared code's own data holds.
-    pub force_unload: bool,
-    /// To be called when the app tries to end the process. Does not block.
-    pub on_exit: Box<dyn Fn() + Send + Sync>,
 }
 
 pub trait Generation: Any + Send + Sync {

@@ -33,7 +33,7 @@ use std::sync::Arc;
 use serval_webapp::Reader;
 
 pub use commands::{CommandError, Upload};
-pub use host::{Failure, Generation, Hold, Host, Plan, Usage};
+pub use host::{Failure, Generation, Hold, Host, Usage};
 pub use settings::{AppSettings, Settings};
 pub use state::{AppState, AppStatus, Leak, LoaderOwner};
 

@@ -60,7 +60,7 @@ impl Shared {
     pub(crate) fn stop_all(self: &Arc<Self>) {
         let mut state = self.state.lock();
         for old in state.apps.values_mut().filter_map(|app| app.serving.take()).collect::<Vec<_>>() {
-            self.host.unroute(&context_path(&old.version.source.name));
+            self.host.refuse(&context_path(&old.version.source.name));
             self.retire(&mut state, old, Duration::ZERO, true);
         }
         self.stopped.wait_while(&mut state, |state| !state.retiring.is_empty());
@@ -77,7 +77,7 @@ impl Shared {
             (app.error, app.has_exited) = (Some(error), true);
             match app.attempt {
                 Some(_) => self.host.hold(&context_path(name)),
-                None => self.host.unroute(&context_path(name)),
+                None => self.host.refuse(&context_path(name)),
             }
             Some(old)
         });

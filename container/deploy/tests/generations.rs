@@ -9,7 +9,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
 use serval_deploy::*;
-use serval_webapp::{ArchiveLimits, Reader};
+use serval_webapp::{ArchiveLimits, Plan, Reader};
 use tempfile::TempDir;
 
 #[derive(Default)]
@@ -44,6 +44,10 @@ impl Host for FakeHost {
 
     fn compile(&self, _: &[PathBuf], _: &[PathBuf], _: &Path) -> Result<(), Failure> {
         Err(Failure::plain("this host has no compiler".to_owned()))
+    }
+
+    fn refuse(&self, path: &str) {
+        self.0.routes.lock().insert(path.to_owned(), "refused".to_owned());
     }
 
     fn unroute(&self, path: &str) {

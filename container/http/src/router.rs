@@ -56,6 +56,17 @@ struct Route {
     app: Option<Arc<dyn App>>,
 }
 
+struct Absent;
+
+impl App for Absent {
+    fn serve(self: Arc<Self>, _: Request) -> Reply {
+        Reply::Now(error_response(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "The app is not running. The server's log says why.",
+        ))
+    }
+}
+
 impl Router {
     /// Makes requests for `path` wait until it is set or removed.
     pub fn hold(&self, path: &str) {
@@ -64,6 +75,11 @@ impl Router {
 
     pub fn set(&self, path: &str, app: Arc<dyn App>) {
         self.replace(path, Some(Route { path: path.to_owned(), app: Some(app) }));
+    }
+
+    /// Answers 503 for `path`. Without a route, an app at an enclosing path would get its requests.
+    pub fn refuse(&self, path: &str) {
+        self.set(path, Arc::new(Absent));
     }
 
     pub fn remove(&self, path: &str) {

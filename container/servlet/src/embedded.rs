@@ -12,6 +12,9 @@ struct Embedded {
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 pub static PATH_LOADER_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/PathLoader.class"));
+pub static CONSOLE_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/Console.class"));
+pub static LOG_SETUP_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/LogSetup.class"));
+pub static LOG_HANDLER_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/LogHandler.class"));
 pub static LAZY_MESSAGES_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/LazyMessages.class"));
 
 /// Makes a class of the Servlet API use `LazyMessages`. The two names are equally long, so nothing else in the file moves.

@@ -6,7 +6,7 @@ use std::sync::Arc;
 use serde_json::json;
 use serval_http::{Limits, Pool};
 use serval_vm::{Env, MethodRef, Object, Value, Vm};
-use serval_webapp::WebApp;
+use serval_webapp::Plan;
 
 use crate::class_path::{self, Place};
 use crate::natives::{self, object};
@@ -18,25 +18,11 @@ pub struct EngineSettings {
     pub base: PathBuf,
     /// Whether error pages show stack traces.
     pub dev: bool,
+    /// Whether the standard streams and `java.util.logging` go through the log.
+    pub capture_output: bool,
     pub limits: Limits,
     /// `None` keeps sessions in memory.
     pub session_store: Option<Arc<SessionStore>>,
-}
-
-/// A generation to be made.
-pub struct Plan {
-    pub name: String,
-    pub number: u64,
-    /// Decoded; empty for the root app.
-    pub context_path: String,
-    pub app: Arc<WebApp>,
-    /// Whether the app's loader is parent-first.
-    pub delegate: bool,
-    pub temp_folder: PathBuf,
-    /// The limit on its live heap.
-    pub max_heap: Option<u64>,
-    /// Called in place of `System.exit`. Must not block.
-    pub on_exit: Box<dyn Fn() + Send + Sync>,
 }
 
 #[derive(Clone)]
@@ -79,7 +65,14 @@ impl Engine {
         let container = open(embedded::container_jars(&work)?)?;
         natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?, settings.session_store.clone());
         let pool = threads::pool(vm, "container".into(), 256, |_, _| Ok(()));
-        let bridge = threads::call(&pool, move |env| Bridge::load(env, common, container))?;
+        let capture_output = settings.capture_output;
+        let bridge = threads::call(&pool, move |env| {
+            let system = system_loader(env)?;
+            if capture_output {
+                natives::log::capture(vm, env, &system)?;
+            }
+            Bridge::load(env, system, common, container)
+        })?;
         Ok(Engine(Arc::new(Shared { vm, settings, pool, bridge })))
     }
 
@@ -123,7 +116,7 @@ impl Engine {
     }
 
     fn describe(&self, plan: &Plan) -> Result<Vec<u8>, Error> {
-        let EngineSettings { base, dev, limits, session_store } = &self.0.settings;
+        let EngineSettings { base, dev, limits, session_store, .. } = &self.0.settings;
         let roots: Vec<_> = plan.app.document_roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
         let session_file = base.join("data/sessions").join(format!("{}.sessions", plan.name));
         let paths = serde_json::to_value((&*plan.app, roots, std::path::absolute(&plan.temp_folder)?, session_file));
@@ -163,10 +156,7 @@ impl Engine {
 }
 
 impl Bridge {
-    fn load(env: &Env, common: Vec<Place>, container: Vec<Place>) -> Result<Bridge, Error> {
-        let class_loader = env.find_class(None, "java/lang/ClassLoader")?;
-        let system =
-            returned(env.call(&env.method(&class_loader, "getSystemClassLoader", "()Ljava/lang/ClassLoader;")?, &[])?)?;
+    fn load(env: &Env, system: Object, common: Vec<Place>, container: Vec<Place>) -> Result<Bridge, Error> {
         env.define_class(Some(&system), embedded::LAZY_MESSAGES_CLASS)?;
         let path_loader = env.define_class(Some(&system), embedded::PATH_LOADER_CLASS)?;
         let constructor =
@@ -205,6 +195,11 @@ impl Bridge {
             container_loader_id: env.loader_id(&container),
         })
     }
+}
+
+fn system_loader(env: &Env) -> Result<Object, Error> {
+    let class_loader = env.find_class(None, "java/lang/ClassLoader")?;
+    returned(env.call(&env.method(&class_loader, "getSystemClassLoader", "()Ljava/lang/ClassLoader;")?, &[])?)
 }
 
 fn returned(value: Value) -> Result<Object, Error> {

@@ -12,7 +12,7 @@ use serval_vm::{Env, JavaError, Leak, MethodRef, Object, Tenant, Value};
 
 use crate::engine::Bridge;
 use crate::exchanges::{self, Ticket};
-use crate::natives::{as_object, object};
+use crate::natives::{as_object, log, object};
 use crate::{Engine, Error, class_path, request_head, threads, timers};
 
 /// How long the app's own `destroy` methods and listeners may take.
@@ -175,13 +175,14 @@ impl Generation {
         let tenant = self.tenant.clone();
         let report = self.engine.with_env(move |env| env.evict(&tenant));
         for sentence in report.unwrap_or_else(|error| vec![error.to_string()]) {
-            tracing::warn!("{}: {sentence}", self.name);
+            tracing::warn!(app = self.name, "{sentence}");
         }
         if !self.requests.join(STEP_PATIENCE) {
-            tracing::warn!("{}: {} request threads have not ended", self.name, self.requests.threads());
+            tracing::warn!(app = self.name, "{} request threads have not ended", self.requests.threads());
         }
         self.step("clean up", |bridge| &bridge.retire, None, STOP_PATIENCE);
 
+        log::finish_lines(&self.name);
         RUNNING.write().remove(&self.id);
         let app = self.app.write().take();
         drop(app);
@@ -197,8 +198,8 @@ impl Generation {
         let outcome = threads::submit(&self.life_cycle, move |env| Ok(me.call(env, method, argument).map(drop)?));
         match outcome.recv_timeout(patience) {
             Ok(Ok(())) => {}
-            Ok(Err(error)) => tracing::error!("{}: the app failed to {aim}: {}", self.name, error.stack_trace()),
-            Err(_) => tracing::warn!("{}: the app did not {aim} within {} s", self.name, patience.as_secs()),
+            Ok(Err(error)) => tracing::error!(app = self.name, "the app failed to {aim}: {}", error.stack_trace()),
+            Err(_) => tracing::warn!(app = self.name, "the app did not {aim} within {} s", patience.as_secs()),
         }
     }
 
@@ -223,7 +224,7 @@ impl Generation {
             if let Err(error) =
                 threads::with_env(|env| self.call(env, |bridge| &bridge.run, Some(object(task))).map_err(Error::from))
             {
-                tracing::error!("{}: a task failed: {error}", self.name);
+                tracing::error!(app = self.name, "a task failed: {error}");
             }
         });
     }
@@ -264,7 +265,7 @@ impl App for Generation {
                 return;
             }
             if let Err(error) = threads::with_env(|env| me.handle(env, ticket, &head).map_err(Error::from)) {
-                tracing::error!("{}: a request failed: {error}", me.name);
+                tracing::error!(app = me.name, "a request failed: {error}");
             }
         });
         reply

@@ -21,8 +21,9 @@ pub mod users;
 use std::fmt;
 
 pub use embedded::api_jars;
-pub use engine::{Engine, EngineSettings, Plan};
+pub use engine::{Engine, EngineSettings};
 pub use generation::{Figures, Generation};
+pub use natives::log::{STANDARD_ERROR, STANDARD_OUTPUT};
 pub use session_store::{SessionSettings, SessionStore};
 
 /// Classes of Tomcat that a descriptor may name, because the container has an equivalent.

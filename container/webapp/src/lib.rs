@@ -15,6 +15,7 @@ pub mod javax;
 mod model;
 mod overrides;
 mod placeholders;
+mod plan;
 mod problem;
 mod validate;
 mod xml;
@@ -27,6 +28,7 @@ pub use index::Duplicate;
 pub use model::*;
 pub use overrides::Overrides;
 pub use placeholders::{Properties, expand};
+pub use plan::Plan;
 pub use problem::{Problem, Severity};
 
 use files::{Library, Store};

@@ -23,6 +23,10 @@ pub struct TenantFigures {
 }
 
 impl Tenant {
+    pub fn name(&self) -> &str {
+        &self.0.name
+    }
+
     /// Whether its memory has been freed.
     pub fn is_unloaded(&self) -> bool {
         self.0.is_unloaded()
@@ -61,6 +65,11 @@ impl Env {
     /// Charges this thread to a tenant, which also gets the threads that it starts.
     pub fn work_for(&self, tenant: &Tenant) {
         self.inside(|thread| drop(thread.work_for(Some(tenant.0.clone()))));
+    }
+
+    /// The tenant whose code is innermost on this thread's stack, or else the one that the thread works for.
+    pub fn acting_tenant(&self) -> Option<Tenant> {
+        self.inside(|thread| thread.acting_tenant().map(Tenant))
     }
 
     /// Runs the tenant's shutdown hooks, ends the threads that it started, unwinds all others out of its code, and lets go

@@ -11,6 +11,8 @@ use serde::{Deserialize, Deserializer};
 use serval_http::{Count, Size, Span};
 use serval_webapp::{ArchiveLimits, Overrides, Parameters};
 
+use super::logging::Log;
+
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 pub struct Config {
@@ -37,31 +39,6 @@ pub struct Vm {
     pub max_heap: Option<Size>,
     #[serde(deserialize_with = "vm_options")]
     pub options: Vec<String>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, deny_unknown_fields)]
-pub struct Log {
-    pub level: LogLevel,
-    pub format: LogFormat,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogLevel {
-    Error,
-    Warn,
-    #[default]
-    Info,
-    Debug,
-}
-
-#[derive(Clone, Copy, Default, Deserialize)]
-#[serde(rename_all = "lowercase")]
-pub enum LogFormat {
-    #[default]
-    Text,
-    Json,
 }
 
 #[derive(Default, Deserialize)]

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serval_deploy::{Failure, Generation, Hold, Host, Plan, Usage};
+use serval_deploy::{Failure, Generation, Hold, Host, Usage};
 use serval_http::{App, Reply, Request, Router};
 use serval_servlet::{Engine, Figures};
 use serval_vm::{Leak, TenantFigures, Vm};
+use serval_webapp::Plan;
 
 use super::javac;
 
@@ -45,6 +46,10 @@ impl Host for ServerHost {
         self.router.set(context_path, Arc::new(Explanation(failure.clone())));
     }
 
+    fn refuse(&self, context_path: &str) {
+        self.router.refuse(context_path);
+    }
+
     fn unroute(&self, context_path: &str) {
         self.router.remove(context_path);
     }
@@ -68,10 +73,7 @@ impl Host for ServerHost {
     }
 
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure> {
-        let Plan { name, number, context_path, app, delegate, temp_folder, max_heap, force_unload, on_exit } = plan;
-        let path = context_path.clone();
-        let plan =
-            serval_servlet::Plan { name, number, context_path: path, app, delegate, temp_folder, max_heap, on_exit };
+        let (context_path, force_unload) = (plan.context_path.clone(), plan.force_unload);
         let generation = self.java.wait().1.create(plan).map_err(failure)?;
         Ok(Arc::new(ServletGeneration { generation, router: self.router.clone(), context_path, force_unload }))
     }

@@ -4,6 +4,7 @@ mod check;
 mod config;
 mod host;
 mod javac;
+mod logging;
 mod new;
 mod remote;
 mod run;

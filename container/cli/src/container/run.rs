@@ -1,7 +1,6 @@
 //! `serval run`: puts the server together, and takes it apart on a signal.
 
 use std::fs::{self, File};
-use std::io::IsTerminal;
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
 use std::sync::Arc;
@@ -16,10 +15,9 @@ use serval_vm::{Options, Vm};
 use serval_webapp::Reader;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
-use tracing::Level;
 
 use super::Base;
-use super::config::{Config, Log, LogFormat, LogLevel};
+use super::config::Config;
 use super::host::ServerHost;
 
 /// Where a running server notes its admin listener, for the client commands.
@@ -66,7 +64,7 @@ impl Run {
         config.admin.port = self.admin_port.unwrap_or(config.admin.port);
         let options = vm_options(self.vm_arguments(&base, &config, vm_arguments)).map_err(|it| anyhow!(it))?;
         let session_store = SessionStore::open(&config.sessions, &base)?.map(Arc::new);
-        start_logging(&config.log);
+        config.log.start();
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!("cannot raise the limit on open files: {error}");
         }
@@ -98,7 +96,13 @@ impl Run {
         let vm = Vm::start(options).map_err(|error| anyhow!("{error}"))?;
 
         let address_file = base.join(ADDRESS_FILE);
-        let settings = EngineSettings { base, dev: self.dev, limits: config.http.limits, session_store };
+        let settings = EngineSettings {
+            base,
+            dev: self.dev,
+            capture_output: config.log.capture,
+            limits: config.http.limits,
+            session_store,
+        };
         host.enable(vm, Engine::start(vm, settings).map_err(|error| anyhow!("{error}"))?);
         for name in config.apps.keys().filter(|name| !deployer.apps().iter().any(|app| app.name == **name)) {
             tracing::warn!("conf/server.toml has settings for {name:?}, but no app has that name yet");
@@ -196,19 +200,5 @@ fn take_over(work: &Path) -> anyhow::Result<File> {
         Ok(()) => Ok(lock),
         Err(fs::TryLockError::WouldBlock) => bail!("another server is running in this base folder"),
         Err(fs::TryLockError::Error(error)) => Err(error.into()),
-    }
-}
-
-fn start_logging(log: &Log) {
-    let level = match log.level {
-        LogLevel::Error => Level::ERROR,
-        LogLevel::Warn => Level::WARN,
-        LogLevel::Info => Level::INFO,
-        LogLevel::Debug => Level::DEBUG,
-    };
-    let logger = tracing_subscriber::fmt().with_max_level(level).with_target(false).with_writer(std::io::stderr);
-    match log.format {
-        LogFormat::Text => logger.with_ansi(std::io::stderr().is_terminal()).init(),
-        LogFormat::Json => logger.json().flatten_event(true).with_span_list(false).init(),
     }
 }

@@ -2,6 +2,7 @@
 
 mod exchange;
 mod loader;
+pub mod log;
 mod services;
 
 use std::io;
@@ -17,6 +18,7 @@ type Outcome = Result<Value, JavaError>;
 pub fn register(vm: &'static Vm, users: Users, session_store: Option<Arc<SessionStore>>) {
     let natives = Class { vm, name: "serval/bridge/Native" };
     exchange::register(&natives);
+    log::register(vm, &natives);
     services::register(&natives, users);
     if let Some(store) = session_store {
         services::register_session_store(&natives, store);

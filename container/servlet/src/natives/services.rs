@@ -1,4 +1,4 @@
-//! The rest of what Java asks of the server: threads and timers, static files, text formats, logins, sessions and the log.
+//! The rest of what Java asks of the server: threads and timers, static files, text formats, logins and sessions.
 
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -17,7 +17,6 @@ pub(super) fn register(class: &Class, users: Users) {
     register_generation(class);
     register_text(class);
     class.add("selectFile", "(TTTT)[B", select_file);
-    class.add("log", "(ITT)V", log);
     class.add("randomId", "()T", |call| call.return_text(Some(&hex::encode_upper(call.io(users::random::<16>())?))));
     let users = Arc::new(users);
     let known = users.clone();
@@ -104,18 +103,4 @@ fn select_file(call: Call) -> Outcome {
     };
     let pieces: Vec<_> = pieces.iter().map(piece).collect();
     call.return_tree(Some(json!({ "status": response.status().as_u16(), "headers": headers, "pieces": pieces })))
-}
-
-fn log(call: Call) -> Outcome {
-    // Messages may quote clients. Further lines are indented, so that none can pass for an entry of its own.
-    let message =
-        call.text(2)?.replace(|c: char| c.is_control() && c != '\n' && c != '\t', " ").replace('\n', "\n    ");
-    let app = call.text(1)?;
-    match call.number(0) {
-        0 => tracing::debug!("{app}: {message}"),
-        1 => tracing::info!("{app}: {message}"),
-        2 => tracing::warn!("{app}: {message}"),
-        _ => tracing::error!("{app}: {message}"),
-    }
-    Ok(Value::Void)
 }

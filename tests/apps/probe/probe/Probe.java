@@ -72,7 +72,7 @@ public class Probe extends HttpServlet {
         public void contextInitialized(ServletContextEvent event) {
             ServletContext context = event.getServletContext();
             if (context.getInitParameter("fail") != null) {
-                throw new IllegalStateException(context.getInitParameter("fail"));
+                throw new IllegalStateException("cannot start", new IOException(context.getInitParameter("fail")));
             }
             if (context.getInitParameter("database") != null) {
                 context.setAttribute("starts", countStart(context.getInitParameter("database")));
@@ -132,11 +132,23 @@ public class Probe extends HttpServlet {
             case "/currency" -> out.print(java.util.Currency.getInstance("EUR"));
             case "/own" -> out.print(seesOwnStatic(request.getContextPath().length()));
             case "/slot" -> out.print(slot(query));
+            case "/print" -> print();
             case "/exit" -> System.exit(3);
             case "/litter" -> litter();
             case "/register" -> register();
             default -> response.sendError(404);
         }
+    }
+
+    private void print() {
+        System.out.close();
+        System.out.print("in two ");
+        System.out.println("\u001b[1mpieces \u20ac");
+        System.err.println("an error");
+        java.util.logging.Logger.getLogger("shop.cart").log(java.util.logging.Level.WARNING, "{0} items\nleft", 3);
+        getServletContext().log("from the context");
+        java.util.concurrent.ForkJoinPool.commonPool().submit(() -> System.out.println("on a shared thread")).join();
+        System.out.print("unfinished");
     }
 
     /** Is the first to use a class of the JDK, while it is being refused memory. */

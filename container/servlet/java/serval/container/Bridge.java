@@ -1,6 +1,5 @@
 package serval.container;
 
-import serval.bridge.Log;
 import serval.bridge.Node;
 
 /** The calls that the server makes. From {@link #noteThread} on, they run on a thread of the generation. */
@@ -32,13 +31,13 @@ public final class Bridge {
         else enter(app).threads.remove(Thread.currentThread());
     }
 
-    /** Returns null, or the cause of the failure on one line followed by its stack trace. */
+    /** Returns null, or a report of the failure. */
     static String start(Object app, Object previous) {
         try {
             enter(app).start((Application) previous);
             return null;
         } catch (Throwable failure) {
-            return summary(failure) + "\n" + Log.stackTrace(failure);
+            return StartFailure.report(failure);
         }
     }
 
@@ -85,12 +84,5 @@ public final class Bridge {
         if (thread.getContextClassLoader() != application.loader) thread.setContextClassLoader(application.loader);
         Thread.interrupted();
         return application;
-    }
-
-    private static String summary(Throwable failure) {
-        String text = failure instanceof StartFailure ? failure.getMessage() : failure.toString();
-        Throwable root = failure;
-        for (int depth = 0; root.getCause() != null && depth < 100; depth++) root = root.getCause();
-        return (root == failure || text.contains(root.toString()) ? text : text + ": " + root).replace('\n', ' ');
     }
 }
