@@ -13,6 +13,7 @@ stage=$(mktemp -d)
 trap 'rm -rf "$stage"' EXIT
 mkdir "$stage/$name"
 cp -r --parents README.md CHANGELOG.md docs conf/server.toml conf/serval.service webapps/ROOT "$stage/$name"
-cp "$SERVAL" "$stage/$name/serval"
+install "$SERVAL" "$stage/$name/serval"
+mkdir -p "$target"
 tar --create --gzip --owner=0 --group=0 --file "$target/$name.tar.gz" -C "$stage" "$name"
 echo "$target/$name.tar.gz"

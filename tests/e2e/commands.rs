@@ -1,9 +1,12 @@
 //! `serval check`, `serval user` and the clients of the admin API.
 
 use std::fs::{self, File};
+use std::io::Write;
+use std::net::{TcpListener, TcpStream};
+use std::process::Command;
 
 use crate::apps::{Files, PLUGINS, probe, probe_classes, web_xml};
-use crate::harness::{run, run_with_input};
+use crate::harness::{SERVAL, poll, project, run, run_with_input};
 use crate::server::{Server, send};
 
 #[test]
@@ -31,6 +34,78 @@ fn an_app_is_deployed_reloaded_and_undeployed() {
     );
     serval("undeploy shop").success();
     assert!(server.get("/shop/probe/version").status == 404 && !server.path("webapps/shop.war").exists());
+}
+
+#[test]
+fn exit_codes_tell_a_refusal_from_wrong_usage_and_from_no_answer() {
+    let mut server = Server::new();
+    let silent = TcpListener::bind("127.0.0.1:0").unwrap();
+    let expect = |server: &Server, line: &str, code, message: &str| {
+        let ended = run(&mut server.command(&line.split(' ').collect::<Vec<_>>()));
+        let output = ended.stdout + &ended.stderr;
+        assert!(ended.code == Some(code) && output.contains(message), "{line}: {:?} {output}", ended.code);
+    };
+    expect(&server, "status --json", 3, r#"{"error":"found no server in this base folder"#);
+    server.write("webapps/bad.war", probe(1).with_parameter("fail", "no database").zip());
+    server.write("shop.war", probe(1).zip());
+    server.start(&[]);
+    server.await_error("bad", "no database");
+    for (line, code, message) in [
+        ("deploy shop.war --name /", 0, "ROOT.war serves / as"),
+        ("deploy shop.war --name /api/v1", 0, "api#v1.war serves /api/v1 as"),
+        ("deploy shop.war --name store.war", 0, "store.war serves /store as"),
+        ("status /api/v1", 0, "running"),
+        ("undeploy /api/v1", 0, "is undeployed"),
+        ("status /api/v1", 1, "no app named"),
+        ("status bad", 1, "no database"),
+        ("status", 0, "no database"),
+        ("deploy none.war --json", 1, r#"{"error":"cannot read none.war"#),
+        ("deploy shop.war --name ../out", 1, "is not a name for an app"),
+        ("deploy shop.war --name /../out", 1, "is not a name for an app"),
+        ("undeploy ../conf", 1, "no app named"),
+        ("status --admin https://127.0.0.1:1", 2, "has no TLS"),
+        (&format!("reload shop --timeout 50ms --admin {}", silent.local_addr().unwrap()), 3, "no answer in 50ms"),
+        ("completions bash", 0, "undeploy"),
+    ] {
+        expect(&server, line, code, message);
+    }
+    assert!(!server.path("out.war").exists() && server.path("conf").exists());
+}
+
+#[test]
+fn an_upload_that_breaks_off_or_fails_to_start_changes_nothing() {
+    let mut server = Server::new();
+    server.write("webapps/app.war", probe(1).zip());
+    server.start(&[]);
+    let await_entries = |count| poll(|| (fs::read_dir(server.path("webapps")).unwrap().count() == count).then_some(()));
+    let token = fs::read_to_string(server.path("work/admin.token")).unwrap();
+    let mut upload = TcpStream::connect(server.admin_url.trim_start_matches("http://")).unwrap();
+    let head = format!("Host: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 9999999", token.trim());
+    write!(upload, "PUT /api/apps/app.war HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
+    upload.write_all(&probe(2).zip()).unwrap();
+    await_entries(2).expect("the upload is staged");
+    drop(upload);
+    await_entries(1).expect("the staged file is removed");
+
+    server.write("app.war", probe(3).with_parameter("fail", "no database").zip());
+    assert_eq!(run(&mut server.command(&["deploy", "app.war"])).code, Some(1));
+    assert_eq!(fs::read(server.path("webapps/app.war")).unwrap(), probe(1).zip());
+    assert_eq!(server.get("/app/probe/version").ok(), "version-1");
+}
+
+#[test]
+fn the_release_archive_serves_a_page_outside_the_checkout() {
+    let mut server = Server::new();
+    let mut package = Command::new(project("package.sh"));
+    let archive = run(package.env("SERVAL", SERVAL).env("CARGO_TARGET_DIR", server.path("out"))).success();
+    let unpack = ["--extract", "--strip-components=1", "--file", archive.trim()];
+    run(Command::new("tar").args(unpack).current_dir(server.path(""))).success();
+    assert!(server.path("conf/serval.service").exists() && server.path("docs/install.md").exists());
+    server.configure("");
+    server.write("webapps/ROOT/sum.jsp", "${6 * 7}");
+    server.program = server.path("serval");
+    server.start(&[]);
+    assert_eq!(server.get("/sum.jsp").ok(), "42");
 }
 
 #[test]

@@ -19,6 +19,7 @@ pub struct Server {
     process: Option<Child>,
     pub url: String,
     pub admin_url: String,
+    pub program: PathBuf,
     /// For the program's environment.
     pub variables: Vec<(&'static str, &'static str)>,
 }
@@ -39,7 +40,14 @@ pub struct Reply {
 impl Server {
     pub fn new() -> Server {
         let base = tempfile::tempdir().unwrap();
-        let server = Server { base, process: None, url: "".into(), admin_url: "".into(), variables: Vec::new() };
+        let server = Server {
+            base,
+            process: None,
+            url: "".into(),
+            admin_url: "".into(),
+            program: SERVAL.into(),
+            variables: Vec::new(),
+        };
         server.configure("");
         fs::create_dir(server.path("webapps")).unwrap();
         server
@@ -63,7 +71,7 @@ impl Server {
 
     /// The program, in the base folder.
     pub fn command(&self, arguments: &[&str]) -> Command {
-        let mut command = Command::new(SERVAL);
+        let mut command = Command::new(&self.program);
         command.args(arguments).current_dir(self.base.path()).env_remove("SERVAL_ADMIN_TOKEN");
         // As under a service manager.
         command.env_remove("LC_ALL").env_remove("LC_CTYPE").env_remove("LANG");

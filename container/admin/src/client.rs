@@ -4,6 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::pin::Pin;
 use std::task::{Context, Poll};
+use std::time::Duration;
 
 use bytes::Bytes;
 use http::{Method, Request, header};
@@ -17,10 +18,15 @@ use tokio::net::TcpStream;
 
 use crate::json;
 
+/// A server that is up lists its apps at once, whatever they do.
+const LISTING_PATIENCE: Duration = Duration::from_secs(30);
+
 pub struct Client {
     /// `HOST:PORT`.
     pub address: String,
     pub token: String,
+    /// How long a call may take. Without it, a change is awaited for as long as the app takes to start.
+    pub timeout: Option<Duration>,
 }
 
 #[derive(Debug)]
@@ -61,6 +67,7 @@ impl Client {
     }
 
     fn send<T: DeserializeOwned>(&self, method: Method, path: &str, body: RequestBody) -> Result<T, Error> {
+        let patience = self.timeout.unwrap_or(if method == Method::GET { LISTING_PATIENCE } else { Duration::MAX });
         let exchange = async {
             let request = Request::builder().method(method).uri(path).header(header::HOST, &self.address);
             let request = request.header(header::AUTHORIZATION, format!("Bearer {}", self.token)).body(body)?;
@@ -75,8 +82,12 @@ impl Client {
                 false => Err(Error::Refused(serde_json::from_slice::<json::Error>(&body).map_err(foreign)?.error)),
             })
         };
+        let timed = async {
+            let outcome = tokio::time::timeout(patience, exchange).await;
+            outcome.unwrap_or_else(|_| Err(format!("no answer in {patience:?}").into()))
+        };
         let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build();
-        let outcome = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(exchange));
+        let outcome = runtime.map_err(Into::into).and_then(|runtime| runtime.block_on(timed));
         outcome
             .map_err(|error| Error::Unreachable(format!("cannot reach the admin API at {}: {error}", self.address)))?
     }

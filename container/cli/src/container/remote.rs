@@ -1,15 +1,15 @@
 //! The commands that are clients of the admin API.
 
 use std::fs::{self, File};
-use std::io::IsTerminal;
+use std::io::{self, IsTerminal};
 use std::net::SocketAddr;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
-use anyhow::{Context, ensure};
 use serde::Serialize;
 use serval_admin::client::{Client, Error};
 use serval_admin::json::App;
+use serval_http::Span;
 
 use super::config::Config;
 use super::run::ADDRESS_FILE;
@@ -23,7 +23,7 @@ pub enum Remote {
     /// Upload a WAR or a jar to a running server, and wait until it serves
     Deploy {
         file: PathBuf,
-        /// The app's name, if not the file's
+        /// The app's name or path, if not the file's name
         #[arg(long)]
         name: Option<String>,
         #[command(flatten)]
@@ -43,6 +43,8 @@ pub enum Remote {
     },
     /// List a running server's apps
     Status {
+        /// Show only this app, and fail unless it is running
+        name: Option<String>,
         #[command(flatten)]
         target: Target,
     },
@@ -50,7 +52,7 @@ pub enum Remote {
 
 #[derive(clap::Args)]
 #[command(after_help = "The token is SERVAL_ADMIN_TOKEN, or else the base folder's work/admin.token.\n\
-                        Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 no server reached.")]
+                        Exit status: 0 done, 1 refused or failed, 2 wrong usage, 3 no server answered.")]
 pub struct Target {
     #[command(flatten)]
     base: Base,
@@ -58,8 +60,11 @@ pub struct Target {
     #[arg(long, value_name = "N")]
     admin_port: Option<u16>,
     /// The admin listener of a server elsewhere
-    #[arg(long, value_name = "HOST:PORT", conflicts_with = "admin_port")]
+    #[arg(long, value_name = "HOST:PORT", conflicts_with = "admin_port", value_parser = admin_address)]
     admin: Option<String>,
+    /// Stop waiting after this long, such as 90s; the server carries on
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<Span>,
     /// Print the API's answer
     #[arg(long)]
     json: bool,
@@ -67,44 +72,88 @@ pub struct Target {
 
 impl Remote {
     pub fn execute(self) -> anyhow::Result<ExitCode> {
-        let serves =
-            |app: &App| format!("{} serves {} as generation {}\n", app.source, app.path, app.generation.unwrap_or(0));
         match self {
-            Remote::Deploy { file: path, name, target } => {
-                let file = File::open(&path).with_context(|| format!("cannot read {}", path.display()))?;
-                let metadata = file.metadata()?;
-                ensure!(metadata.is_file(), "{} is not a file; expected a .war or a .jar", path.display());
-                let file_name = match name {
-                    Some(name) => format!("{name}.{}", path.extension().unwrap_or_default().display()),
-                    None => path.file_name().unwrap_or_default().display().to_string(),
-                };
-                let size = metadata.len();
-                target.report(
-                    target.client()?.deploy(&file_name, file, size, move |sent| show_progress(sent, size)),
-                    serves,
-                )
-            }
+            Remote::Deploy { file, name, target } => target.report(deploy(&file, name, &target), serves),
             Remote::Undeploy { name, target } => {
-                target.report(target.client()?.undeploy(&name), |_| format!("{name} is undeployed\n"))
+                let outcome = target.client().and_then(|client| client.undeploy(&app_name(&name)));
+                target.report(outcome, |_| format!("{name} is undeployed\n"))
             }
-            Remote::Reload { name, target } => target.report(target.client()?.reload(&name), serves),
-            Remote::Status { target } => target.report(target.client()?.apps(), |apps| table(apps)),
+            Remote::Reload { name, target } => {
+                target.report(target.client().and_then(|client| client.reload(&app_name(&name))), serves)
+            }
+            Remote::Status { name, target } => {
+                let mut outcome = target.client().and_then(|client| client.apps());
+                if let Some(name) = name.as_deref().map(app_name) {
+                    outcome = outcome.and_then(|apps| match apps.into_iter().find(|app| app.name == name) {
+                        Some(app) => Ok(vec![app]),
+                        None => Err(Error::Refused(format!("there is no app named {name:?}"))),
+                    });
+                }
+                let is_down = name.is_some() && outcome.as_ref().is_ok_and(|apps| apps[0].state != "running");
+                let status = target.report(outcome, |apps| table(apps))?;
+                Ok(if is_down { ExitCode::FAILURE } else { status })
+            }
         }
     }
 }
 
+fn deploy(path: &Path, name: Option<String>, target: &Target) -> Result<App, Error> {
+    let unreadable = |error| Error::Refused(format!("cannot read {}: {error}", path.display()));
+    let file = File::open(path).map_err(unreadable)?;
+    let metadata = file.metadata().map_err(unreadable)?;
+    if !metadata.is_file() {
+        return Err(Error::Refused(format!("{} is not a file; expected a .war or a .jar", path.display())));
+    }
+    let extension = format!(".{}", path.extension().unwrap_or_default().display());
+    let file_name = match name {
+        Some(name) => app_name(name.strip_suffix(&extension).unwrap_or(&name)) + &extension,
+        None => path.file_name().unwrap_or_default().display().to_string(),
+    };
+    let size = metadata.len();
+    let outcome = target.client()?.deploy(&file_name, file, size, move |sent| match sent < size {
+        true => show_progress(&format!("uploading: {}% of {:.1} MB", sent * 100 / size, size as f64 / 1e6)),
+        false => show_progress("starting"),
+    });
+    show_progress("");
+    outcome
+}
+
+/// An app may be given by its path: `/` is `ROOT`, and `/api/v1` is `api#v1`.
+fn app_name(given: &str) -> String {
+    match given.strip_prefix('/').map(|path| path.trim_end_matches('/')) {
+        Some("") => "ROOT".to_owned(),
+        Some(path) => path.replace('/', "#"),
+        None => given.to_owned(),
+    }
+}
+
+fn admin_address(given: &str) -> Result<String, &'static str> {
+    let address = given.trim_start_matches("http://").trim_end_matches('/');
+    match address.rsplit_once(':') {
+        _ if address.starts_with("https://") => Err("the admin listener has no TLS; reach it through a tunnel"),
+        Some((host, port)) if !host.contains('/') && port.parse::<u16>().is_ok() => Ok(address.to_owned()),
+        _ => Err("expected a host and a port, such as 127.0.0.1:8081"),
+    }
+}
+
 impl Target {
-    fn client(&self) -> anyhow::Result<Client> {
+    fn client(&self) -> Result<Client, Error> {
         let base = &self.base.folder;
         let address = match (&self.admin, self.admin_port, fs::read_to_string(base.join(ADDRESS_FILE))) {
-            (Some(address), ..) => address.trim_start_matches("http://").trim_end_matches('/').to_owned(),
+            (Some(address), ..) => address.clone(),
             (None, None, Ok(noted)) => noted.trim().to_owned(),
             (None, port, _) => {
-                let admin = Config::load(base)?.admin;
+                let admin = Config::load(base).map_err(|error| Error::Refused(format!("{error:#}")))?.admin;
                 SocketAddr::new(admin.address, port.unwrap_or(admin.port)).to_string()
             }
         };
-        Ok(Client { address, token: serval_admin::token::find(&base.join("work"))? })
+        let token = serval_admin::token::find(&base.join("work")).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound if self.admin.is_none() && self.admin_port.is_none() => {
+                Error::Unreachable(format!("found no server in this base folder; name another with --base ({error})"))
+            }
+            _ => Error::Refused(error.to_string()),
+        })?;
+        Ok(Client { address, token, timeout: self.timeout.map(|span| span.0) })
     }
 
     fn report<T: Serialize>(&self, outcome: Result<T, Error>, text: impl Fn(&T) -> String) -> anyhow::Result<ExitCode> {
@@ -124,12 +173,16 @@ impl Target {
     }
 }
 
-fn show_progress(sent: u64, size: u64) {
-    if std::io::stderr().is_terminal() {
-        // The last call clears the line.
-        let line = if sent < size { format!("uploading: {}%", sent * 100 / size) } else { String::new() };
-        eprint!("\r{line:16}\r");
+/// Each call replaces the line of the last.
+fn show_progress(line: &str) {
+    if io::stderr().is_terminal() {
+        eprint!("\r{line:32}\r");
     }
+}
+
+fn serves(app: &App) -> String {
+    let warnings: String = app.warnings.iter().map(|warning| format!("{warning}\n")).collect();
+    format!("{warnings}{} serves {} as generation {}\n", app.source, app.path, app.generation.unwrap_or(0))
 }
 
 fn table(apps: &[App]) -> String {
