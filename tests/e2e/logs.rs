@@ -39,7 +39,7 @@ fn whatever_an_app_writes_carries_its_name() {
 
 #[test]
 fn json_has_one_object_for_each_entry() {
-    let log = log_with("[log]\nformat = 'json'");
+    let log = log_with("[log]\nformat = 'JSON'");
     let entries: Vec<Value> = log.lines().map(|line| serde_json::from_str(line).expect(line)).collect();
     assert!(entries.iter().all(|entry| entry["timestamp"].as_str().is_some_and(|time| time.ends_with('Z'))));
     let of_app = entries.iter().filter(|entry| entry["app"] == "a#b");

@@ -265,6 +265,7 @@ fn wrong_settings_are_named_without_the_password() {
     for (settings, expected) in [
         ("store = 'redis://:s3cret/@127.0.0.1'", "store: expected \"memory\" or a URL"),
         ("store = 'redis://:${UNSET_PASSWORD}@127.0.0.1'", "the environment variable UNSET_PASSWORD is not set"),
+        ("store = 'redis://127.0.0.1'\npassword = ['s3cret']", "password: expected text in quotes"),
         ("store = 'redis://:s3cret@127.0.0.1'\nca = 'none.pem'", "cannot read"),
     ] {
         server.configure(&format!("[sessions]\n{settings}"));

@@ -26,6 +26,15 @@ fn a_wrong_setting_is_refused_with_its_line_and_what_was_expected() {
 }
 
 #[test]
+fn a_plain_password_in_the_users_file_is_refused_and_not_shown() {
+    let server = Server::new();
+    server.write("conf/users.toml", "[users.ann]\r\npassword = 's3cret'");
+    let ended = run(&mut server.run_command(&[]));
+    assert!(ended.stderr.contains("users.toml, line 2: password: expected a hash"), "{}", ended.stderr);
+    assert!(ended.code == Some(1) && !ended.stderr.contains("s3cret"));
+}
+
+#[test]
 fn every_setting_that_the_shipped_file_shows_is_valid() {
     let shipped = fs::read_to_string(project("conf/server.toml")).unwrap();
     let uncommented =

@@ -15,6 +15,7 @@ mod restored;
 mod session_store;
 mod threads;
 mod timers;
+pub mod toml_file;
 mod tree;
 pub mod users;
 

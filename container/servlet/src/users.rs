@@ -13,6 +13,8 @@ use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, pbkdf2};
 use serde::{Deserialize, Serialize};
 
+use crate::toml_file::read;
+
 const SCHEME: &str = "pbkdf2-sha256";
 const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 
@@ -52,24 +54,19 @@ pub fn add(path: &Path, name: &str, password: &str, roles: &[String]) -> io::Res
     if name.is_empty() || name.contains(':') {
         return Err(io::Error::other("a user's name must not be empty or hold a colon"));
     }
-    let mut file = read(path)?;
+    let mut file: File = read(path)?;
     let password = (!password.is_empty()).then(|| Hash::of(password)).transpose()?;
     file.users.insert(name.to_owned(), User { password, roles: roles.to_vec() });
     let folder = std::path::absolute(path)?.with_file_name("");
     std::fs::create_dir_all(&folder)?;
     // A temporary file is readable by its owner alone.
-    let mut draft = tempfile::NamedTempFile::new_in(folder)?;
+    let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
+    // Written by root, the file must still be readable by the server's user. Nobody else can give a file away.
+    let owner = path.metadata().or_else(|_| folder.metadata())?;
+    _ = std::os::unix::fs::fchown(&draft, Some(owner.uid()), Some(owner.gid()));
     draft.write_all(toml::to_string(&file).map_err(io::Error::other)?.as_bytes())?;
     draft.as_file().sync_all()?;
     Ok(draft.persist(path).map(drop)?)
-}
-
-fn read(path: &Path) -> io::Result<File> {
-    let parse = || toml::from_str(&std::fs::read_to_string(path)?).map_err(io::Error::other);
-    match parse() {
-        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(File::default()),
-        outcome => outcome.map_err(|error| io::Error::other(format!("{}: {error}", path.display()))),
-    }
 }
 
 pub(crate) fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
@@ -109,7 +106,7 @@ impl Attempts {
 
 impl Users {
     pub fn open(path: PathBuf) -> io::Result<Users> {
-        read(&path)?;
+        read::<File>(&path)?;
         Ok(Users { path, state: Mutex::default(), hashing: Mutex::default() })
     }
 

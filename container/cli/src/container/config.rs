@@ -1,11 +1,9 @@
 //! `conf/server.toml`. An unknown key is refused, never ignored.
 
 use std::collections::BTreeMap;
-use std::io;
 use std::net::{IpAddr, Ipv4Addr};
 use std::path::Path;
 
-use anyhow::{Context, anyhow};
 use serde::de::Error;
 use serde::{Deserialize, Deserializer};
 use serval_http::{Count, Size, Span};
@@ -87,27 +85,7 @@ struct Text(String);
 impl Config {
     /// Gives the defaults if the base folder has no such file.
     pub fn load(base: &Path) -> anyhow::Result<Config> {
-        let path = base.join("conf/server.toml");
-        match std::fs::read_to_string(&path) {
-            Ok(text) => Config::parse(&text).map_err(|message| anyhow!("{}, {message}", path.display())),
-            Err(error) if error.kind() == io::ErrorKind::NotFound && !path.is_symlink() => Ok(Config::default()),
-            Err(error) => Err(error).with_context(|| format!("cannot read {}", path.display())),
-        }
-    }
-
-    /// An error does not quote its line, which may hold a password.
-    fn parse(text: &str) -> Result<Config, String> {
-        toml::from_str(text).map_err(|error| {
-            let start = error.span().map_or(0, |span| span.start);
-            let number = text.bytes().take(start).filter(|&byte| byte == b'\n').count();
-            let key = text
-                .lines()
-                .nth(number)
-                .and_then(|line| line.rsplit('\r').next()?.split_once('='))
-                .map(|(key, _)| key.trim());
-            let message = reworded(error.message());
-            format!("line {}: {}{message}", number + 1, key.map(|key| format!("{key}: ")).unwrap_or_default())
-        })
+        Ok(serval_servlet::toml_file::read(&base.join("conf/server.toml"))?)
     }
 
     pub fn archive_limits(&self) -> ArchiveLimits {
@@ -174,15 +152,6 @@ impl<'de> Deserialize<'de> for Text {
             other => Ok(Text(other.to_string())),
         }
     }
-}
-
-/// Puts the parser's message into the terms of someone who edits the file.
-fn reworded(message: &str) -> String {
-    if ["invalid float", "invalid boolean", "string values must be quoted"].iter().any(|it| message.starts_with(it)) {
-        return "expected a whole number, true, false, or text in quotes".to_owned();
-    }
-    let message = message.replace("unknown field", "unknown key").replace("unknown variant", "unknown value");
-    message.replace("expected u16", "expected a port from 0 to 65535")
 }
 
 fn vm_options<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Vec<String>, D::Error> {

@@ -29,16 +29,22 @@ pub struct Log {
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum LogLevel {
+    #[serde(alias = "ERROR")]
     Error,
+    #[serde(alias = "WARN")]
     Warn,
+    #[serde(alias = "INFO")]
     Info,
+    #[serde(alias = "DEBUG")]
     Debug,
 }
 
 #[derive(Clone, Copy, Deserialize)]
 #[serde(rename_all = "lowercase")]
 enum Format {
+    #[serde(alias = "TEXT")]
     Text,
+    #[serde(alias = "JSON")]
     Json,
 }
 

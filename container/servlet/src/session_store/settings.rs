@@ -13,7 +13,8 @@ use serval_http::Span;
 pub struct SessionSettings {
     /// `memory`, or the URL of a server.
     store: String,
-    password: Option<String>,
+    /// Of any type, since the parser would quote a value of the wrong one.
+    password: Option<toml::Value>,
     prefix: String,
     pub(super) timeout: Span,
     ca: Option<PathBuf>,
@@ -51,6 +52,7 @@ impl SessionSettings {
         let server = parse_url(store.trim())?;
         let mut login = server.redis_settings().clone().set_skip_set_lib_name();
         if let Some(password) = &self.password {
+            let password = password.as_str().ok_or("password: expected text in quotes")?;
             login = login.set_password(from_environment("password", password)?);
         }
         let server = server.set_redis_settings(login).set_tcp_settings(TcpSettings::default().set_nodelay(true));
