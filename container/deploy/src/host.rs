@@ -24,6 +24,8 @@ pub trait Host: Send + Sync {
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure>;
     /// Runs a full collection.
     fn collect(&self);
+    /// Removes what is cached for jars that no generation has.
+    fn sweep_caches(&self) -> std::io::Result<()>;
     /// Whether a sweep would now cut what it otherwise leaves alone.
     fn is_memory_short(&self) -> bool;
 }

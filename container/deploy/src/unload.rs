@@ -18,6 +18,8 @@ const MEMORY_POLL: Duration = Duration::from_millis(500);
 
 const STOP_PATIENCE: Duration = Duration::from_secs(5);
 
+const FIRST_SWEEP: Duration = Duration::from_secs(30);
+
 const LEAKS_KEPT: usize = 200;
 
 /// A generation from its stop until it is freed.
@@ -34,10 +36,18 @@ impl Remains {
 }
 
 pub(crate) fn run(shared: &Arc<Shared>) {
+    let has_no_work = |state: &mut State| state.remains.is_empty() && !state.frozen;
+    // Apps may have changed while the server was stopped.
+    loop {
+        let has_work = !shared.stopped.wait_while_for(&mut shared.state.lock(), has_no_work, FIRST_SWEEP).timed_out();
+        if has_work || shared.sweep_caches() {
+            break;
+        }
+    }
     let mut next_rescue = Instant::now();
     loop {
         let mut state = shared.state.lock();
-        shared.stopped.wait_while(&mut state, |state| state.remains.is_empty() && !state.frozen);
+        shared.stopped.wait_while(&mut state, has_no_work);
         if state.frozen {
             return;
         }
@@ -106,12 +116,17 @@ impl Shared {
             state.owners.remove(&loader_id);
             state.leaks.iter_mut().filter(|leak| leak.loader_id == loader_id).for_each(|leak| leak.is_held = false);
         }
-        // An attempt may still need cached jars that it has not reached yet.
-        let may_sweep = state.apps.values().all(|app| app.attempt.is_none());
         drop(state);
-        if may_sweep && let Err(error) = self.reader.sweep() {
+        self.sweep_caches();
+    }
+
+    /// False if it is too early: an attempt may still need cached jars that it has not reached yet.
+    fn sweep_caches(&self) -> bool {
+        let may_sweep = self.state.lock().apps.values().all(|app| app.attempt.is_none());
+        if may_sweep && let Err(error) = self.reader.sweep().and_then(|()| self.host.sweep_caches()) {
             tracing::warn!("cannot clean the cache of jars: {error}");
         }
+        may_sweep
     }
 }
 

@@ -72,6 +72,10 @@ impl Host for FakeHost {
 
     fn collect(&self) {}
 
+    fn sweep_caches(&self) -> std::io::Result<()> {
+        Ok(())
+    }
+
     fn is_memory_short(&self) -> bool {
         false
     }

@@ -2,20 +2,18 @@
 
 use std::collections::BTreeMap;
 use std::os::unix::ffi::OsStrExt;
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
-use std::sync::{Arc, Weak};
 use std::{fs, io};
 
-use parking_lot::{Mutex, RwLock};
+use parking_lot::RwLock;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
-use serval_image::Jar;
+use serval_image::EntryName;
+use serval_vm::{ClassCache, Content, digest};
 
+use crate::jar::IndexedJar;
 use crate::restored::restore;
-
-/// The release of Java whose entries a multi-release jar serves.
-const RELEASE: u32 = 17;
 
 const ESCAPED: &AsciiSet = &CONTROLS
     .add(b' ')
@@ -40,18 +38,24 @@ static OPEN: RwLock<BTreeMap<i64, Arc<[Place]>>> = RwLock::new(BTreeMap::new());
 /// A folder or a jar.
 #[derive(Clone)]
 pub struct Place {
-    path: PathBuf,
+    path: Arc<Path>,
+    source: Arc<str>,
     jar: Option<Arc<IndexedJar>>,
     /// Whether this is the container's own copy of that API.
     is_servlet_api: bool,
 }
 
-struct IndexedJar {
-    jar: Jar,
-    /// The manifest's main attributes, unfolded.
-    attributes: Vec<(String, String)>,
-    /// The versioned folders that apply, newest first.
-    versions: Vec<String>,
+/// A resource's name, ready for a search of many jars.
+struct Resource<'a> {
+    name: &'a str,
+    as_file: EntryName,
+    as_folder: EntryName,
+}
+
+impl Resource<'_> {
+    fn new(name: &str) -> Resource<'_> {
+        Resource { name, as_file: name.into(), as_folder: format!("{name}/").as_str().into() }
+    }
 }
 
 /// Returns the number by which Java knows the class path.
@@ -75,6 +79,12 @@ pub fn append(number: i64, place: Place) {
 
 pub fn release(number: i64) {
     OPEN.write().remove(&number);
+}
+
+/// The first of the places that has the resource.
+pub fn locate(places: &[Place], name: &str) -> Option<usize> {
+    let wanted = Resource::new(name);
+    places.iter().position(|place| place.size_of(&wanted).is_some())
 }
 
 /// `lib` itself, its jars by name, and the jars that their manifests point to.
@@ -104,7 +114,11 @@ pub fn shared_places(lib: &Path) -> io::Result<Vec<Place>> {
 impl Place {
     pub fn open(path: &Path) -> io::Result<Place> {
         let jar = path.is_file().then(|| IndexedJar::shared(path)).transpose()?;
-        Ok(Place { path: std::path::absolute(path)?, jar, is_servlet_api: false })
+        let path = std::path::absolute(path)?;
+        let base = percent_encode(path.as_os_str().as_bytes(), ESCAPED).to_string();
+        let source =
+            if jar.is_some() { format!("file:{base}") } else { format!("file:{}/", base.trim_end_matches('/')) };
+        Ok(Place { path: path.into(), source: source.into(), jar, is_servlet_api: false })
     }
 
     /// One of the jars that the container supplies.
@@ -115,57 +129,64 @@ impl Place {
 
     /// The size of the resource, if it is here.
     pub fn size(&self, name: &str) -> Option<u64> {
+        self.size_of(&Resource::new(name))
+    }
+
+    fn size_of(&self, resource: &Resource) -> Option<u64> {
         match &self.jar {
             Some(jar) => jar
-                .jar
-                .size(jar.versioned(name).as_deref().unwrap_or(name))
-                .or_else(|| jar.jar.size(&format!("{name}/"))),
-            None => Some(self.file(name)?.metadata().ok()?.len()),
+                .size(jar.versioned(resource.name).as_deref().map_or(resource.as_file, Into::into))
+                .or_else(|| jar.size(resource.as_folder)),
+            None => Some(self.file(resource.name)?.metadata().ok()?.len()),
         }
     }
 
-    pub fn read(&self, name: &str) -> io::Result<Vec<u8>> {
-        match &self.jar {
-            Some(jar) => {
-                Ok(restore(name, jar.jar.read(jar.versioned(name).as_deref().unwrap_or(name))?.unwrap_or_default()))
-            }
-            None => fs::read(self.file(name).ok_or(io::ErrorKind::NotFound)?),
+    /// A class file comes as it is to be defined.
+    pub fn read(&self, name: &str) -> io::Result<Content> {
+        let Some(jar) = &self.jar else { return Ok(fs::read(self.file(name).ok_or(io::ErrorKind::NotFound)?)?.into()) };
+        let inflate = || jar.read(jar.versioned(name).as_deref().unwrap_or(name)).map(Option::unwrap_or_default);
+        if !name.ends_with(".class") {
+            return Ok(inflate()?.into());
         }
-    }
-
-    /// A class file, as it is to be defined.
-    pub fn read_class(&self, name: &str) -> io::Result<Vec<u8>> {
-        let mut class = self.read(name)?;
+        let key = digest(name.as_bytes()) ^ u64::from(self.is_servlet_api);
+        if let Some(class) = jar.cache().and_then(|cache| cache.get(key)) {
+            return Ok(class);
+        }
+        let mut class = restore(name, inflate()?);
         if self.is_servlet_api {
             crate::embedded::defer_messages(&mut class);
         }
-        Ok(class)
+        Ok(jar.cache().and_then(|cache| cache.put(key, &class)).unwrap_or_else(|| class.into()))
+    }
+
+    /// Where its classes are kept.
+    pub fn cache(&self) -> Option<Arc<ClassCache>> {
+        self.jar.as_ref()?.cache().cloned()
+    }
+
+    /// The URL that its classes name as their source.
+    pub fn source(&self) -> Arc<str> {
+        self.source.clone()
     }
 
     pub fn is_folder(&self, name: &str) -> bool {
         self.jar.is_none() && self.file(name).is_some_and(|file| file.is_dir())
     }
 
-    /// The URL of a resource or, without a name, of this place.
-    pub fn url(&self, name: Option<&str>) -> String {
-        let base = percent_encode(self.path.as_os_str().as_bytes(), ESCAPED);
+    pub fn url(&self, name: &str) -> String {
         let escape = |name: &str| percent_encode(name.as_bytes(), ESCAPED).to_string();
-        match (&self.jar, name) {
-            (None, name) => {
-                let name = name.unwrap_or_default();
+        match &self.jar {
+            None => {
                 let slash = if self.is_folder(name) && !name.is_empty() && !name.ends_with('/') { "/" } else { "" };
-                format!("file:{}/{}{slash}", base.to_string().trim_end_matches('/'), escape(name))
+                format!("{}{}{slash}", self.source, escape(name))
             }
-            (Some(_), None) => format!("file:{base}"),
-            (Some(jar), Some(name)) => {
-                format!("jar:file:{base}!/{}", escape(jar.versioned(name).as_deref().unwrap_or(name)))
-            }
+            Some(jar) => format!("jar:{}!/{}", self.source, escape(jar.versioned(name).as_deref().unwrap_or(name))),
         }
     }
 
     /// A jar's manifest without the attributes that say nothing of packages, which are most of many manifests.
     pub fn package_manifest(&self) -> Option<Vec<u8>> {
-        let manifest = self.jar.as_ref()?.jar.read("META-INF/MANIFEST.MF").ok()??;
+        let manifest = self.jar.as_ref()?.read("META-INF/MANIFEST.MF").ok()??;
         let wanted = ["Name:", "Implementation-", "Specification-", "Sealed:"];
         let mut keeps = false;
         let lines = manifest.split_inclusive(|&byte| byte == b'\n').filter(|line| {
@@ -190,50 +211,5 @@ impl Place {
             _ => Some(depth + 1),
         };
         name.split('/').try_fold(0, depth).filter(|_| !name.starts_with('/')).map(|_| self.path.join(name))
-    }
-}
-
-impl IndexedJar {
-    fn shared(path: &Path) -> io::Result<Arc<IndexedJar>> {
-        /// The device, inode, length and time of the last write.
-        type Identity = (u64, u64, u64, i64, i64);
-        static IN_USE: Mutex<BTreeMap<Identity, Weak<IndexedJar>>> = Mutex::new(BTreeMap::new());
-        let file = path.metadata()?;
-        let identity = (file.dev(), file.ino(), file.len(), file.mtime(), file.mtime_nsec());
-        if let Some(known) = IN_USE.lock().get(&identity).and_then(Weak::upgrade) {
-            return Ok(known);
-        }
-        let jar = Arc::new(IndexedJar::open(path)?);
-        let mut in_use = IN_USE.lock();
-        in_use.retain(|_, jar| jar.strong_count() > 0);
-        in_use.insert(identity, Arc::downgrade(&jar));
-        Ok(jar)
-    }
-
-    fn open(path: &Path) -> io::Result<IndexedJar> {
-        let jar = Jar::open(path)?;
-        let manifest = jar.read("META-INF/MANIFEST.MF")?.unwrap_or_default();
-        let unfolded = String::from_utf8_lossy(&manifest).replace("\r\n", "\n").replace("\n ", "");
-        let main = unfolded.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
-        let attributes = main.map(|(name, value)| (name.to_owned(), value.trim().to_owned())).collect();
-        let mut jar = IndexedJar { jar, attributes, versions: Vec::new() };
-        if jar.attribute("Multi-Release").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-            let release = |name: &str| name.strip_prefix("META-INF/versions/")?.split('/').next()?.parse::<u32>().ok();
-            let releases: std::collections::BTreeSet<u32> = jar.jar.names().filter_map(release).collect();
-            jar.versions =
-                releases.range(8..=RELEASE).rev().map(|release| format!("META-INF/versions/{release}/")).collect();
-        }
-        Ok(jar)
-    }
-
-    fn attribute(&self, name: &str) -> Option<&str> {
-        self.attributes.iter().find(|(known, _)| known.eq_ignore_ascii_case(name)).map(|(_, value)| &**value)
-    }
-
-    /// The entry that stands in for `name` in a multi-release jar. Folders have none, or scanners would list that alone.
-    fn versioned(&self, name: &str) -> Option<String> {
-        let applies = !name.starts_with("META-INF/") && !name.ends_with('/') && !name.is_empty();
-        let candidates = self.versions.iter().filter(|_| applies).map(|folder| format!("{folder}{name}"));
-        candidates.into_iter().find(|entry| self.jar.size(entry).is_some())
     }
 }

@@ -11,7 +11,7 @@ use serval_webapp::Plan;
 use crate::class_path::{self, Place};
 use crate::natives::{self, object};
 use crate::users::Users;
-use crate::{Error, Generation, SessionStore, embedded, threads, tree};
+use crate::{Error, Generation, SessionStore, class_caches, embedded, threads, tree};
 
 pub struct EngineSettings {
     /// Holds `conf/`, `data/`, `lib/` and `work/`.
@@ -59,6 +59,9 @@ impl Engine {
     pub fn start(vm: &'static Vm, mut settings: EngineSettings) -> Result<Engine, Error> {
         settings.base = std::path::absolute(&settings.base)?;
         let work = settings.base.join("work");
+        if let Err(error) = class_caches::enable(&work) {
+            tracing::warn!("classes are not cached in {}: {error}", work.display());
+        }
         let open = |jars: Vec<PathBuf>| jars.iter().map(|jar| Place::supplied(jar)).collect::<Result<Vec<_>, _>>();
         let mut common = open(embedded::common_jars(&work)?)?;
         common.extend(class_path::shared_places(&settings.base.join("lib"))?);

@@ -4,11 +4,13 @@
 //! through `serval.container.Bridge`, and Java calls back through the functions in `natives`.
 #![forbid(unsafe_code)]
 
+mod class_caches;
 mod class_path;
 mod embedded;
 mod engine;
 mod exchanges;
 mod generation;
+mod jar;
 mod natives;
 mod request_head;
 mod restored;
@@ -21,6 +23,7 @@ pub mod users;
 
 use std::fmt;
 
+pub use class_caches::sweep as sweep_class_caches;
 pub use embedded::api_jars;
 pub use engine::{Engine, EngineSettings};
 pub use generation::{Figures, Generation};

@@ -41,16 +41,22 @@ impl ClassSummary {
             bytes[4..6].fill(0);
             bytes[6..8].copy_from_slice(&LATEST_VERSION.to_be_bytes());
         }
-        let class = serval_classfile::parse(&bytes, Trust::Untrusted).map_err(|error| error.to_string())?;
+        let class =
+            serval_classfile::parse_shared(bytes.into(), Trust::Untrusted).map_err(|error| error.to_string())?;
         let pool = &class.pool;
-        let on_fields = class.fields.iter().filter_map(|field| field.annotations.as_ref());
-        let on_methods = class.methods.iter().filter_map(|method| method.annotations());
-        let attributes = class.annotations.iter().chain(on_fields).chain(on_methods);
+        let on_fields = class.fields.iter().filter_map(|field| field.attributes().annotations());
+        let on_methods = class.methods.iter().filter_map(|method| method.attributes().annotations());
+        let attributes = class.attributes().annotations().into_iter().chain(on_fields).chain(on_methods);
         let types = attributes.flat_map(|attribute| serval_classfile::annotation_types(pool, attribute));
         let mut annotations: Vec<String> = types.map(|name| descriptor::java_name(&name)).collect();
         annotations.sort();
         annotations.dedup();
-        let on_class = class.annotations.iter().filter_map(|it| serval_classfile::read_annotations(pool, it)).flatten();
+        let on_class = class
+            .attributes()
+            .annotations()
+            .into_iter()
+            .filter_map(|it| serval_classfile::read_annotations(pool, it))
+            .flatten();
         let supertypes = class.super_name.iter().chain(&class.interfaces).filter(|name| **name != "java/lang/Object");
         let summary = ClassSummary {
             name: descriptor::binary_name(&class.name),

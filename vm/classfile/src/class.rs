@@ -1,9 +1,11 @@
 //! The parsed form of a class: immutable, and independent of any loader.
 
-use crate::reader::{Reader, rows};
-use crate::{Bytes, ConstantPool, Name, PoolIndex, flags};
+use std::sync::OnceLock;
 
-/// Annotation fields hold the raw body of the attribute with the run-time visible annotations.
+use crate::attribute::{Attribute, Place};
+use crate::reader::rows;
+use crate::{Attributes, Bytes, ConstantPool, Name, PoolIndex, flags};
+
 #[derive(Clone, Debug)]
 pub struct ClassFile {
     pub major: u16,
@@ -17,7 +19,6 @@ pub struct ClassFile {
     pub fields: Vec<FieldInfo>,
     pub methods: Vec<MethodInfo>,
     pub source_file: Option<Name>,
-    pub signature: Option<Name>,
     pub bootstrap_methods: Vec<BootstrapMethod>,
     pub inner_classes: Vec<InnerClass>,
     /// A `Class`, and the `NameAndType` of a method of it.
@@ -26,11 +27,24 @@ pub struct ClassFile {
     pub nest_members: Vec<PoolIndex>,
     pub permitted_subclasses: Option<Vec<PoolIndex>>,
     pub record_components: Option<Vec<RecordComponent>>,
-    pub annotations: Option<Bytes>,
-    pub type_annotations: Option<Bytes>,
+    pub(crate) attributes: u32,
+    pub(crate) digest: OnceLock<u64>,
+}
+
+/// A hash of a class file's bytes that is the same in every process.
+pub fn digest(bytes: &[u8]) -> u64 {
+    xxhash_rust::xxh3::xxh3_64(bytes)
 }
 
 impl ClassFile {
+    pub fn attributes(&self) -> Attributes<'_> {
+        Attributes::new(&self.pool.file, self.attributes, Place::Class)
+    }
+
+    pub fn digest(&self) -> u64 {
+        *self.digest.get_or_init(|| digest(&self.pool.file))
+    }
+
     pub fn is_interface(&self) -> bool {
         self.flags & flags::INTERFACE != 0
     }
@@ -56,30 +70,28 @@ pub struct FieldInfo {
     pub descriptor: Name,
     /// Only static fields have one.
     pub constant_value: Option<PoolIndex>,
-    pub signature: Option<Name>,
-    pub annotations: Option<Bytes>,
-    pub type_annotations: Option<Bytes>,
+    pub(crate) attributes: u32,
 }
 
+impl FieldInfo {
+    /// A field that is in no class file.
+    pub fn synthetic(flags: u16, name: Name, descriptor: Name) -> FieldInfo {
+        FieldInfo { flags: flags | flags::SYNTHETIC, name, descriptor, constant_value: None, attributes: 0 }
+    }
+
+    pub fn attributes(&self) -> Attributes<'_> {
+        Attributes::new(&self.name.0, self.attributes, Place::InstanceField)
+    }
+}
+
+/// A large app has a few hundred thousand of these, so they hold only what running needs.
 #[derive(Clone, Debug)]
 pub struct MethodInfo {
     pub flags: u16,
     pub name: Name,
     pub descriptor: Name,
     pub code: Option<Code>,
-    pub(crate) details: Option<Box<MethodDetails>>,
-}
-
-/// What most methods lack, and only reflection reads.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct MethodDetails {
-    pub exceptions: Box<[PoolIndex]>,
-    pub signature: Option<Name>,
-    pub annotations: Option<Bytes>,
-    pub parameter_annotations: Option<Bytes>,
-    pub annotation_default: Option<Bytes>,
-    pub type_annotations: Option<Bytes>,
-    pub parameters: Option<Box<[MethodParameter]>>,
+    pub(crate) attributes: u32,
 }
 
 impl MethodInfo {
@@ -87,58 +99,36 @@ impl MethodInfo {
         self.flags & flags::STATIC != 0
     }
 
-    /// The classes of the `throws` clause.
-    pub fn exceptions(&self) -> &[PoolIndex] {
-        self.details.as_ref().map_or(&[], |details| &details.exceptions)
+    pub fn attributes(&self) -> Attributes<'_> {
+        Attributes::new(&self.name.0, self.attributes, Place::Method)
     }
-
-    pub fn signature(&self) -> Option<&Name> {
-        self.details.as_ref()?.signature.as_ref()
-    }
-
-    pub fn annotations(&self) -> Option<&Bytes> {
-        self.details.as_ref()?.annotations.as_ref()
-    }
-
-    pub fn parameter_annotations(&self) -> Option<&Bytes> {
-        self.details.as_ref()?.parameter_annotations.as_ref()
-    }
-
-    pub fn annotation_default(&self) -> Option<&Bytes> {
-        self.details.as_ref()?.annotation_default.as_ref()
-    }
-
-    pub fn type_annotations(&self) -> Option<&Bytes> {
-        self.details.as_ref()?.type_annotations.as_ref()
-    }
-
-    pub fn parameters(&self) -> Option<&[MethodParameter]> {
-        self.details.as_ref()?.parameters.as_deref()
-    }
-}
-
-/// An entry of `MethodParameters`. Its index is unchecked, because a bad one is reflection's to report.
-#[derive(Clone, Copy, Debug)]
-pub struct MethodParameter {
-    pub name: Option<PoolIndex>,
-    pub flags: u16,
 }
 
 #[derive(Clone, Debug)]
 pub struct Code {
     pub max_stack: u16,
     pub max_locals: u16,
+    /// In the class file they are followed by the handlers, and then by the attributes.
     pub bytes: Bytes,
-    pub handlers: Box<[Handler]>,
-    /// Rows of (first offset, line).
-    pub(crate) lines: Option<Bytes>,
+    pub(crate) handler_count: u16,
 }
 
 impl Code {
+    /// In the order in which they are tried.
+    pub fn handlers(&self) -> impl ExactSizeIterator<Item = Handler> {
+        (0..self.handler_count.into()).map(|index| self.handler(index))
+    }
+
+    pub fn handler(&self, index: usize) -> Handler {
+        let table = &self.bytes.following()[2..][..8 * usize::from(self.handler_count)];
+        let [start, end, target, class] = rows(&table[8 * index..]).next().expect("the index of a handler");
+        Handler { start, end, target, catch_type: PoolIndex(class).nonzero() }
+    }
+
     /// The source line of the instruction at `bci`.
     pub fn line_at(&self, bci: u16) -> Option<u16> {
         let mut best = None;
-        for [start, line] in rows(self.lines.as_ref()?) {
+        for [start, line] in self.rows(Attribute::LineNumberTable) {
             if start == bci {
                 return Some(line);
             }
@@ -149,13 +139,14 @@ impl Code {
         best.map(|(_, line)| line)
     }
 
-    /// The bodies of this code's attributes of the given name. They follow the handlers in the class file.
-    pub(crate) fn attributes<'a>(&'a self, pool: &'a ConstantPool, name: &'a [u8]) -> impl Iterator<Item = &'a [u8]> {
-        let mut reader = Reader(self.bytes.following().get(2 + 8 * self.handlers.len()..).unwrap_or_default());
-        (0..reader.u16().unwrap_or(0))
-            .map_while(move |_| reader.attribute().ok())
-            .filter(move |&(index, _)| pool.try_text(index) == Some(name))
-            .map(|(_, body)| body)
+    pub(crate) fn attributes(&self) -> Attributes<'_> {
+        let start = self.bytes.range_of(&self.bytes).end + 2 + 8 * u32::from(self.handler_count);
+        Attributes::new(&self.bytes, start, Place::Code)
+    }
+
+    /// The rows of all of its tables of one kind.
+    pub(crate) fn rows<const N: usize>(&self, table: Attribute) -> impl Iterator<Item = [u16; N]> {
+        self.attributes().bodies(table).flat_map(|body| rows(&body[2..]))
     }
 }
 
@@ -193,7 +184,11 @@ pub struct InnerClass {
 pub struct RecordComponent {
     pub name: Name,
     pub descriptor: Name,
-    pub signature: Option<Name>,
-    pub annotations: Option<Bytes>,
-    pub type_annotations: Option<Bytes>,
+    pub(crate) attributes: u32,
+}
+
+impl RecordComponent {
+    pub fn attributes(&self) -> Attributes<'_> {
+        Attributes::new(&self.name.0, self.attributes, Place::RecordComponent)
+    }
 }

@@ -2,6 +2,7 @@
 #![forbid(unsafe_code)]
 
 pub mod annotation;
+mod attribute;
 mod bytes;
 mod class;
 mod compare;
@@ -19,9 +20,10 @@ mod reader;
 mod verify;
 
 pub use annotation::{Annotation, ElementValue, annotation_types, read_annotations};
-pub use bytes::Bytes;
+pub use attribute::{Attributes, MethodParameter};
+pub use bytes::{Bytes, Content};
 pub use class::{
-    BootstrapMethod, ClassFile, Code, FieldInfo, Handler, InnerClass, MethodInfo, MethodParameter, RecordComponent,
+    BootstrapMethod, ClassFile, Code, FieldInfo, Handler, InnerClass, MethodInfo, RecordComponent, digest,
 };
 pub use compare::{Comparison, Fate, compare};
 pub use descriptor::Kind;

@@ -9,7 +9,7 @@ use crate::{Code, Instruction, Kind, MethodInfo, decode, descriptor, instruction
 /// For each local of verified code, whether it holds a reference on every path to `bci`.
 /// `None` if the method has subroutines, or no path leads there.
 pub fn reference_locals(code: &Code, method: &MethodInfo, bci: u16) -> Option<Vec<bool>> {
-    let mut targets: FxHashSet<u16> = code.handlers.iter().map(|handler| handler.target).chain([bci]).collect();
+    let mut targets: FxHashSet<u16> = code.handlers().map(|handler| handler.target).chain([bci]).collect();
     for (_, instruction) in instructions(&code.bytes) {
         if matches!(instruction, Instruction::Jsr(_)) {
             return None;
@@ -26,7 +26,7 @@ pub fn reference_locals(code: &Code, method: &MethodInfo, bci: u16) -> Option<Ve
     while let Some(mut at) = flow.pending.pop_first() {
         locals.clone_from(&flow.states[&at]);
         loop {
-            for handler in code.handlers.iter().filter(|handler| handler.covers(at)) {
+            for handler in code.handlers().filter(|handler| handler.covers(at)) {
                 flow.arrive(handler.target, &locals);
             }
             let (instruction, next) = decode(&code.bytes, at);

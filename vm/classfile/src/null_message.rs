@@ -2,11 +2,11 @@
 
 use rustc_hash::FxHashMap;
 
+use crate::attribute::Attribute;
 use crate::descriptor::{self, binary_name, java_name};
 use crate::effect::{self, Effect};
 use crate::name::text;
 use crate::opcode::*;
-use crate::reader::rows;
 use crate::{ClassFile, Code, ConstantPool, Instruction, Kind, MethodInfo, PoolIndex, instructions, try_decode};
 
 /// The message for a `NullPointerException` that arose at `bci` of verified code. `None` if the instruction there
@@ -89,7 +89,7 @@ struct State {
 /// Follows the code forward until it has passed `goal`.
 fn trace(pool: &ConstantPool, code: &Code, goal: u16) -> FxHashMap<u16, State> {
     let mut states = FxHashMap::from_iter([(0, State::default())]);
-    states.extend(code.handlers.iter().map(|handler| (handler.target, State { stack: vec![None], assigned: 0 })));
+    states.extend(code.handlers().map(|handler| (handler.target, State { stack: vec![None], assigned: 0 })));
     let mut recorded = 0;
     loop {
         let known = states.len();
@@ -215,7 +215,7 @@ impl Explainer<'_> {
     }
 
     fn variable(&self, bci: u16, index: u16, is_assigned: bool) -> String {
-        let mut declared = self.code.attributes(self.pool, b"LocalVariableTable").flat_map(|table| rows(&table[2..]));
+        let mut declared = self.code.rows(Attribute::LocalVariableTable);
         let is_it = |&[start, length, _, _, slot]: &[u16; 5]| slot == index && bci >= start && bci - start <= length;
         if let Some([_, _, name, _, _]) = declared.find(is_it) {
             return text(self.pool.text(PoolIndex(name))).into_owned();

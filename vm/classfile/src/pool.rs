@@ -8,8 +8,63 @@ use crate::{Bytes, Kind, Name};
 #[derive(Clone, Debug)]
 pub struct ConstantPool {
     pub(crate) file: Bytes,
-    /// Where each entry's tag is in `file`; zero for an unusable index.
-    pub(crate) offsets: Box<[u32]>,
+}
+
+/// Where each entry's tag is in the file; zero for an unusable index.
+pub(crate) enum Offsets {
+    /// Nearly every pool ends within 64 KB.
+    Near(Box<[u16]>),
+    Far(Box<[u32]>),
+}
+
+impl Default for Offsets {
+    fn default() -> Self {
+        Offsets::Near(Box::default())
+    }
+}
+
+impl Offsets {
+    pub fn new(offsets: Vec<u32>) -> Offsets {
+        match offsets.iter().all(|&offset| offset <= u16::MAX.into()) {
+            true => Offsets::Near(offsets.iter().map(|&offset| offset as u16).collect()),
+            false => Offsets::Far(offsets.into()),
+        }
+    }
+
+    fn len(&self) -> usize {
+        match self {
+            Offsets::Near(offsets) => offsets.len(),
+            Offsets::Far(offsets) => offsets.len(),
+        }
+    }
+
+    #[inline]
+    fn get(&self, index: PoolIndex) -> Option<usize> {
+        match self {
+            Offsets::Near(offsets) => offsets.get(usize::from(index.0)).map(|&offset| offset.into()),
+            Offsets::Far(offsets) => offsets.get(usize::from(index.0)).map(|&offset| offset as usize),
+        }
+    }
+}
+
+/// Any part of a class file leads to the constants.
+impl Bytes {
+    #[inline]
+    fn entry(&self, index: PoolIndex) -> (u8, Reader<'_>) {
+        match self.offsets().get(index) {
+            None | Some(0) => (tag::UNUSABLE, Reader(&[])),
+            Some(offset) => {
+                let entry = &self.whole()[offset..];
+                (entry[0], Reader(&entry[1..]))
+            }
+        }
+    }
+
+    #[inline]
+    pub(crate) fn constant_text(&self, index: PoolIndex) -> Option<&[u8]> {
+        let (tag::UTF8, mut body) = self.entry(index) else { return None };
+        body.text().ok()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -112,12 +167,12 @@ impl ConstantPool {
     /// One more than the highest index.
     #[allow(clippy::len_without_is_empty, reason = "index zero always counts")]
     pub fn len(&self) -> usize {
-        self.offsets.len()
+        self.file.offsets().len()
     }
 
     /// `None` past the end of the pool.
     pub fn get(&self, index: PoolIndex) -> Option<Constant> {
-        self.offsets.get(usize::from(index.0))?;
+        self.file.offsets().get(index)?;
         self.decode(index).ok()
     }
 
@@ -191,13 +246,7 @@ impl ConstantPool {
 
     #[inline]
     fn entry(&self, index: PoolIndex) -> (u8, Reader<'_>) {
-        match self.offsets.get(usize::from(index.0)) {
-            None | Some(0) => (tag::UNUSABLE, Reader(&[])),
-            Some(&offset) => {
-                let entry = &self.file[offset as usize..];
-                (entry[0], Reader(&entry[1..]))
-            }
-        }
+        self.file.entry(index)
     }
 
     #[inline]
@@ -207,8 +256,7 @@ impl ConstantPool {
 
     #[inline]
     pub(crate) fn try_text(&self, index: PoolIndex) -> Option<&[u8]> {
-        let (tag::UTF8, mut body) = self.entry(index) else { return None };
-        body.text().ok()
+        self.file.constant_text(index)
     }
 
     #[inline]

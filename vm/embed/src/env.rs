@@ -1,6 +1,8 @@
 //! What an attached thread can do.
 
-use serval_runtime::class::Definition;
+use std::sync::Arc;
+
+use serval_runtime::class::{ClassCache, Content, Definition};
 use serval_runtime::memory::{self, Collection};
 use serval_runtime::thread::Attachment;
 use serval_runtime::{Class, Kind, Loader, Method, Name, Obj, Thread, exception};
@@ -23,6 +25,16 @@ pub struct Env {
 pub struct MethodRef {
     method: &'static Method,
     _class: Object,
+}
+
+/// Where a class file was found.
+pub struct ClassOrigin {
+    /// The name that was asked for, with slashes.
+    pub name: String,
+    /// The URL of the jar or folder.
+    pub source: Arc<str>,
+    pub protection_domain: Object,
+    pub cache: Option<Arc<ClassCache>>,
 }
 
 impl Env {
@@ -67,6 +79,17 @@ impl Env {
             let loader = loader_of(loader);
             natives::admit(loader);
             Ok(Object::new(&loader.define(thread, bytes.to_vec(), Definition::default())?))
+        })
+    }
+
+    /// What `ClassLoader.defineClass` does, but without copying the bytes. The class's package must have been defined.
+    pub fn define_found_class(&self, loader: &Object, content: Content, origin: ClassOrigin) -> Result<Object> {
+        let ClassOrigin { name, source, protection_domain, cache } = origin;
+        self.attempt(|thread| {
+            let (name, protection_domain) = (Some(Name::from(&*name)), Some(protection_domain.get()));
+            let definition =
+                Definition { name, protection_domain, source: Some(source), cache, ..Definition::default() };
+            Ok(Object::new(&loader_of(Some(loader)).define(thread, content, definition)?))
         })
     }
 

@@ -1,15 +1,11 @@
 //! Putting the VM together: class library, compiler and service thread.
 
-use std::sync::atomic::Ordering::Relaxed;
-use std::time::Duration;
 use std::{fmt, io};
 
 use serval_jdk::BootOptions;
-use serval_runtime::memory::{self, Collection};
 use serval_runtime::thread::{Attachment, native_stack_bytes};
-use serval_runtime::{Thread, compiled, vm};
 
-use crate::fault;
+use crate::{fault, idle};
 
 /// Why the VM did not start, as a whole message for the user.
 #[derive(Debug)]
@@ -26,35 +22,10 @@ pub fn boot_then<T: Send + 'static>(
     let main = builder.stack_size(native_stack_bytes(options.config.stack_bytes)).spawn(|| {
         serval_compiler::install();
         let main = serval_jdk::boot(options).map_err(|error| StartError(error.to_string()))?;
-        std::thread::Builder::new().name("VM Service".into()).spawn(collect_when_idle)?;
+        std::thread::Builder::new().name("VM Service".into()).spawn(idle::give_memory_back)?;
         Ok(work(main))
     });
     main?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-}
-
-/// Gives memory back to the OS once the program has gone quiet.
-fn collect_when_idle() {
-    // Loading, unloading and compiling leave much free memory in the C allocator.
-    let activity = || {
-        let classes = &vm().classes;
-        classes.loaded.load(Relaxed) + classes.unloaded.load(Relaxed) + compiled::compilations()
-    };
-    let (mut trimmed_at, mut busy_seconds) = (0, 0);
-    loop {
-        let before = activity();
-        std::thread::sleep(Duration::from_secs(1));
-        let now = activity();
-        busy_seconds += u32::from(now != trimmed_at);
-        if now != trimmed_at && (now == before || busy_seconds >= 10) {
-            crate::allocator::trim();
-            (trimmed_at, busy_seconds) = (now, 0);
-        }
-        if vm().heap.wants_idle_collection()
-            && let Ok(thread) = Thread::attach()
-        {
-            memory::collect(&thread, Collection::Full, "Idle");
-        }
-    }
 }
 
 impl From<io::Error> for StartError {

@@ -4,11 +4,13 @@ mod boot_path;
 mod compression;
 mod image;
 mod inflate;
+mod jar;
 mod jdk;
 
-pub use boot_path::{BootPath, Jar};
+pub use boot_path::BootPath;
 pub use image::Image;
 pub use inflate::inflate;
+pub use jar::{EntryName, Jar};
 pub use jdk::{Jdk, NotFound, SUPPORTED_RELEASE};
 
 use std::io;

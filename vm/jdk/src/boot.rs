@@ -4,6 +4,7 @@ use std::path::PathBuf;
 use std::{fmt, io};
 
 use serval_image::{Image, Jdk};
+use serval_runtime::memory::mapped::Releasable;
 use serval_runtime::thread::Attachment;
 use serval_runtime::{Class, Config, KnownField, KnownMethod, Result, Thread, Vm};
 
@@ -51,6 +52,8 @@ static PHASE_3: KnownMethod = KnownMethod::new(SYSTEM, "initPhase3", "()V");
 pub fn boot(options: BootOptions) -> std::result::Result<Attachment, BootError> {
     let image_path = options.jdk.image_path();
     let image = Image::open(&image_path).map_err(|error| BootError(format!("{}: {error}", image_path.display())))?;
+    // SAFETY: the image is a file that is only read, and stays mapped.
+    std::mem::forget(unsafe { Releasable::new(image.mapping().as_ptr(), image.mapping().len()) });
     let (config, library) = (options.config.clone(), JdkLibrary::new(image, &options)?);
     settings::install(options, image);
     let vm = Vm::create(config, Box::new(library))?;

@@ -12,7 +12,7 @@ impl Thread {
         } else {
             method.class.link(self)?;
         }
-        let kinds = &method.body().parameters;
+        let kinds = method.body().parameters;
         assert!(
             kinds.len() == arguments.len() && arguments.iter().zip(kinds).all(|(value, kind)| value.fits(*kind)),
             "wrong arguments for {method}"

@@ -78,6 +78,10 @@ impl Host for ServerHost {
         Ok(Arc::new(ServletGeneration { generation, router: self.router.clone(), context_path, force_unload }))
     }
 
+    fn sweep_caches(&self) -> std::io::Result<()> {
+        serval_servlet::sweep_class_caches()
+    }
+
     fn collect(&self) {
         if let Err(error) = self.java.wait().1.with_env(|env| env.collect()) {
             tracing::warn!("cannot collect: {error}");

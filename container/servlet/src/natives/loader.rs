@@ -4,9 +4,9 @@ use std::io;
 use std::path::Path;
 
 use memchr::memmem;
-use serval_vm::Value;
+use serval_vm::{ClassOrigin, Content, Value};
 
-use super::{Call, Class};
+use super::{Call, Class, object};
 use crate::class_path::{self, Place};
 
 /// A larger resource is streamed by the JDK.
@@ -25,16 +25,19 @@ const MANAGEMENT: [&str; 6] = [
 pub(super) fn register(class: &Class) {
     class.add("locate", "(JTI)I", |call| {
         let (places, name) = (class_path::places(call.number(0)), call.text(1)?);
-        let found = (call.size(2)..places.len()).find(|&index| places[index].size(&name).is_some());
-        Ok(Value::Int(found.map_or(-1, |index| index as i32)))
+        let found = class_path::locate(places.get(call.size(2)..).unwrap_or_default(), &name);
+        Ok(Value::Int(found.map_or(-1, |index| (call.size(2) + index) as i32)))
     });
     class.add("read", "(JIT)[B", |call| {
         let name = call.text(2)?;
         call.return_bytes(Some(&call.io(place(call).and_then(|place| place.read(&name)))?))
     });
-    class.add("readClass", "(JIT)[B", |call| {
-        let name = call.text(2)?;
-        call.return_bytes(Some(&call.io(place(call).and_then(|place| place.read_class(&name)))?))
+    class.add("define", "(JITLjava/lang/ClassLoader;Ljava/lang/Object;)Ljava/lang/Class;", |call| {
+        let (place, name) = (call.io(place(call))?, call.text(2)?);
+        let content = call.io(place.read(&format!("{name}.class")))?;
+        let protection_domain = call.object(4)?.clone();
+        let origin = ClassOrigin { name, source: place.source(), protection_domain, cache: place.cache() };
+        call.env.define_found_class(call.object(3)?, content, origin).map(object)
     });
     class.add("isSmall", "(JIT)Z", |call| {
         let name = call.text(2)?;
@@ -43,15 +46,18 @@ pub(super) fn register(class: &Class) {
     });
     class.add("address", "(JIT)T", |call| {
         let stopped = |error: io::Error| call.env.error("java/lang/IllegalStateException", &error.to_string());
-        call.return_text(Some(&place(call).map_err(stopped)?.url(call.optional_text(2).as_deref())))
+        let place = place(call).map_err(stopped)?;
+        call.return_text(Some(
+            &call.optional_text(2).map_or_else(|| place.source().to_string(), |name| place.url(&name)),
+        ))
     });
     class.add("packageManifest", "(JI)[B", |call| {
         call.return_bytes(place(call).ok().and_then(|place| place.package_manifest()).as_deref())
     });
     class.add("mentionsManagement", "(JT)Z", |call| {
         let (places, name) = (class_path::places(call.number(0)), call.text(1)?);
-        let file = places.iter().find(|place| place.size(&name).is_some()).and_then(|place| place.read(&name).ok());
-        let mentions = |file: Vec<u8>| MANAGEMENT.iter().any(|text| memmem::find(&file, text.as_bytes()).is_some());
+        let file = class_path::locate(&places, &name).and_then(|index| places[index].read(&name).ok());
+        let mentions = |file: Content| MANAGEMENT.iter().any(|text| memmem::find(&file, text.as_bytes()).is_some());
         Ok(Value::Boolean(file.is_none_or(mentions)))
     });
     class.add("size", "(J)I", |call| Ok(Value::Int(class_path::places(call.number(0)).len() as i32)));

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::annotation::{describe_default, describe_parameter_annotations, describe_type_annotations};
-use crate::{Bytes, ClassFile, MethodInfo, PoolIndex, read_annotations};
+use crate::{Attributes, ClassFile, MethodInfo, PoolIndex, read_annotations};
 
 pub(super) fn compare(old: &ClassFile, new: &ClassFile) -> Result<(), String> {
     let (before, after) = (parts(old), parts(new));
@@ -30,38 +30,49 @@ pub(super) fn compare(old: &ClassFile, new: &ClassFile) -> Result<(), String> {
 fn parts(file: &ClassFile) -> BTreeMap<(u8, String), String> {
     let pool = &file.pool;
     let classes = |indexes: &[PoolIndex]| indexes.iter().map(|index| pool.class_name(*index)).collect::<Vec<_>>();
-    let annotations = |plain: Option<&Bytes>, on_types: Option<&Bytes>| {
-        let on_types = on_types.map(|bytes| describe_type_annotations(pool, bytes));
-        format!("{:?} {on_types:?}", plain.map(|bytes| read_annotations(pool, bytes)))
+    let annotations = |attributes: Attributes| {
+        let on_types = attributes.type_annotations().map(|bytes| describe_type_annotations(pool, bytes));
+        format!("{:?} {on_types:?}", attributes.annotations().map(|bytes| read_annotations(pool, bytes)))
     };
     let mut parts = BTreeMap::new();
     let mut add = |rank: u8, name: &str, text: String| parts.insert((rank, name.to_owned()), text);
 
     let permitted = file.permitted_subclasses.as_deref().map(classes);
-    add(0, "hierarchy", format!("{:?}", (&file.name, &file.super_name, &file.interfaces, &file.signature, permitted)));
+    add(
+        0,
+        "hierarchy",
+        format!("{:?}", (&file.name, &file.super_name, &file.interfaces, file.attributes().signature(), permitted)),
+    );
     add(0, "modifiers", file.flags.to_string());
-    add(0, "annotations", annotations(file.annotations.as_ref(), file.type_annotations.as_ref()));
+    add(0, "annotations", annotations(file.attributes()));
     for field in &file.fields {
-        let annotated = annotations(field.annotations.as_ref(), field.type_annotations.as_ref());
-        add(1, &format!("field {}", field.name), format!("{:?}", (field.flags, &field.signature, annotated)));
+        let annotated = annotations(field.attributes());
+        add(
+            1,
+            &format!("field {}", field.name),
+            format!("{:?}", (field.flags, field.attributes().signature(), annotated)),
+        );
         if let Some(index) = field.constant_value {
             add(2, &format!("constant {}", field.name), super::listing::plain_constant(pool, index));
         }
     }
     for method in file.methods.iter().filter(|method| !method.is_lambda_body()) {
         let annotated = (
-            annotations(method.annotations(), method.type_annotations()),
-            method.parameter_annotations().map(|bytes| describe_parameter_annotations(pool, bytes)),
-            method.annotation_default().map(|bytes| describe_default(pool, bytes)),
+            annotations(method.attributes()),
+            method.attributes().parameter_annotations().map(|bytes| describe_parameter_annotations(pool, bytes)),
+            method.attributes().annotation_default().map(|bytes| describe_default(pool, bytes)),
         );
-        let declared = (method.flags, method.signature(), classes(method.exceptions()), annotated);
+        let declared =
+            (method.flags, method.attributes().signature(), classes(&method.attributes().exceptions()), annotated);
         add(3, &format!("method {}{}", method.name, method.descriptor), format!("{declared:?}"));
     }
     let fields: Vec<_> = file.fields.iter().map(|field| (&field.name, &field.descriptor)).collect();
     add(4, "fields", format!("{fields:?}"));
-    let components = file.record_components.iter().flatten().map(|part| {
-        (&part.name, &part.signature, annotations(part.annotations.as_ref(), part.type_annotations.as_ref()))
-    });
+    let components = file
+        .record_components
+        .iter()
+        .flatten()
+        .map(|part| (&part.name, part.attributes().signature(), annotations(part.attributes())));
     add(4, "record components", format!("{:?}", components.collect::<Vec<_>>()));
 
     // The attribute also lists each nested class that the code merely uses.
@@ -78,5 +89,5 @@ fn parts(file: &ClassFile) -> BTreeMap<(u8, String), String> {
 }
 
 fn parameter_names<'a>(file: &'a ClassFile, method: &MethodInfo) -> Option<Vec<Option<&'a [u8]>>> {
-    Some(method.parameters()?.iter().map(|parameter| file.pool.try_text(parameter.name?)).collect())
+    Some(method.attributes().parameters()?.iter().map(|parameter| file.pool.try_text(parameter.name?)).collect())
 }

@@ -53,7 +53,7 @@ impl Listing {
             constant.map_or(Some(()), |index| listing.add_constant(file, index, 0))?;
             listing.lines.push(code.line_at(bci));
         }
-        for handler in &code.handlers {
+        for handler in code.handlers() {
             let caught = handler.catch_type.map(|index| file.pool.class_name(index));
             write!(listing.text, "\n{:?} {caught:?}", [handler.start, handler.end, handler.target].map(place)).ok()?;
         }

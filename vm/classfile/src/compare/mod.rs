@@ -109,7 +109,7 @@ impl ClassFile {
             if let Some(Constant::Utf8(old)) = self.pool.get(PoolIndex(index as u16))
                 && let Some(new) = replace(&old)
             {
-                let length_at = self.pool.offsets[index] as usize + 1;
+                let length_at = self.pool.file.range_of(&old).start as usize - 2;
                 bytes.extend([&file[copied..length_at], &(new.len() as u16).to_be_bytes(), &new].concat());
                 copied = length_at + 2 + old.len();
             }

@@ -4,107 +4,17 @@ use rustc_hash::FxHashMap;
 
 use super::version::*;
 use super::{FormatError, Parser, Result, first_repeat, malformed, require};
+use crate::attribute::{Attribute, Place};
 use crate::pool::tag;
 use crate::reader::{Reader, Truncated};
-use crate::{BootstrapMethod, Bytes, ClassFile, Constant, InnerClass, Name, PoolIndex, flags};
+use crate::{BootstrapMethod, ClassFile, Constant, InnerClass, PoolIndex, flags};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(super) enum Attribute {
-    AnnotationDefault,
-    Annotations,
-    BootstrapMethods,
-    Code,
-    ConstantValue,
-    Deprecated,
-    EnclosingMethod,
-    Exceptions,
-    InnerClasses,
-    InvisibleAnnotations,
-    InvisibleParameterAnnotations,
-    InvisibleTypeAnnotations,
-    LineNumberTable,
-    LocalVariableTable,
-    LocalVariableTypeTable,
-    MethodParameters,
-    NestHost,
-    NestMembers,
-    ParameterAnnotations,
-    PermittedSubclasses,
-    Record,
-    Signature,
-    SourceDebugExtension,
-    SourceFile,
-    StackMapTable,
-    Synthetic,
-    TypeAnnotations,
-}
-
-/// What an attribute table belongs to.
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(super) enum Place {
-    Class,
-    StaticField,
-    InstanceField,
-    Method,
-    Code,
-    RecordComponent,
-}
-
-impl Attribute {
-    /// An attribute has its meaning only in its own place, and from the version that introduced it.
-    fn recognize(name: &[u8], place: Place, major: u16) -> Option<Attribute> {
-        use Attribute::*;
-        let (attribute, since) = match (place, name) {
-            (Place::Code, b"LineNumberTable") => (LineNumberTable, JAVA_1),
-            (Place::Code, b"LocalVariableTable") => (LocalVariableTable, JAVA_1),
-            (Place::Code, b"LocalVariableTypeTable") => (LocalVariableTypeTable, JAVA_5),
-            (Place::Code, b"StackMapTable") => (StackMapTable, JAVA_6),
-            (Place::Code, _) => return None,
-            (Place::Method, b"Code") => (Code, JAVA_1),
-            (Place::Method, b"Exceptions") => (Exceptions, JAVA_1),
-            (Place::Method, b"MethodParameters") => (MethodParameters, JAVA_1),
-            (Place::Method, b"AnnotationDefault") => (AnnotationDefault, JAVA_5),
-            (Place::Method, b"RuntimeVisibleParameterAnnotations") => (ParameterAnnotations, JAVA_5),
-            (Place::Method, b"RuntimeInvisibleParameterAnnotations") => (InvisibleParameterAnnotations, JAVA_5),
-            (Place::StaticField, b"ConstantValue") => (ConstantValue, JAVA_1),
-            (Place::Class, b"SourceFile") => (SourceFile, JAVA_1),
-            (Place::Class, b"SourceDebugExtension") => (SourceDebugExtension, JAVA_1),
-            (Place::Class, b"InnerClasses") => (InnerClasses, JAVA_1),
-            (Place::Class, b"EnclosingMethod") => (EnclosingMethod, JAVA_5),
-            (Place::Class, b"BootstrapMethods") => (BootstrapMethods, JAVA_7),
-            (Place::Class, b"NestHost") => (NestHost, JAVA_11),
-            (Place::Class, b"NestMembers") => (NestMembers, JAVA_11),
-            (Place::Class, b"Record") => (Record, JAVA_16),
-            (Place::Class, b"PermittedSubclasses") => (PermittedSubclasses, JAVA_17),
-            (_, b"Signature") => (Signature, JAVA_5),
-            (_, b"RuntimeVisibleAnnotations") => (Annotations, JAVA_5),
-            (_, b"RuntimeInvisibleAnnotations") => (InvisibleAnnotations, JAVA_5),
-            (_, b"RuntimeVisibleTypeAnnotations") => (TypeAnnotations, JAVA_5),
-            (_, b"RuntimeInvisibleTypeAnnotations") => (InvisibleTypeAnnotations, JAVA_5),
-            (Place::RecordComponent, _) => return None,
-            (_, b"Synthetic") => (Synthetic, JAVA_1),
-            (_, b"Deprecated") => (Deprecated, JAVA_1),
-            _ => return None,
-        };
-        (major >= since).then_some(attribute)
-    }
-
-    fn may_repeat(self) -> bool {
-        use Attribute::*;
-        matches!(
-            self,
-            Deprecated | Exceptions | LineNumberTable | LocalVariableTable | LocalVariableTypeTable | Synthetic
-        )
-    }
-}
-
-/// The attributes that every kind of declaration may have.
-#[derive(Default)]
-pub(super) struct Common {
+/// What remains of a checked table of attributes.
+pub(super) struct Table {
+    /// Where it is in the file.
+    pub start: u32,
+    /// The flags that attributes stand for.
     pub flags: u16,
-    pub signature: Option<Name>,
-    pub annotations: Option<Bytes>,
-    pub type_annotations: Option<Bytes>,
 }
 
 impl<'a> Parser<'a> {
@@ -115,9 +25,9 @@ impl<'a> Parser<'a> {
         reader: &mut Reader<'a>,
         place: Place,
         mut particular: impl FnMut(Attribute, &mut Reader<'a>) -> Result<()>,
-    ) -> Result<Common> {
+    ) -> Result<Table> {
         use Attribute::*;
-        let mut common = Common::default();
+        let mut table = Table { start: self.pool.file.range_of(reader.0).start, flags: 0 };
         let mut seen = 0u32;
         for _ in 0..reader.u16()? {
             let (name, body) = reader.attribute()?;
@@ -129,12 +39,14 @@ impl<'a> Parser<'a> {
             let body = &mut Reader(body);
             let mut read = || {
                 match attribute {
-                    Signature => common.signature = Some(self.name(body.index()?, "a generic signature")?),
-                    Annotations => common.annotations = Some(self.rest(body)),
-                    TypeAnnotations => common.type_annotations = Some(self.rest(body)),
-                    Synthetic => common.flags |= flags::SYNTHETIC,
+                    Signature => _ = self.text(body.index()?, "a generic signature")?,
+                    Synthetic => table.flags |= flags::SYNTHETIC,
                     Deprecated => {}
-                    InvisibleAnnotations
+                    Annotations
+                    | TypeAnnotations
+                    | ParameterAnnotations
+                    | AnnotationDefault
+                    | InvisibleAnnotations
                     | InvisibleParameterAnnotations
                     | InvisibleTypeAnnotations
                     | SourceDebugExtension
@@ -149,12 +61,7 @@ impl<'a> Parser<'a> {
                 _ => return Err(malformed!("Wrong {} attribute length", name())),
             }
         }
-        Ok(common)
-    }
-
-    /// Takes all that is left of an attribute.
-    pub(super) fn rest(&self, body: &mut Reader) -> Bytes {
-        self.pool.file.share(std::mem::take(&mut body.0))
+        Ok(table)
     }
 
     pub(super) fn classes(&self, body: &mut Reader, role: &str) -> Result<Vec<PoolIndex>> {
@@ -163,7 +70,7 @@ impl<'a> Parser<'a> {
 
     pub(super) fn class_attributes(&self, reader: &mut Reader<'a>, class: &mut ClassFile) -> Result<()> {
         let mut has_nest_members = false;
-        let common = self.attributes(reader, Place::Class, |attribute, body| {
+        let table = self.attributes(reader, Place::Class, |attribute, body| {
             match attribute {
                 Attribute::SourceFile => class.source_file = Some(self.name(body.index()?, "the source file")?),
                 Attribute::InnerClasses => class.inner_classes = self.inner_classes(body)?,
@@ -189,10 +96,8 @@ impl<'a> Parser<'a> {
             Ok(())
         })?;
         require!(!has_nest_members || class.nest_host.is_none(), "Conflicting NestHost and NestMembers attributes");
-        class.flags |= common.flags;
-        class.signature = common.signature;
-        class.annotations = common.annotations;
-        class.type_annotations = common.type_annotations;
+        class.flags |= table.flags;
+        class.attributes = table.start;
         if self.strict {
             for index in self.indices().filter(|&it| matches!(self.pool.tag(it), tag::DYNAMIC | tag::INVOKE_DYNAMIC)) {
                 if let Some(Constant::Dynamic { bootstrap, .. } | Constant::InvokeDynamic { bootstrap, .. }) =

@@ -2,13 +2,13 @@
 
 use rustc_hash::FxHashSet;
 
-use super::attributes::{Attribute, Place};
 use super::version::JAVA_5;
 use super::{Parser, Result, require};
+use crate::attribute::{Attribute, Place};
 use crate::name::text;
 use crate::pool::tag;
 use crate::reader::{Reader, rows};
-use crate::{Code, Handler, Kind, PoolIndex};
+use crate::{Code, Kind, PoolIndex};
 
 impl<'a> Parser<'a> {
     pub(super) fn code(&self, reader: &mut Reader<'a>) -> Result<Code> {
@@ -16,25 +16,21 @@ impl<'a> Parser<'a> {
         require!((1..=0xffff).contains(&length), "Invalid method Code length {length}");
         let bytes = self.pool.file.share(reader.take(length as usize)?);
         let length = length as u16;
-        let handlers = reader.list(|reader| {
+        let handler_count = reader.u16()?;
+        for _ in 0..handler_count {
             let (start, end, target) = (reader.u16()?, reader.u16()?, reader.u16()?);
             require!(start < end && end <= length, "Illegal exception table range");
             require!(target < length, "Illegal exception table handler");
-            Ok(Handler { start, end, target, catch_type: self.optional(reader.index()?, tag::CLASS, "a catch type")? })
-        })?;
-        let mut code = Code { max_stack, max_locals, bytes, handlers: handlers.into(), lines: None };
+            self.optional(reader.index()?, tag::CLASS, "a catch type")?;
+        }
+        let code = Code { max_stack, max_locals, bytes, handler_count };
 
-        let mut more_lines = Vec::new();
         let mut has_variables = false;
         self.attributes(reader, Place::Code, |attribute, body| {
             let count = usize::from(body.u16()?);
             if attribute == Attribute::LineNumberTable {
                 let table = body.take(4 * count)?;
                 require!(!self.strict || rows(table).all(|[bci, _]| bci < length), "Invalid pc in LineNumberTable");
-                match code.lines {
-                    None => code.lines = Some(self.pool.file.share(table)),
-                    Some(_) => more_lines.extend_from_slice(table),
-                }
             } else {
                 let table = body.take(10 * count)?;
                 has_variables |= attribute == Attribute::LocalVariableTable;
@@ -44,9 +40,6 @@ impl<'a> Parser<'a> {
             }
             Ok(())
         })?;
-        if !more_lines.is_empty() {
-            code.lines = code.lines.map(|first| [&first[..], &more_lines].concat().into());
-        }
         if has_variables && self.strict && self.major >= JAVA_5 {
             self.check_variables_agree(&code)?;
         }
@@ -76,17 +69,15 @@ impl<'a> Parser<'a> {
 
     /// No variable is listed twice, and each one with a generic type is also listed plainly.
     fn check_variables_agree(&self, code: &Code) -> Result<()> {
-        let variables = |table| {
-            let entries = code.attributes(self.pool, table).flat_map(|body| rows(&body[2..]));
-            entries.map(|[start, length, name, _, slot]| (start, length, PoolIndex(name), slot))
-        };
+        let variables =
+            |table| code.rows(table).map(|[start, length, name, _, slot]| (start, length, PoolIndex(name), slot));
         let name = |index| text(self.pool.text(index));
         let mut unmatched = FxHashSet::default();
-        for variable in variables(b"LocalVariableTable") {
+        for variable in variables(Attribute::LocalVariableTable) {
             require!(unmatched.insert(variable), "Duplicated LocalVariableTable entry '{}'", name(variable.2));
         }
         if !unmatched.is_empty() {
-            for variable in variables(b"LocalVariableTypeTable") {
+            for variable in variables(Attribute::LocalVariableTypeTable) {
                 require!(
                     unmatched.remove(&variable),
                     "LocalVariableTypeTable entry '{}' matches no LocalVariableTable entry of its own",

@@ -3,15 +3,15 @@
 use super::version::*;
 use super::{Parser, Result, malformed, require};
 use crate::name::{is_well_formed, text};
-use crate::pool::tag;
+use crate::pool::{Offsets, tag};
 use crate::reader::Reader;
 use crate::reference_kind::*;
-use crate::{Bytes, Constant, ConstantPool, PoolIndex};
+use crate::{Constant, PoolIndex};
 
-pub(super) fn scan(file: &Bytes, reader: &mut Reader) -> Result<ConstantPool> {
+pub(super) fn scan(file: &[u8], reader: &mut Reader) -> Result<Offsets> {
     let count = usize::from(reader.u16()?);
     require!(count > 0, "Illegal constant pool size 0 in class file");
-    let mut offsets = vec![0; count].into_boxed_slice();
+    let mut offsets = vec![0; count];
     let (mut index, length) = (1, file.len());
     while index < count {
         offsets[index] = (length - reader.0.len()) as u32;
@@ -30,7 +30,7 @@ pub(super) fn scan(file: &Bytes, reader: &mut Reader) -> Result<ConstantPool> {
         reader.take(size)?;
         index += 1;
     }
-    Ok(ConstantPool { file: file.clone(), offsets })
+    Ok(Offsets::new(offsets))
 }
 
 impl Parser<'_> {

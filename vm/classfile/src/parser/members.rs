@@ -1,12 +1,11 @@
 //! Fields, methods and record components.
 
-use super::attributes::{Attribute, Place};
 use super::{Parser, Result, require};
-use crate::class::MethodDetails;
+use crate::attribute::{Attribute, Place};
 use crate::flags::*;
 use crate::pool::tag;
 use crate::reader::Reader;
-use crate::{FieldInfo, Kind, MethodInfo, MethodParameter, Name, RecordComponent, descriptor};
+use crate::{FieldInfo, Kind, MethodInfo, Name, RecordComponent, descriptor};
 
 impl<'a> Parser<'a> {
     fn field_name_and_descriptor(&self, reader: &mut Reader) -> Result<(Name, Name)> {
@@ -21,10 +20,10 @@ impl<'a> Parser<'a> {
     pub(super) fn field(&self, reader: &mut Reader<'a>, in_interface: bool) -> Result<FieldInfo> {
         let written_flags = reader.u16()?;
         let (name, descriptor) = self.field_name_and_descriptor(reader)?;
-        let mut flags = self.field_flags(written_flags, &name, in_interface)?;
+        let flags = self.field_flags(written_flags, &name, in_interface)?;
         let mut constant_value = None;
         let place = if flags & STATIC != 0 { Place::StaticField } else { Place::InstanceField };
-        let common = self.attributes(reader, place, |_constant_value, body| {
+        let table = self.attributes(reader, place, |_constant_value, body| {
             let tags: &[u8] = match Kind::of(&descriptor).widened() {
                 Kind::Int => &[tag::INTEGER],
                 Kind::Long => &[tag::LONG],
@@ -36,18 +35,13 @@ impl<'a> Parser<'a> {
             constant_value = Some(self.tagged(body.index()?, tags, "a constant value of the field's type")?);
             Ok(())
         })?;
-        flags |= common.flags;
-        let (signature, annotations, type_annotations) =
-            (common.signature, common.annotations, common.type_annotations);
-        Ok(FieldInfo { flags, name, descriptor, constant_value, signature, annotations, type_annotations })
+        Ok(FieldInfo { flags: flags | table.flags, name, descriptor, constant_value, attributes: table.start })
     }
 
     pub(super) fn record_component(&self, reader: &mut Reader<'a>) -> Result<RecordComponent> {
         let (name, descriptor) = self.field_name_and_descriptor(reader)?;
-        let common = self.attributes(reader, Place::RecordComponent, |_, _| Ok(()))?;
-        let (signature, annotations, type_annotations) =
-            (common.signature, common.annotations, common.type_annotations);
-        Ok(RecordComponent { name, descriptor, signature, annotations, type_annotations })
+        let table = self.attributes(reader, Place::RecordComponent, |_, _| Ok(()))?;
+        Ok(RecordComponent { name, descriptor, attributes: table.start })
     }
 
     pub(super) fn method(&self, reader: &mut Reader<'a>, in_interface: bool) -> Result<MethodInfo> {
@@ -56,31 +50,17 @@ impl<'a> Parser<'a> {
         let descriptor = self.name(reader.index()?, "method signature")?;
         let flags = self.method_flags(written_flags, &name, in_interface)?;
         let mut code = None;
-        let mut details: Option<Box<MethodDetails>> = None;
-        let common = self.attributes(reader, Place::Method, |attribute, body| {
-            if attribute == Attribute::Code {
-                code = Some(self.code(body)?);
-                return Ok(());
-            }
-            let details = details.get_or_insert_default();
+        let table = self.attributes(reader, Place::Method, |attribute, body| {
             match attribute {
-                Attribute::Exceptions => details.exceptions = self.classes(body, "a thrown class")?.into(),
-                Attribute::ParameterAnnotations => details.parameter_annotations = Some(self.rest(body)),
-                Attribute::AnnotationDefault => details.annotation_default = Some(self.rest(body)),
+                Attribute::Code => code = Some(self.code(body)?),
+                Attribute::Exceptions => _ = self.classes(body, "a thrown class")?,
                 _ => {
-                    let parameters = (0..body.u8()?)
-                        .map(|_| Ok(MethodParameter { name: body.index()?.nonzero(), flags: body.u16()? }));
-                    details.parameters = Some(parameters.collect::<Result<_>>()?);
+                    let parameters = usize::from(body.u8()?);
+                    body.take(4 * parameters)?;
                 }
             }
             Ok(())
         })?;
-        if common.signature.is_some() || common.annotations.is_some() || common.type_annotations.is_some() {
-            let details = details.get_or_insert_default();
-            details.signature = common.signature;
-            details.annotations = common.annotations;
-            details.type_annotations = common.type_annotations;
-        }
 
         match code {
             Some(_) => require!(flags & (NATIVE | ABSTRACT) == 0, "Code attribute in native or abstract method {name}"),
@@ -93,6 +73,6 @@ impl<'a> Parser<'a> {
             let fits = code.as_ref().is_none_or(|code| slots <= code.max_locals.into());
             require!(fits, "Arguments can't fit into locals in method {name}");
         }
-        Ok(MethodInfo { flags: flags | common.flags, name, descriptor, code, details })
+        Ok(MethodInfo { flags: flags | table.flags, name, descriptor, code, attributes: table.start })
     }
 }

@@ -9,15 +9,15 @@ mod members;
 mod modifiers;
 mod syntax;
 
-use std::borrow::Cow;
 use std::fmt;
 use std::hash::Hash;
+use std::sync::OnceLock;
 
 use rustc_hash::FxHashSet;
 
 use crate::name::text;
 use crate::reader::{Reader, Truncated};
-use crate::{Bytes, ClassFile, ConstantPool, Name, PoolIndex, flags};
+use crate::{Bytes, ClassFile, ConstantPool, Content, Name, PoolIndex, flags};
 
 /// The newest major version that is understood: Java 17.
 pub const LATEST_VERSION: u16 = 61;
@@ -52,26 +52,27 @@ pub fn parse(bytes: &[u8], trust: Trust) -> Result<ClassFile> {
     parse_shared(bytes.to_vec().into(), trust)
 }
 
-/// Parses without copying: for a buffer that can be given away, or a part of an image that stays mapped.
-pub fn parse_shared(bytes: Cow<'static, [u8]>, trust: Trust) -> Result<ClassFile> {
-    let file = Bytes::from(bytes);
-    let mut reader = Reader(&file);
+/// Parses without copying.
+pub fn parse_shared(content: Content, trust: Trust) -> Result<ClassFile> {
+    let mut reader = Reader(&content);
     let magic = reader.u32()?;
     if magic != 0xcafe_babe {
         return Err(FormatError::Format(format!("Incompatible magic value {magic} in class file")));
     }
     let (minor, major) = (reader.u16()?, reader.u16()?);
-    let pool = constants::scan(&file, &mut reader);
+    let offsets = constants::scan(&content, &mut reader);
+    let pool_end = content.len() - reader.0.len();
+    let pool = offsets.map(|offsets| ConstantPool { file: Bytes::new(content, offsets) });
+    let rest = Reader(pool.as_ref().map_or(&[], |pool| &pool.file.whole()[pool_end..]));
     // Read ahead, so that every message can name the class.
-    let name = pool.as_ref().ok().and_then(|pool| pool.try_class_text(Reader(reader.0.get(2..)?).index().ok()?));
+    let name = pool.as_ref().ok().and_then(|pool| pool.try_class_text(Reader(rest.0.get(2..)?).index().ok()?));
     let name = name.unwrap_or(b"<Unknown>");
     check_version(name, major, minor, trust)?;
     let parser = Parser { pool: pool.as_ref().map_err(Clone::clone)?, major, strict: trust != Trust::Trusted };
-    let class = parser.class(reader, minor).map_err(|error| match error {
+    parser.class(rest, minor).map_err(|error| match error {
         FormatError::Format(problem) => FormatError::Format(format!("{problem} in class file {}", text(name))),
         other => other,
-    })?;
-    Ok(ClassFile { pool: pool?, ..class })
+    })
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -157,7 +158,6 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
-    /// The result's pool is empty, since the real one is borrowed meanwhile.
     fn class(&self, mut reader: Reader<'a>, minor: u16) -> Result<ClassFile> {
         let written_flags = reader.u16()?;
         let this_class = reader.index()?;
@@ -201,7 +201,7 @@ impl<'a> Parser<'a> {
         let mut class = ClassFile {
             major: self.major,
             minor,
-            pool: ConstantPool { file: self.pool.file.clone(), offsets: Box::default() },
+            pool: self.pool.clone(),
             flags,
             this_class,
             name,
@@ -210,7 +210,6 @@ impl<'a> Parser<'a> {
             fields,
             methods,
             source_file: None,
-            signature: None,
             bootstrap_methods: Vec::new(),
             inner_classes: Vec::new(),
             enclosing_method: None,
@@ -218,8 +217,8 @@ impl<'a> Parser<'a> {
             nest_members: Vec::new(),
             permitted_subclasses: None,
             record_components: None,
-            annotations: None,
-            type_annotations: None,
+            attributes: 0,
+            digest: OnceLock::new(),
         };
         self.class_attributes(&mut reader, &mut class)?;
         require!(reader.0.is_empty(), "Extra bytes at the end");

@@ -2,12 +2,12 @@
 
 use super::types::{THROWABLE, Type};
 use super::{Mode, Result, Verifier, malformed, rejected, require};
+use crate::attribute::Attribute;
 use crate::descriptor::{dimensions, parameter_slots};
 use crate::name::text;
 use crate::opcode::*;
 use crate::parser::version::*;
 use crate::pool::tag;
-use crate::reader::rows;
 use crate::{Handler, Instruction, Kind, PoolIndex, try_decode};
 
 /// What begins at each offset of the code, and at its end.
@@ -52,13 +52,12 @@ impl Verifier<'_, '_> {
             self.bci = target as u16;
             return Err(rejected!("A branch leads into the middle of an instruction"));
         }
-        for handler in &self.code.handlers {
-            self.check_handler(handler, &mut layout)?;
+        for handler in self.code.handlers() {
+            self.check_handler(&handler, &mut layout)?;
         }
         self.bci = 0;
         if self.types.mode == Mode::StackMaps {
-            let tables = self.code.attributes(&self.class.pool, b"LocalVariableTable");
-            for [start, length, ..] in tables.flat_map(|table| rows::<5>(&table[2..])) {
+            for [start, length, ..] in self.code.rows::<5>(Attribute::LocalVariableTable) {
                 if !layout.is(Layout::INSTRUCTION, start)
                     || !layout.is_boundary(usize::from(start) + usize::from(length))
                 {

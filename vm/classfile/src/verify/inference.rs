@@ -55,8 +55,8 @@ impl Verifier<'_, '_> {
             let (instruction, next) = decode(&code.bytes, self.bci);
             self.budget.visit(4)?;
             if self.bci == start || layout.is(Layout::RANGE_EDGE, self.bci) {
-                self.budget.visit(code.handlers.len())?;
-                handlers = code.handlers.iter().filter(|handler| handler.covers(self.bci)).collect();
+                self.budget.visit(code.handlers().len())?;
+                handlers = code.handlers().filter(|handler| handler.covers(self.bci)).collect();
                 handlers_reached = false;
             }
             if !handlers_reached {
@@ -81,7 +81,7 @@ impl Verifier<'_, '_> {
         }
     }
 
-    fn arrive_at_handlers(&mut self, flow: &mut Flow, handlers: &[&Handler]) -> Result<()> {
+    fn arrive_at_handlers(&mut self, flow: &mut Flow, handlers: &[Handler]) -> Result<()> {
         for handler in handlers {
             let caught = self.caught_by(handler);
             let stack = std::mem::take(&mut self.frame.stack);

@@ -33,7 +33,7 @@ pub fn verify<H: Hierarchy>(class: &ClassFile, hierarchy: &mut H) -> Result<(), 
     })
 }
 
-/// The verifier's view of other classes. Two results are the same class if they share their file's bytes.
+/// The verifier's view of other classes. Two results are the same class if they come from one call of the parser.
 /// The verified class's own name is never asked for, so it may be hidden.
 pub trait Hierarchy {
     type Error;

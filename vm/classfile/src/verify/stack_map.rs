@@ -6,6 +6,7 @@ use super::constraints::Layout;
 use super::frame::append;
 use super::types::Type;
 use super::{Fault, Result, Verifier, malformed, rejected, require};
+use crate::attribute::Attribute;
 use crate::opcode::{INVOKESPECIAL, NEW};
 use crate::reader::{Reader, Truncated};
 use crate::{Instruction, instructions};
@@ -63,10 +64,10 @@ impl Verifier<'_, '_> {
                 require!(reached, "Expecting a stackmap frame after an unconditional jump");
             }
             if layout.is(Layout::RANGE_EDGE, bci) {
-                self.budget.visit(code.handlers.len())?;
+                self.budget.visit(code.handlers().len())?;
                 handlers.clear();
-                for handler in code.handlers.iter().filter(|handler| handler.covers(bci)) {
-                    handlers.push((map.at(handler.target)?, self.caught_by(handler)));
+                for handler in code.handlers().filter(|handler| handler.covers(bci)) {
+                    handlers.push((map.at(handler.target)?, self.caught_by(&handler)));
                 }
                 handlers_checked = false;
             }
@@ -138,7 +139,7 @@ impl Verifier<'_, '_> {
     }
 
     fn read_stack_map(&mut self, layout: &Layout) -> Result<StackMap> {
-        let table = self.code.attributes(&self.class.pool, b"StackMapTable").next();
+        let table = self.code.attributes().bodies(Attribute::StackMapTable).next();
         let Some(reader) = &mut table.filter(|table| !table.is_empty()).map(Reader) else {
             return Ok(StackMap::default());
         };

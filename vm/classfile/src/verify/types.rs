@@ -296,5 +296,5 @@ impl<'a> Types<'a> {
 
 /// Names will not do: a superclass may come from another loader, which has its own class of the same name.
 fn is_same(one: &ClassFile, other: &ClassFile) -> bool {
-    one.pool.file().as_ptr() == other.pool.file().as_ptr()
+    one.pool.file().shares_buffer(other.pool.file())
 }

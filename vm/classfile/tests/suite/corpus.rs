@@ -3,7 +3,7 @@
 
 use std::path::PathBuf;
 
-use serval_classfile::{FormatError, Name, Trust, VerifyFailure, parse, parse_shared};
+use serval_classfile::{Content, FormatError, Name, Trust, VerifyFailure, parse, parse_shared};
 use serval_image::Jar;
 
 use crate::library::{IMAGE, Library};
@@ -21,7 +21,7 @@ fn real_classes_pass() {
     for (module, path) in
         IMAGE.entries().filter(|(module, path)| is_class(path) && (folder.is_some() || *module == "java.base"))
     {
-        parse_shared(IMAGE.find(module, &path).unwrap(), Trust::Untrusted).unwrap();
+        parse_shared(Content::from_owner(IMAGE.find(module, &path).unwrap()), Trust::Untrusted).unwrap();
         let class = library.load(&Name::from(path.trim_end_matches(".class"))).unwrap();
         match library.verify(&class) {
             Ok(()) => passed += 1,
@@ -30,9 +30,10 @@ fn real_classes_pass() {
     }
     let files = folder.iter().flat_map(|folder| folder.read_dir().unwrap()).map(|entry| entry.unwrap().path());
     for path in files.filter(|path| path.extension().is_some_and(|it| it == "jar") && !path.is_symlink()) {
-        let jar = Jar::open(&path).unwrap();
+        let mut names = Vec::new();
+        let jar = Jar::open_listing(&path, |name| names.push(name.to_owned())).unwrap();
         let mut classes = Vec::new();
-        for name in jar.names().filter(|name| is_class(name) && !name.starts_with("META-INF/")) {
+        for name in names.iter().filter(|name| is_class(name) && !name.starts_with("META-INF/")) {
             match parse(&jar.read(name).unwrap().unwrap(), Trust::Untrusted) {
                 Ok(class) => classes.push(library.add(class)),
                 Err(FormatError::UnsupportedVersion(_)) => {}

@@ -5,7 +5,7 @@ use std::path::Path;
 use std::process::Command;
 use std::sync::{Arc, LazyLock};
 
-use serval_classfile::{ClassFile, Hierarchy, Name, Trust, VerifyFailure, parse, parse_shared, verify};
+use serval_classfile::{ClassFile, Content, Hierarchy, Name, Trust, VerifyFailure, parse, parse_shared, verify};
 use serval_image::{Image, Jdk};
 
 pub static JDK: LazyLock<Jdk> = LazyLock::new(|| Jdk::locate(None).unwrap_or_else(|error| panic!("{error}")));
@@ -57,7 +57,7 @@ impl Library {
         }
         let name = name.to_string();
         let bytes = IMAGE.module_of(package(&name)).and_then(|module| IMAGE.find(module, format!("{name}.class")));
-        Ok(self.add(parse_shared(bytes.ok_or(name)?, Trust::Trusted).unwrap()))
+        Ok(self.add(parse_shared(Content::from_owner(bytes.ok_or(name)?), Trust::Trusted).unwrap()))
     }
 }
 

@@ -95,7 +95,7 @@ fn mutate(original: &[u8], random: &mut Rng) -> Vec<u8> {
 
 fn analyse(bytes: &[u8], random: &mut Rng) {
     let class = parse(bytes, Trust::Untrusted).unwrap();
-    if let Some(annotations) = &class.annotations {
+    if let Some(annotations) = class.attributes().annotations() {
         read_annotations(&class.pool, annotations);
     }
     for (method, code) in class.methods.iter().filter_map(|method| Some((method, method.code.as_ref()?))) {

@@ -58,21 +58,24 @@ fn attributes_and_annotations_are_read() {
     assert_eq!(modern.source_file.as_ref().unwrap(), "Modern.java");
     assert_eq!((modern.nest_members.len(), tree.permitted_subclasses.unwrap().len()), (5, 2));
     assert_eq!(leaf.pool.class_name(leaf.nest_host.unwrap()), "Modern");
-    assert_eq!(leaf.record_components.unwrap()[0].signature.as_ref().unwrap(), "Ljava/util/List<Ljava/lang/String;>;");
+    assert_eq!(
+        leaf.record_components.unwrap()[0].attributes().signature().unwrap(),
+        "Ljava/util/List<Ljava/lang/String;>;"
+    );
     assert!(class("Modern$1").enclosing_method.unwrap().1.is_some());
 
     let make = modern.method(b"make", b"(I)Ljava/lang/Object;").unwrap();
     assert_eq!(make.flags, flags::PUBLIC | flags::ABSTRACT);
-    assert_eq!(modern.pool.class_name(make.exceptions()[0]), "java/lang/InterruptedException");
-    assert_eq!(modern.pool.utf8(make.parameters().unwrap()[0].name.unwrap()), "size");
-    assert!(make.parameter_annotations().is_some() && make.annotations().is_none());
+    assert_eq!(modern.pool.class_name(make.attributes().exceptions()[0]), "java/lang/InterruptedException");
+    assert_eq!(modern.pool.utf8(make.attributes().parameters().unwrap()[0].name.unwrap()), "size");
+    assert!(make.attributes().parameter_annotations().is_some() && make.attributes().annotations().is_none());
 
     let describe = modern.methods.iter().find(|it| it.name == "describe").unwrap().code.as_ref().unwrap();
     let line =
         include_str!("java/Modern.java").lines().position(|it| it.contains("StringBuilder::new")).unwrap() as u16 + 1;
     assert_eq!([0, 5, 7].map(|bci| describe.line_at(bci)), [line, line, line + 1].map(Some));
 
-    let raw = modern.annotations.as_ref().unwrap();
+    let raw = modern.attributes().annotations().unwrap();
     assert_eq!(
         annotation_types(&modern.pool, raw).collect::<Vec<_>>(),
         ["LModern$Note;", "Ljava/lang/FunctionalInterface;"]

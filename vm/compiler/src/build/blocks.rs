@@ -55,7 +55,7 @@ impl Blocks {
     pub fn new(code: &Code) -> Result<Blocks, Refusal> {
         let decoded: Vec<(u16, Instruction)> = instructions(&code.bytes).collect();
         let mut starts = vec![0];
-        starts.extend(code.handlers.iter().flat_map(|handler| [handler.start, handler.end, handler.target]));
+        starts.extend(code.handlers().flat_map(|handler| [handler.start, handler.end, handler.target]));
         for (index, (_, instruction)) in decoded.iter().enumerate() {
             if matches!(instruction, Instruction::Jsr(_) | Instruction::Ret(_)) {
                 return Err(Refusal::Subroutines);
@@ -77,14 +77,13 @@ impl Blocks {
             successors.extend(Some(index + 1).filter(|&next| instruction.falls_through() && next < starts.len()));
             successors.sort_unstable();
             successors.dedup();
-            let is_covering =
-                |&handler: &usize| (code.handlers[handler].start..code.handlers[handler].end).contains(&start);
-            let handlers: Vec<usize> = (0..code.handlers.len()).filter(is_covering).collect();
+            let is_covering = |&handler: &usize| code.handler(handler).covers(start);
+            let handlers: Vec<usize> = (0..code.handlers().len()).filter(is_covering).collect();
             let cover = (!handlers.is_empty()).then(|| {
                 let known = dispatches.iter().position(|dispatch| dispatch.handlers == handlers);
                 bodies.len()
                     + known.unwrap_or_else(|| {
-                        let successors = handlers.iter().map(|&handler| at(code.handlers[handler].target)).collect();
+                        let successors = handlers.iter().map(|&handler| at(code.handler(handler).target)).collect();
                         dispatches.push(Block {
                             start,
                             end: start,

@@ -99,7 +99,7 @@ impl Builder<'_> {
             (self.load_raw(Kind::Boolean, &[thread], layout::POLL), Some(self.capture(self.frame.top, true)));
         self.folder.add(Node { state, ..Node::new(Op::Guard(false, Reason::Interrupted), Type::Void, &[poll]) });
         for index in self.here.block().handlers.clone() {
-            let handler = &method.code().handlers[index];
+            let handler = method.code().handler(index);
             let Some(catch_type) = handler.catch_type else { return self.go_to(handler.target) };
             let Some(class) = self.world.pool_class(method, catch_type) else {
                 self.throw_in_interpreter(Reason::Unhandled, self.bci());

@@ -100,11 +100,7 @@ impl Backend {
                 metadata.sites.push(site);
             }
         }
-        // These last as long as the code.
-        metadata.sites.shrink_to_fit();
-        metadata.references.shrink_to_fit();
-        metadata.exits.shrink_to_fit();
-        metadata.frames.shrink_to_fit();
+        metadata.compact();
         let mut calls = vec![];
         for relocation in buffer.relocs() {
             let is_target =

@@ -65,11 +65,8 @@ impl Lowering<'_> {
         for (depth, frame) in graph.frames(state).enumerate().collect::<Vec<_>>().into_iter().rev() {
             let stored = plan.stores.len();
             let frame = ExitFrame { caller, ..self.describe(frame, depth == 0, &mut plan) };
-            let frames = &mut self.metadata.frames;
-            caller = Some(*self.exits.known_frames.entry(frame).or_insert_with_key(|frame| {
-                frames.push(frame.clone());
-                frames.len() as u32 - 1
-            }));
+            let metadata = &mut self.metadata;
+            caller = Some(*self.exits.known_frames.entry(frame).or_insert_with_key(|frame| metadata.add_frame(frame)));
             if stored < plan.stores.len() {
                 step = Some(self.exits.step(plan.stores[stored..].to_vec(), step));
             }

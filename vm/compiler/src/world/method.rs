@@ -50,7 +50,7 @@ impl Method {
 
     /// The receiver first.
     pub fn parameters(self) -> &'static [Kind] {
-        &self.inner.body().parameters
+        self.inner.body().parameters
     }
 
     pub fn returns(self) -> Kind {
@@ -130,7 +130,7 @@ impl Method {
         if method.code.is_none()
             || method.must_be_interpreted()
             || method.has_trait(Trait::DontInline)
-            || method.body().compiled.is_refused()
+            || method.history().is_refused()
             || !has_run()
         {
             Inlining::Never
@@ -149,11 +149,11 @@ impl Method {
 
     /// The bytecode that went into its own compiled code.
     pub fn compiled_size(self) -> usize {
-        self.inner.body().compiled.source_bytes()
+        self.inner.history().source_bytes()
     }
 
     pub fn refuse(self) {
-        self.inner.body().compiled.refuse();
+        self.inner.history().refuse();
     }
 }
 
@@ -203,7 +203,7 @@ impl World<'_> {
     }
 
     pub fn may_speculate(&self, method: MethodId, bci: u16, reason: Reason) -> bool {
-        self.method(method).inner.body().compiled.may_speculate(bci, reason)
+        self.method(method).inner.history().may_speculate(bci, reason)
     }
 
     pub fn parameter_stamps(&self, method: Method) -> Vec<Stamp> {

@@ -110,6 +110,7 @@ fn define_through_lookup(
         is_strong: flags & STRONG != 0,
         nestmate: (flags & NESTMATE != 0).then_some(lookup),
         class_data,
+        cache: None,
     };
     let mirror = lookup.loader.define(thread, array_range(thread, &bytes, offset, length)?, definition)?;
     let class = Class::from_mirror(&mirror);

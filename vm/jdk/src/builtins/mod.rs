@@ -68,7 +68,7 @@ pub(crate) fn from_leaf(method: &'static Method) -> Option<Native> {
     let leaf = leaf(method)?;
     Some(Arc::new(move |_, mut slots| {
         let mut words = [0; 8];
-        for (word, kind) in words.iter_mut().zip(&method.body().parameters) {
+        for (word, kind) in words.iter_mut().zip(method.body().parameters) {
             *word = Slot::bits(slots, *kind);
             slots = &slots[kind.slots()..];
         }

@@ -158,7 +158,7 @@ fn entries(frame: &StackFrame) -> usize {
             _ => depth,
         };
         // An outer handler is reached with this depth only where no inner one catches everything.
-        for handler in code.handlers.iter().filter(|handler| handler.covers(bci)) {
+        for handler in code.handlers().filter(|handler| handler.covers(bci)) {
             work.push((handler.target, depth));
             if handler.catch_type.is_none() {
                 break;

@@ -75,8 +75,8 @@ pub fn new_field(thread: &Thread, field: &'static Field) -> Result<Obj> {
     static TRUSTED_FINAL: KnownField<bool> = KnownField::new(FIELD, "trustedFinal");
     let object = thread.new_object(FIELD_CLASS.get())?;
     FIELD_FIELDS.set_place(&object, field.class, field_index(field), field_modifiers(field));
-    FIELD_FIELDS.signature.set(&object, new_text(thread, field.signature.as_ref())?);
-    FIELD_FIELDS.annotations.set(&object, new_bytes(thread, field.annotations.as_ref())?);
+    FIELD_FIELDS.signature.set(&object, new_text(thread, field.attributes().signature())?);
+    FIELD_FIELDS.annotations.set(&object, new_bytes(thread, field.attributes().annotations())?);
     NAME.set(&object, Some(thread.intern_name(&field.name)?));
     TYPE.set(&object, Some(type_in(thread, field.class, &field.descriptor)?));
     TRUSTED_FINAL.set(&object, field.is_trusted_final());
@@ -92,18 +92,20 @@ pub fn new_executable(thread: &Thread, method: &'static Method) -> Result<Obj> {
     let object = thread.new_object(if is_method { METHOD_CLASS.get() } else { CONSTRUCTOR_CLASS.get() })?;
     let fields = ExecutableFields::of(&object);
     fields.member.set_place(&object, class, method.index(), method_modifiers(method));
-    fields.member.signature.set(&object, new_text(thread, method.signature())?);
-    fields.member.annotations.set(&object, new_bytes(thread, method.annotations())?);
-    fields.parameter_annotations.set(&object, new_bytes(thread, method.parameter_annotations())?);
+    fields.member.signature.set(&object, new_text(thread, method.attributes().signature())?);
+    fields.member.annotations.set(&object, new_bytes(thread, method.attributes().annotations())?);
+    fields.parameter_annotations.set(&object, new_bytes(thread, method.attributes().parameter_annotations())?);
     let parameters: Vec<_> = descriptor::parameters(&method.descriptor).collect();
     let parameters = thread.new_array_of(classes::CLASS.get(), parameters, |each| type_in(thread, class, each))?;
     fields.parameter_types.set(&object, Some(parameters));
-    let thrown = |index: &_| class.resolve_class(thread, *index).map(Class::mirror);
-    fields.exception_types.set(&object, Some(thread.new_array_of(classes::CLASS.get(), method.exceptions(), thrown)?));
+    let thrown = |index| class.resolve_class(thread, index).map(Class::mirror);
+    fields
+        .exception_types
+        .set(&object, Some(thread.new_array_of(classes::CLASS.get(), method.attributes().exceptions(), thrown)?));
     if is_method {
         NAME.set(&object, Some(thread.intern_name(&method.name)?));
         RETURN_TYPE.set(&object, Some(type_in(thread, class, descriptor::return_type(&method.descriptor))?));
-        ANNOTATION_DEFAULT.set(&object, new_bytes(thread, method.annotation_default())?);
+        ANNOTATION_DEFAULT.set(&object, new_bytes(thread, method.attributes().annotation_default())?);
     }
     Ok(object)
 }
@@ -140,7 +142,7 @@ fn executables(
 pub(super) fn parameters(thread: &Thread, executable: Obj) -> Result<Option<Obj>> {
     static PARAMETER: KnownClass = KnownClass::new("java/lang/reflect/Parameter");
     let method = method_of(&executable);
-    let Some(parameters) = method.parameters() else { return Ok(None) };
+    let Some(parameters) = method.attributes().parameters() else { return Ok(None) };
     let array = thread.new_array_of(PARAMETER.get(), parameters.iter().enumerate(), |(index, parameter)| {
         let name = parameter.name.map(|name| pool::utf8(thread, method.class, name.0.into())).transpose()?.flatten();
         let arguments =
@@ -169,9 +171,9 @@ pub(super) fn record_components(thread: &Thread, class: &'static Class) -> Resul
         NAME.set(&object, Some(thread.intern_name(&component.name)?));
         TYPE.set(&object, Some(type_in(thread, class, &component.descriptor)?));
         ACCESSOR.set(&object, accessor.map(|accessor| new_executable(thread, accessor)).transpose()?);
-        SIGNATURE.set(&object, component.signature.as_ref().map(|text| thread.intern_name(text)).transpose()?);
-        ANNOTATIONS.set(&object, new_bytes(thread, component.annotations.as_ref())?);
-        TYPE_ANNOTATIONS.set(&object, new_bytes(thread, component.type_annotations.as_ref())?);
+        SIGNATURE.set(&object, component.attributes().signature().map(|text| thread.intern_name(&text)).transpose()?);
+        ANNOTATIONS.set(&object, new_bytes(thread, component.attributes().annotations())?);
+        TYPE_ANNOTATIONS.set(&object, new_bytes(thread, component.attributes().type_annotations())?);
         Ok(object)
     })?;
     Ok(Some(array))

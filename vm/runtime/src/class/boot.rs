@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use serval_classfile::{ClassFile, Trust, parse_shared};
+use serval_classfile::{ClassFile, Content, Trust, parse_shared};
 
 use super::create::Blueprint;
 use super::{Failure, State, dispatch, mirror};
@@ -48,7 +48,8 @@ fn load_within(name: &[u8], subtypes: &mut Vec<Name>) -> Result<Option<&'static 
     subtypes.pop();
     let (file, storage, source) = (Arc::new(file), loader.storage, Some(source));
     let class =
-        Blueprint { file, loader, storage, superclass, interfaces, source, is_trusted, is_hidden: false }.create()?;
+        Blueprint { file, loader, storage, superclass, interfaces, source, cache: None, is_trusted, is_hidden: false }
+            .create()?;
     let recorded = loader.record(class)?;
     if recorded == class {
         class.announce();
@@ -58,7 +59,7 @@ fn load_within(name: &[u8], subtypes: &mut Vec<Name>) -> Result<Option<&'static 
 
 fn read(name: &Name) -> Result<Option<(ClassFile, Arc<str>, bool)>, Failure> {
     let Some(BootClass { bytes, source, trusted }) = vm().library.find_boot_class(name) else { return Ok(None) };
-    let file = parse_shared(bytes, if trusted { Trust::Trusted } else { Trust::Untrusted })?;
+    let file = parse_shared(Content::from_owner(bytes), if trusted { Trust::Trusted } else { Trust::Untrusted })?;
     super::define::check_name(&file, name)?;
     Ok(Some((file, source, trusted)))
 }

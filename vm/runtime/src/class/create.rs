@@ -7,7 +7,7 @@ use serval_classfile::{ClassFile, FieldInfo, MethodInfo, opcode};
 use serval_heap::{HEADER_BYTES, Shape, Strength};
 
 use super::layout::Layout;
-use super::{DISPLAY_DEPTH, Failure, Package, State, Storage, describe, dispatch, mirror};
+use super::{ClassCache, DISPLAY_DEPTH, Failure, Package, State, Storage, describe, dispatch, mirror};
 use crate::{Class, Field, Kind, Loader, Method, Name, Ref, exception, flags, vm};
 
 /// A parsed class whose supertypes have been loaded.
@@ -18,6 +18,7 @@ pub(super) struct Blueprint {
     pub superclass: Option<&'static Class>,
     pub interfaces: Box<[&'static Class]>,
     pub source: Option<Arc<str>>,
+    pub cache: Option<Arc<ClassCache>>,
     pub is_trusted: bool,
     pub is_hidden: bool,
 }
@@ -29,7 +30,7 @@ pub(super) fn package_of(name: &[u8]) -> &[u8] {
 impl Blueprint {
     /// Builds the class and checks it against its supertypes (JVMS 5.3.5). No loader knows it yet.
     pub fn create(self) -> Result<&'static Class, Failure> {
-        let Self { file, loader, storage, superclass, interfaces, source, is_trusted, is_hidden } = self;
+        let Self { file, loader, storage, superclass, interfaces, source, cache, is_trusted, is_hidden } = self;
         // SAFETY: the class owns the file, and its fields and methods do not outlive it.
         let parsed: &'static ClassFile = unsafe { &*Arc::as_ptr(&file) };
         let instance_start = superclass.map_or(HEADER_BYTES as u32, |parent| parent.fields_end);
@@ -45,6 +46,7 @@ impl Blueprint {
         class.is_magic_accessor = superclass.is_some_and(|parent| parent.is_magic_accessor)
             || (loader.is_bootstrap() && class.name == "jdk/internal/reflect/MagicAccessorImpl");
         class.source = source;
+        class.cache = cache;
         class.file = Some(file);
         class.has_finalizer = match parsed.method(b"finalize", b"()V").filter(|method| !method.is_static()) {
             Some(finalize) => finalize.code.as_ref().is_none_or(|code| code.bytes[..] != [opcode::RETURN]),
@@ -65,7 +67,7 @@ impl Blueprint {
         let class = class.complete();
         storage.count(
             parsed.pool.file().len()
-                + parsed.pool.len() * 4
+                + parsed.pool.len() * 2
                 + parsed.fields.len() * size_of::<FieldInfo>()
                 + parsed.methods.len() * size_of::<MethodInfo>(),
         );
@@ -119,6 +121,7 @@ impl Class {
             all_interfaces: all_interfaces.into(),
             file: None,
             source: None,
+            cache: None,
             is_trusted: true,
             is_magic_accessor: false,
             strength: None,

@@ -3,10 +3,10 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use serval_classfile::{ClassFile, FormatError, Trust, descriptor};
+use serval_classfile::{ClassFile, Content, FormatError, Trust, descriptor};
 
 use super::create::{Blueprint, package_of};
-use super::{Failure, Storage, describe, mirror, shared};
+use super::{ClassCache, Failure, Storage, describe, mirror, shared};
 use crate::memory::{self, Collection};
 use crate::{Class, Loader, Name, Obj, Result, Thread, exception, vm};
 
@@ -16,6 +16,8 @@ pub struct Definition {
     pub name: Option<Name>,
     pub protection_domain: Option<Obj>,
     pub source: Option<Arc<str>>,
+    /// Where the verifier's verdict is kept for later processes, under the class's digest.
+    pub cache: Option<Arc<ClassCache>>,
     /// No loader finds it by name.
     pub is_hidden: bool,
     /// A hidden class lives as long as its loader, instead of unloading alone.
@@ -40,7 +42,8 @@ pub(super) fn check_name(file: &ClassFile, expected: &Name) -> std::result::Resu
 
 impl Loader {
     /// Defines a class, and gives its mirror, which is all that keeps a hidden class loaded.
-    pub fn define(&'static self, thread: &Thread, bytes: Vec<u8>, definition: Definition) -> Result<Obj> {
+    pub fn define(&'static self, thread: &Thread, bytes: impl Into<Content>, definition: Definition) -> Result<Obj> {
+        let bytes = bytes.into();
         let _alive = self.storage.hold();
         make_room(thread, bytes.len())?;
         let from_jdk = self.is_builtin && definition.source.as_ref().is_some_and(|source| source.starts_with("jrt:/"));
@@ -68,7 +71,7 @@ impl Loader {
         definition: Definition,
         is_trusted: bool,
     ) -> Result<Obj> {
-        let Definition { is_hidden, source, .. } = definition;
+        let Definition { is_hidden, source, cache, .. } = definition;
         if let Some(first) = self.find_loaded(&file.name).filter(|_| !is_hidden) {
             return Err(self.duplicate(thread, first));
         }
@@ -76,7 +79,7 @@ impl Loader {
         let nest_host = definition.nestmate.map(|class| class.nest_host(thread)).transpose()?;
         let storage = if is_hidden && !definition.is_strong { self.new_storage() } else { self.storage };
         let blueprint =
-            Blueprint { file, loader: self, storage, superclass, interfaces, source, is_trusted, is_hidden };
+            Blueprint { file, loader: self, storage, superclass, interfaces, source, cache, is_trusted, is_hidden };
         let class = blueprint.create().map_err(|failure| failure.throw(thread))?;
         let mirror = class.mirror();
         mirror::PROTECTION_DOMAIN.set(&mirror, definition.protection_domain);
@@ -122,6 +125,7 @@ impl Loader {
             superclass,
             interfaces,
             source: None,
+            cache: None,
             is_trusted: true,
             is_hidden: true,
         };

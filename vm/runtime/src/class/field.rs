@@ -55,11 +55,11 @@ impl Field {
 
     /// Whether the JDK promises that it, and the elements of an array in it, never change once they are not zero.
     pub fn is_stable(&self) -> bool {
-        let is_marked = |annotations: &serval_classfile::Bytes| {
+        let is_marked = |annotations: &[u8]| {
             annotation_types(&self.class.class_file().pool, annotations)
                 .any(|annotation| annotation == "Ljdk/internal/vm/annotation/Stable;")
         };
-        self.class.loader.is_privileged && self.annotations.as_ref().is_some_and(is_marked)
+        self.class.loader.is_privileged && self.attributes().annotations().is_some_and(is_marked)
     }
 }
 

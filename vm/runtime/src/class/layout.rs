@@ -79,15 +79,8 @@ fn injected_fields(class: &Name) -> &'static [FieldInfo] {
         return &[];
     }
     static MADE: LazyLock<Mutex<FxHashMap<Name, &'static [FieldInfo]>>> = LazyLock::new(Mutex::default);
-    let field = |(name, descriptor): &(&str, &str)| FieldInfo {
-        flags: flags::PRIVATE | flags::SYNTHETIC,
-        name: (*name).into(),
-        descriptor: (*descriptor).into(),
-        constant_value: None,
-        signature: None,
-        annotations: None,
-        type_annotations: None,
-    };
+    let field =
+        |(name, descriptor): &(&str, &str)| FieldInfo::synthetic(flags::PRIVATE, (*name).into(), (*descriptor).into());
     MADE.lock()
         .entry(class.clone())
         .or_insert_with(|| own.iter().chain(from_library).map(field).collect::<Vec<_>>().leak())

@@ -22,7 +22,7 @@ impl Class {
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
         if !self.is_trusted && !self.is_magic_accessor && vm().config.verify {
             let file = self.file.as_ref().expect("only a class with a file is linked");
-            shared::verify(self.loader, file, &mut Loading { thread, class: self })
+            shared::verify(self.loader, file, self.cache.as_deref(), &mut Loading { thread, class: self })
                 .map_err(|failure| throw(thread, failure))?;
         }
         if !self.is_trusted {

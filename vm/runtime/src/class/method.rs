@@ -4,6 +4,7 @@ use std::fmt;
 use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU8, AtomicU32, AtomicUsize, Ordering};
 
 use serval_classfile::{MethodInfo, annotation_types, descriptor};
+use smallvec::SmallVec;
 
 use super::{Dispatch, Intrinsic};
 use crate::interpreter::Quickened;
@@ -17,7 +18,8 @@ pub struct Method {
     pub entry: AtomicUsize,
     pub class: &'static Class,
     pub(super) info: &'static MethodInfo,
-    body: AtomicPtr<Body>,
+    /// The address of its [`Body`] in the arena, or zero.
+    body: AtomicU32,
     /// A hash of the name and descriptor.
     pub key: u32,
     pub(super) vtable_index: AtomicU32,
@@ -33,13 +35,14 @@ pub struct Method {
 pub struct Body {
     pub implementation: Implementation,
     /// The kinds of the arguments, the receiver first.
-    pub parameters: Box<[Kind]>,
+    pub parameters: &'static [Kind],
     pub argument_slots: usize,
     pub leaf: Option<Leaf>,
     /// Racing threads may lose counts.
     pub invocations: AtomicU32,
     pub back_edges: AtomicU32,
-    pub compiled: compiled::MethodState,
+    /// Few methods ever interest the compiler.
+    compiled: AtomicPtr<compiled::MethodState>,
 }
 
 pub enum Implementation {
@@ -82,7 +85,7 @@ impl Method {
             entry: AtomicUsize::new(compiled::interpreter_entry()),
             class,
             info,
-            body: AtomicPtr::default(),
+            body: AtomicU32::new(0),
             key: key_of(&info.name, &info.descriptor),
             vtable_index: AtomicU32::new(NO_VTABLE_INDEX),
             is_overridden: AtomicBool::new(false),
@@ -150,7 +153,9 @@ impl Method {
         let mut traits = self.traits.load(Ordering::Relaxed);
         if traits == 0 {
             traits = TRAITS_READ;
-            if let Some(annotations) = self.annotations().filter(|_| self.class.loader.is_privileged) {
+            if let Some(annotations) =
+                self.class.loader.is_privileged.then(|| self.attributes().annotations()).flatten()
+            {
                 for annotation in annotation_types(&self.class.class_file().pool, annotations) {
                     traits |= TRAIT_ANNOTATIONS.iter().position(|name| annotation == *name).map_or(0, |bit| 1 << bit);
                 }
@@ -188,15 +193,16 @@ impl Method {
     #[inline(always)]
     pub fn existing_body(&self) -> Option<&Body> {
         // SAFETY: a body is set once, and freed with the method.
-        unsafe { self.body.load(Ordering::Acquire).as_ref() }
+        unsafe { (self.body.load(Ordering::Acquire) as usize as *const Body).as_ref() }
     }
 
     #[cold]
     pub(super) fn make_body(&'static self, intrinsic: Option<Intrinsic>) -> &'static Body {
         let receiver = (!self.is_static()).then_some(Kind::Reference);
-        let parameters: Box<[Kind]> =
+        let parameters: SmallVec<[Kind; 16]> =
             receiver.into_iter().chain(descriptor::parameters(&self.descriptor).map(Kind::of)).collect();
-        let body = Box::into_raw(Box::new(Body {
+        let parameters = self.class.storage.place_all(parameters.into_iter());
+        let body = self.class.storage.place(Body {
             implementation: match (intrinsic, &self.code) {
                 (Some(intrinsic), _) => Implementation::Intrinsic(intrinsic),
                 (_, Some(code)) => Implementation::Bytecode(Quickened::new(self, code)),
@@ -208,13 +214,27 @@ impl Method {
             leaf: self.class.loader.is_bootstrap().then(|| vm().library.leaf(self)).flatten(),
             invocations: AtomicU32::new(0),
             back_edges: AtomicU32::new(0),
-            compiled: compiled::MethodState::default(),
-        }));
-        if self.body.compare_exchange(std::ptr::null_mut(), body, Ordering::AcqRel, Ordering::Acquire).is_err() {
-            // SAFETY: another thread won, so nobody has seen this one.
-            drop(unsafe { Box::from_raw(body) });
-        }
+            compiled: AtomicPtr::default(),
+        });
+        // Of racing threads, the first decides.
+        let _ = self.body.compare_exchange(
+            0,
+            std::ptr::from_ref(body) as usize as u32,
+            Ordering::AcqRel,
+            Ordering::Acquire,
+        );
         self.body()
+    }
+
+    /// What the compiler remembers of it. Its class must be linked.
+    pub fn history(&'static self) -> &'static compiled::MethodState {
+        let state = &self.body().compiled;
+        if state.load(Ordering::Acquire).is_null() {
+            let made = std::ptr::from_ref(self.class.storage.own(compiled::MethodState::default())).cast_mut();
+            let _ = state.compare_exchange(std::ptr::null_mut(), made, Ordering::AcqRel, Ordering::Acquire);
+        }
+        // SAFETY: it has just been set, and the storage keeps it.
+        unsafe { &*state.load(Ordering::Acquire) }
     }
 
     /// The implementation of a native method, bound at the first call.
@@ -235,16 +255,6 @@ impl Method {
         if let Implementation::Native(bound) = &self.body().implementation {
             let kept = native.map(|native| std::ptr::from_ref(self.class.storage.own(native)).cast_mut());
             bound.store(kept.unwrap_or_default(), Ordering::Release);
-        }
-    }
-}
-
-impl Drop for Method {
-    fn drop(&mut self) {
-        let body = *self.body.get_mut();
-        if !body.is_null() {
-            // SAFETY: it came from a box, and nothing can run the method any more.
-            drop(unsafe { Box::from_raw(body) });
         }
     }
 }

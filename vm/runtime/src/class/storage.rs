@@ -84,12 +84,11 @@ impl Storage {
 
     /// Moves a value that needs no drop into the arena.
     pub fn place<T>(&self, value: T) -> &'static T {
-        const { assert!(!std::mem::needs_drop::<T>()) };
         &self.place_all(std::iter::once(value))[0]
     }
 
-    /// Moves values into the arena. They are dropped only if the caller sees to it.
-    pub(super) fn place_all<T>(&self, values: impl ExactSizeIterator<Item = T>) -> &'static [T] {
+    pub(crate) fn place_all<T>(&self, values: impl ExactSizeIterator<Item = T>) -> &'static [T] {
+        const { assert!(!std::mem::needs_drop::<T>()) };
         let count = values.len();
         if count == 0 {
             return &[];
@@ -138,11 +137,8 @@ impl Storage {
     pub(super) unsafe fn into_arena(self) -> Arena {
         vm().classes.metadata_bytes.fetch_sub(self.counted_bytes.into_inner(), Relaxed);
         for class in self.contents.into_inner().classes {
-            // SAFETY: `create` moved both into the arena, and each class is listed once.
-            unsafe {
-                std::ptr::from_ref(class.methods).cast_mut().drop_in_place();
-                std::ptr::from_ref(class).cast_mut().drop_in_place();
-            }
+            // SAFETY: `create` moved it into the arena, and each class is listed once.
+            unsafe { std::ptr::from_ref(class).cast_mut().drop_in_place() };
         }
         self.arena
     }

@@ -134,7 +134,7 @@ impl Installed {
         not_overridden.iter().for_each(|&method| registry.dependents.entry(method).or_default().push(entry));
         registry.entries.insert(entry, Entry { code, not_overridden, foreign, reserved: vec![] });
         let earlier = match loop_entry {
-            Some(bci) => method.body().compiled.loop_entries.lock().insert(bci, entry),
+            Some(bci) => method.history().loop_entries.lock().insert(bci, entry),
             None => Some(method.entry.swap(entry, Release)).filter(|&earlier| earlier != interpreter_entry()),
         };
         registry.withdrawn.extend(earlier);
@@ -149,7 +149,7 @@ impl Installed {
 impl Registry {
     fn withdraw(&mut self, entry: usize) {
         let Code { method, loop_entry, .. } = *self.entries[&entry].code;
-        let mut loop_entries = method.body().compiled.loop_entries.lock();
+        let mut loop_entries = method.history().loop_entries.lock();
         let was_current = match loop_entry {
             Some(bci) => loop_entries.get(&bci) == Some(&entry) && loop_entries.remove(&bci).is_some(),
             None => method.entry.compare_exchange(entry, interpreter_entry(), SeqCst, SeqCst).is_ok(),
@@ -175,7 +175,7 @@ impl Registry {
             }
         }
         code.method.class.storage.code_bytes.fetch_sub(code.memory.len(), Relaxed);
-        *code.method.body().compiled.spare_flag.lock() = Some(code.invalid);
+        *code.method.history().spare_flag.lock() = Some(code.invalid);
         installed().space.set_owner(code.memory.clone(), std::ptr::null());
         // A perf map can give an address only one name.
         if !vm().config.perf_map {
@@ -214,7 +214,7 @@ pub(crate) fn classes_died() {
             dead.push(address);
         } else if entry.foreign.extract_if(.., |class| class.storage.is_dead()).count() > 0 {
             // Replacing this code says nothing against the method, however often apps come and go.
-            entry.code.method.body().compiled.compilations.store(0, Relaxed);
+            entry.code.method.history().compilations.store(0, Relaxed);
             bereaved.push(address);
         }
     }

@@ -24,11 +24,10 @@ pub(super) unsafe fn finish_in_interpreter(thread: &Thread) -> Result<u64> {
     let compiled = unsafe { frames(thread.exit_frame.get()) }.next().expect("an exit is in compiled code");
     let (code, metadata) = (compiled.code, &compiled.code.metadata);
     let exit = &metadata.exits[thread.transfer[0].get() as u32 as usize];
-    let innermost = &metadata.frames[exit.frame as usize];
-    let mut states: Vec<&ExitFrame> =
-        std::iter::successors(Some(innermost), |state| state.caller.map(|caller| &metadata.frames[caller as usize]))
-            .collect();
+    let caller = |state: &ExitFrame| state.caller.map(|caller| metadata.frame(caller));
+    let mut states: Vec<ExitFrame> = std::iter::successors(Some(metadata.frame(exit.frame)), caller).collect();
     states.reverse();
+    let innermost = &states[states.len() - 1];
 
     // SAFETY: the field is a root.
     let deferred = unsafe { Obj::new(thread.exception.replace(Ref::NULL)) };
@@ -41,7 +40,7 @@ pub(super) unsafe fn finish_in_interpreter(thread: &Thread) -> Result<u64> {
         );
     }
     if !matches!(exit.reason, Reason::Hierarchy | Reason::Unhandled | Reason::Interrupted) {
-        blamed.body().compiled.record(exit.blame.bci, exit.reason, code.compilation);
+        blamed.history().record(exit.blame.bci, exit.reason, code.compilation);
     }
     queue::count_deoptimization(code, exit.reason);
 
@@ -135,7 +134,7 @@ fn make_objects(thread: &Thread, state: &ExitFrame, contents: &[Vec<Content>]) -
 }
 
 /// Locks the objects that were just made, each at its place among the `taken` locks that the code did take.
-fn restore_locks(thread: &Thread, states: &[&ExitFrame], taken: usize, objects: &[Obj]) -> Result<()> {
+fn restore_locks(thread: &Thread, states: &[ExitFrame], taken: usize, objects: &[Obj]) -> Result<()> {
     let mut later = taken;
     for lock in states.iter().flat_map(|state| &state.locks) {
         match lock {

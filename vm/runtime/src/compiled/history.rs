@@ -82,14 +82,14 @@ impl MethodState {
 impl Method {
     /// A slot from which this method's code can read an object that its class keeps alive anyway.
     pub fn constant_root(&'static self, object: &Obj) -> Root {
-        let mut roots = self.body().compiled.roots.lock();
+        let mut roots = self.history().roots.lock();
         let known = roots.iter().copied().find(|root| root.get().is_some_and(|held| held.is(object)));
         known.unwrap_or_else(|| *roots.push_mut(self.class.storage.new_root(Some(object))))
     }
 
     /// A cleared word for [`Compiled::invalid`](super::Compiled::invalid).
     pub fn invalidation_flag(&'static self) -> &'static AtomicU32 {
-        let spare = self.body().compiled.spare_flag.lock().take();
+        let spare = self.history().spare_flag.lock().take();
         spare.inspect(|flag| flag.store(0, Relaxed)).unwrap_or_else(|| self.class.storage.place(AtomicU32::new(0)))
     }
 }

@@ -1,5 +1,7 @@
 //! What the compiler tells the runtime about the machine code that it made.
 
+use serde::{Deserialize, Serialize};
+
 /// Everything needed to walk, unwind and deoptimize the frames of one piece of code.
 #[derive(Default)]
 pub struct Metadata {
@@ -14,7 +16,27 @@ pub struct Metadata {
     /// The compiled method first.
     pub scopes: Vec<Scope>,
     pub exits: Vec<Exit>,
-    pub frames: Vec<ExitFrame>,
+    /// Packed, since they would be several times the size of the code, and few are ever read.
+    frames: Vec<u8>,
+}
+
+impl Metadata {
+    /// Gives the number by which exits and inner frames name it.
+    pub fn add_frame(&mut self, frame: &ExitFrame) -> u32 {
+        let start = self.frames.len() as u32;
+        self.frames = postcard::to_extend(frame, std::mem::take(&mut self.frames)).expect("a vector takes any frame");
+        start
+    }
+
+    pub fn frame(&self, number: u32) -> ExitFrame {
+        postcard::from_bytes(&self.frames[number as usize..]).expect("the number of a frame")
+    }
+
+    /// Copies of the exact size leave no gaps among the long-lived allocations.
+    pub fn compact(&mut self) {
+        let Metadata { sites, references, exits, frames, .. } = self;
+        (*sites, *references, *exits, *frames) = (sites.clone(), references.clone(), exits.clone(), frames.clone());
+    }
 }
 
 /// A call that can collect or throw.
@@ -29,7 +51,7 @@ pub struct Site {
 }
 
 /// An instruction of the compiled method, or of one inlined in it.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Point {
     pub scope: u16,
     pub bci: u16,
@@ -42,6 +64,7 @@ pub struct Scope {
 }
 
 /// A way from compiled code back to the interpreter.
+#[derive(Clone)]
 pub struct Exit {
     pub reason: Reason,
     /// Where the speculation was made.
@@ -50,7 +73,7 @@ pub struct Exit {
     pub frame: u32,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct ExitFrame {
     pub point: Point,
     pub caller: Option<u32>,
@@ -63,7 +86,7 @@ pub struct ExitFrame {
     pub objects: Box<[RemovedObject]>,
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+#[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RemovedObject {
     /// The class's address.
     pub class: u32,
@@ -73,7 +96,7 @@ pub struct RemovedObject {
 }
 
 /// Where 32 bits of an interpreter frame come from.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Source {
     Bits(u32),
     /// Half of a word in the thread's transfer area.

@@ -59,7 +59,7 @@ pub(crate) fn count_calls(thread: &Thread, method: &'static Method) {
 /// Called at every 1,024th backward branch that is interpreted in a method, if the operand stack is empty. Gives the
 /// entry of code that continues the method at the loop header `bci`. It may reach a safepoint before.
 pub(crate) fn count_loop(thread: &Thread, method: &'static Method, bci: u16) -> Option<usize> {
-    let (body, state) = (method.body(), &method.body().compiled);
+    let (body, state) = (method.body(), method.history());
     if let Some(&entry) = state.loop_entries.lock().get(&bci) {
         return Some(entry);
     }
@@ -86,7 +86,7 @@ pub(super) fn count_deoptimization(code: &Code, reason: Reason) {
         return;
     }
     let weight = if matches!(reason, Reason::Hoisted | Reason::Range) { LOOP_FAILURE } else { 1 };
-    let tolerated = if is_early() { 1 } else { TOLERATED } << (body.compiled.compilations.load(Relaxed) / 3).min(20);
+    let tolerated = if is_early() { 1 } else { TOLERATED } << (method.history().compilations.load(Relaxed) / 3).min(20);
     if code.deoptimizations.fetch_add(weight, Relaxed).saturating_add(weight) >= tolerated {
         body.invocations.fetch_add(weight * 8, Relaxed);
         enqueue(Task { method, loop_entry: None });
@@ -99,7 +99,7 @@ fn is_early() -> bool {
 
 /// Waiting for the compiler makes tests repeatable.
 pub(super) fn await_if_early(thread: &Thread, method: &'static Method) {
-    let is_queued = &method.body().compiled.is_queued;
+    let is_queued = &method.history().is_queued;
     if is_early() && IS_RUNNING.load(Relaxed) {
         thread.outside(|| FINISHED.wait_while(&mut QUEUE.lock(), |_| is_queued.load(Relaxed)));
     }
@@ -117,7 +117,7 @@ pub fn heat(method: &'static Method) -> u32 {
 
 fn enqueue(task: Task) {
     static STARTED: Once = Once::new();
-    let state = &task.method.body().compiled;
+    let state = task.method.history();
     let Some(&run) = COMPILER.get().filter(|_| vm().config.compile != CompileMode::Never) else { return };
     if state.is_refused() || state.is_queued.load(Relaxed) || state.is_queued.swap(true, Relaxed) {
         return;
@@ -153,7 +153,7 @@ pub fn next_task(thread: &Thread) -> (Task, Obj) {
 
 /// Ends a task, without code if trying again would not help. The thread is inside the VM, and holds every class that the code knows.
 pub fn finish(task: Task, outcome: Option<Compiled>) {
-    let state = &task.method.body().compiled;
+    let state = task.method.history();
     match outcome {
         Some(compiled) => {
             if task.loop_entry.is_none() {

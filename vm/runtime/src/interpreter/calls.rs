@@ -23,7 +23,7 @@ pub(super) unsafe fn push_frame(
 ) -> *mut Frame {
     // SAFETY: by the caller.
     unsafe {
-        let frame = locals.add(code.max_locals).cast::<Frame>();
+        let frame = locals.add(code.max_locals.into()).cast::<Frame>();
         let mut local = locals.add(given);
         while local < frame.cast() {
             // Volatile, or this short loop becomes a call of `memset`.
@@ -62,7 +62,7 @@ fn lock_slowly(thread: &Thread, object: Ref) -> Result<()> {
 #[inline(never)]
 pub(super) unsafe fn call_leaf(leaf: Leaf, body: &Body, mut arguments: &[Slot]) -> u64 {
     let mut words = [0; 8];
-    for (word, kind) in words.iter_mut().zip(&body.parameters) {
+    for (word, kind) in words.iter_mut().zip(body.parameters) {
         *word = Slot::bits(arguments, *kind);
         arguments = &arguments[kind.slots()..];
     }
@@ -150,7 +150,7 @@ pub(super) unsafe fn enter_loop(thread: &Thread, method: &'static Method, entry:
     // SAFETY: the frame is the current one. Its locals are moved, with no safepoint, to code that reads them at once.
     unsafe {
         let frame = thread.frame.get();
-        let locals = std::slice::from_raw_parts_mut((*frame).locals, method.quickened().max_locals);
+        let locals = std::slice::from_raw_parts_mut((*frame).locals, method.quickened().max_locals.into());
         let moved: smallvec::SmallVec<[Slot; 32]> = locals.iter_mut().map(std::mem::take).collect();
         let kind = std::mem::replace(&mut (*frame).kind, FrameKind::Replaced);
         let floor = (*frame).saved;

@@ -10,10 +10,10 @@ use crate::thread::Frame;
 use crate::{Class, Kind, Method};
 
 pub struct Quickened {
-    pub(super) words: Box<[Word]>,
-    pub(super) max_locals: usize,
+    pub(super) words: &'static [Word],
+    pub(super) max_locals: u16,
     /// Locals, frame record, operands, and an appendix.
-    pub(super) frame_slots: usize,
+    pub(super) frame_slots: u32,
     pub(super) is_synchronized: bool,
     /// Whether one of its handlers has caught something.
     pub has_caught: AtomicBool,
@@ -65,11 +65,10 @@ impl Quickened {
         for (word, origin, target) in jumps {
             *words[word].operand.get_mut() = index_of(&words, target).wrapping_sub(origin) as u32;
         }
-        let max_locals = usize::from(code.max_locals);
         Self {
-            words: words.into(),
-            max_locals,
-            frame_slots: max_locals + Frame::SLOTS + usize::from(code.max_stack) + 1,
+            words: method.class.storage.place_all(words.into_iter()),
+            max_locals: code.max_locals,
+            frame_slots: u32::from(code.max_locals) + Frame::SLOTS as u32 + u32::from(code.max_stack) + 1,
             is_synchronized: method.is_synchronized(),
             has_caught: AtomicBool::new(false),
             unreported: AtomicU8::new(if method.class.is_swappable() { 0 } else { Self::UNREPORTED }),
@@ -79,7 +78,7 @@ impl Quickened {
 
     /// The words from the instruction at `bci` on.
     pub(super) fn words_from(&self, bci: u16) -> &[Word] {
-        &self.words[index_of(&self.words, bci)..]
+        &self.words[index_of(self.words, bci)..]
     }
 
     pub(super) fn word_at(&self, bci: u16) -> *const Word {

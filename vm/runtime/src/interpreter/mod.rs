@@ -73,7 +73,7 @@ pub struct ResumedFrame<'a> {
 /// # Safety
 /// The frames must be a state that their methods can be in, with current references, and the thread's `exit_frame` set.
 pub unsafe fn resume(thread: &Thread, frames: &[ResumedFrame<'_>], thrown: Option<Thrown>) -> Result<u64> {
-    let slots = frames.iter().map(|frame| frame.method.quickened().frame_slots).sum();
+    let slots = frames.iter().map(|frame| frame.method.quickened().frame_slots as usize).sum();
     // SAFETY: `enter` has made sure of room for the frames, and the caller vouches for their content.
     unsafe {
         let mut locks = thread.lock_top.get().sub(frames.iter().map(|frame| frame.locks).sum());

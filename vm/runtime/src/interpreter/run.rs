@@ -577,7 +577,7 @@ unsafe fn run_until_thrown(thread: &Thread, mut operation: u8, mut operand: u32)
                     let entry = method.entry.load(Acquire);
                     let result = match &body.implementation {
                         Implementation::Bytecode(code) if entry == compiled::interpreter_entry() => {
-                            if !has_room(thread, arguments, code.frame_slots) {
+                            if !has_room(thread, arguments, code.frame_slots as usize) {
                                 throw!(thread.stack_overflow());
                             }
                             frame = calls::push_frame(thread, method, code, arguments, slots);

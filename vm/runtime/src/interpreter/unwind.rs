@@ -45,7 +45,7 @@ impl Method {
         if thread.ignores_handlers_of(self.class) {
             return None;
         }
-        for handler in self.code.as_ref()?.handlers.iter().filter(|handler| handler.covers(bci)) {
+        for handler in self.code.as_ref()?.handlers().filter(|handler| handler.covers(bci)) {
             match handler.catch_type.map(|index| self.pool().resolve_class(thread, index)) {
                 Some(Err(failure)) => *thrown = failure,
                 Some(Ok(class)) if !thrown.0.is_instance_of(class) => {}

@@ -1,6 +1,7 @@
 //! Running the collector: when, on which roots, and what follows from it.
 
 pub mod history;
+pub mod mapped;
 pub mod references;
 
 use std::sync::atomic::Ordering::Relaxed;

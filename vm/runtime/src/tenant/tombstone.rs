@@ -1,6 +1,5 @@
 //! Cutting a reference into a tenant without leaving a null in data that others use.
 
-use std::borrow::Cow;
 use std::sync::atomic::Ordering;
 
 use serval_classfile::{Trust, parse_shared};
@@ -76,7 +75,7 @@ impl Tenant {
         let superclass = class.ancestry().find(is_shared).unwrap_or(classes::OBJECT.get());
         let padding = class.instance_bytes.saturating_sub(superclass.fields_end.next_multiple_of(4)) / 4;
         let name = format!("{}$Unloaded${}", class.class_file().name, self.name.replace(['/', '.', ';', '['], "_"));
-        let file = parse_shared(Cow::Owned(class_file(&name, padding as u16)), Trust::Trusted)
+        let file = parse_shared(class_file(&name, padding as u16).into(), Trust::Trusted)
             .map_err(|error| thread.throw(exception::INTERNAL, error.to_string()))?;
         let mirror = parent.define_stand_in(
             thread,

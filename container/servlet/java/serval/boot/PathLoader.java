@@ -13,6 +13,7 @@ import java.security.CodeSigner;
 import java.security.CodeSource;
 import java.security.PermissionCollection;
 import java.security.Permissions;
+import java.security.ProtectionDomain;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.Collections;
@@ -37,7 +38,7 @@ public class PathLoader extends URLClassLoader {
     /** The package prefix of classes that no parent has, which spares them a search there. */
     private final String ownPrefix;
 
-    private CodeSource[] sources = new CodeSource[0];
+    private ProtectionDomain[] domains = new ProtectionDomain[0];
     private Manifest[] manifests = new Manifest[0];
     private JarFile[] openJars = new JarFile[0];
     private final Object sourcesLock = new Object();
@@ -71,20 +72,26 @@ public class PathLoader extends URLClassLoader {
     protected final Class<?> ownClass(String name) throws ClassNotFoundException {
         Class<?> loaded = findLoadedClass(name);
         if (loaded != null || name.indexOf('/') >= 0) return loaded;
-        String file = name.replace('.', '/').concat(".class");
+        String internalName = name.replace('.', '/');
+        String file = internalName.concat(".class");
         int index = locate(path, file, 0);
         if (index < 0) return null;
         synchronized (getClassLoadingLock(name)) {
             loaded = findLoadedClass(name);
             if (loaded != null) return loaded;
             try {
-                byte[] bytes = transform(name, readClass(path, index, file));
                 definePackageOf(name, index);
-                return defineClass(name, bytes, 0, bytes.length, source(index));
+                if (!transforms()) return define(path, index, internalName, this, domain(index));
+                byte[] bytes = transform(name, read(path, index, file));
+                return defineClass(name, bytes, 0, bytes.length, domain(index));
             } catch (IOException unreadable) {
                 throw new ClassNotFoundException(name, unreadable);
             }
         }
+    }
+
+    protected boolean transforms() {
+        return false;
     }
 
     /** The bytes to define in place of those that the class path holds. */
@@ -179,7 +186,7 @@ public class PathLoader extends URLClassLoader {
     /** Each use of a {@code jar:} URL opens the jar anew. That is cheap while another handle shares its index. */
     private void keepOpen(int index) {
         synchronized (sourcesLock) {
-            URL location = source(index).getLocation();
+            URL location = domain(index).getCodeSource().getLocation();
             if (openJars[index] != null || closed) return;
             try {
                 openJars[index] = new JarFile(new File(location.toURI()), false);
@@ -189,28 +196,30 @@ public class PathLoader extends URLClassLoader {
         }
     }
 
-    private CodeSource source(int index) {
+    private ProtectionDomain domain(int index) {
         synchronized (sourcesLock) {
-            if (index >= sources.length) {
+            if (index >= domains.length) {
                 int size = Math.max(index + 1, size(path));
-                sources = Arrays.copyOf(sources, size);
+                domains = Arrays.copyOf(domains, size);
                 manifests = Arrays.copyOf(manifests, size);
                 openJars = Arrays.copyOf(openJars, size);
             }
-            if (sources[index] == null) {
-                sources[index] = new CodeSource(toUrl(address(path, index, null)), (CodeSigner[]) null);
+            if (domains[index] == null) {
+                CodeSource source = new CodeSource(toUrl(address(path, index, null)), (CodeSigner[]) null);
+                domains[index] = new ProtectionDomain(source, getPermissions(source), this, null);
             }
-            return sources[index];
+            return domains[index];
         }
     }
 
     private void definePackageOf(String className, int index) throws IOException {
         String name = className.substring(0, Math.max(0, className.lastIndexOf('.')));
-        if (name.isEmpty() || getDefinedPackage(name) != null) return;
-        URL location = source(index).getLocation();
+        if (getDefinedPackage(name) != null) return;
+        URL location = domain(index).getCodeSource().getLocation();
         Manifest manifest = manifest(index);
         try {
-            if (manifest != null) definePackage(name, manifest, location);
+            if (manifest != null && !name.isEmpty()) definePackage(name, manifest, location);
+            else definePackage(name, null, null, null, null, null, null, null);
         } catch (IllegalArgumentException ignored) {
             // Another thread was first.
         }
@@ -241,7 +250,9 @@ public class PathLoader extends URLClassLoader {
 
     private static native byte[] read(long path, int index, String name) throws IOException;
 
-    private static native byte[] readClass(long path, int index, String name) throws IOException;
+    /** Defines a class from where its bytes lie, which for a jar is the server's cache. */
+    private static native Class<?> define(long path, int index, String name, ClassLoader loader, Object domain)
+            throws IOException;
 
     private static native boolean isSmall(long path, int index, String name);
 

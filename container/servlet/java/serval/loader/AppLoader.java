@@ -103,8 +103,12 @@ public final class AppLoader extends PathLoader implements NamingScope {
     }
 
     @Override
+    protected boolean transforms() {
+        return transformers != null;
+    }
+
+    @Override
     protected byte[] transform(String name, byte[] bytes) throws ClassNotFoundException {
-        if (transformers == null) return bytes;
         for (ClassFileTransformer transformer : transformers) {
             try {
                 byte[] changed = transformer.transform(this, name.replace('.', '/'), null, null, bytes);

@@ -1,0 +1,185 @@
+//! A file that keeps class files and the verifier's verdicts from one process to the next.
+//!
+//! It is mapped, so that its classes take none of the process's own memory and the kernel may drop those that are not in
+//! use. Records are only ever appended, and each is checked whenever it is read. Nothing here fails: what cannot be
+//! stored or read is absent.
+
+use std::fs::{self, File};
+use std::os::unix::fs::FileExt;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use memmap2::{MmapOptions, MmapRaw};
+use parking_lot::Mutex;
+use rustc_hash::FxHashMap;
+use serval_classfile::Content;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::memory::mapped::Releasable;
+
+pub struct ClassCache {
+    path: PathBuf,
+    file: File,
+    mapping: Arc<Mapping>,
+    index: Mutex<Index>,
+}
+
+#[derive(Default)]
+struct Index {
+    /// Where the latest record of each key starts.
+    records: FxHashMap<u64, u32>,
+    end: usize,
+    /// The file has been removed, so that the next process starts a new one.
+    is_abandoned: bool,
+}
+
+/// A record's key, the checksum of its content seeded with the key, and its length.
+const HEADER_BYTES: usize = 20;
+
+/// It reaches beyond the end of the file, which grows into it.
+struct Mapping {
+    _releasable: Releasable,
+    memory: MmapRaw,
+}
+
+struct Record {
+    mapping: Arc<Mapping>,
+    start: usize,
+    length: usize,
+}
+
+impl ClassCache {
+    /// Opens or creates the file, which may grow to `capacity` bytes. Only one `ClassCache` at a time may have it open.
+    pub fn open(path: PathBuf, capacity: usize) -> Option<ClassCache> {
+        let capacity = capacity.min(u32::MAX as usize);
+        let file = File::options().read(true).write(true).create(true).truncate(false).open(&path).ok()?;
+        let memory = MmapOptions::new().len(capacity).map_raw_read_only(&file).ok()?;
+        // SAFETY: the mapping is of a file and is only read, and the fields are dropped in order.
+        let releasable = unsafe { Releasable::new(memory.as_ptr(), memory.len()) };
+        let mapping = Arc::new(Mapping { _releasable: releasable, memory });
+        let (length, mut index) = (file.metadata().ok()?.len(), Index::default());
+        let usable = capacity.min(length as usize);
+        while index.end + HEADER_BYTES <= usable {
+            let (key, _, length) = mapping.header(index.end);
+            if index.end + HEADER_BYTES + length > usable {
+                break;
+            }
+            index.records.insert(key, index.end as u32);
+            index.end += HEADER_BYTES + length;
+        }
+        if index.end as u64 != length {
+            file.set_len(index.end as u64).ok()?;
+        }
+        Some(ClassCache { path, file, mapping, index: Mutex::new(index) })
+    }
+
+    pub fn get(&self, key: u64) -> Option<Content> {
+        let start = *self.index.lock().records.get(&key)? as usize;
+        let (_, checksum, length) = self.mapping.header(start);
+        let record = Record { mapping: self.mapping.clone(), start: start + HEADER_BYTES, length };
+        if xxh3_64_with_seed(record.as_ref(), key) == checksum {
+            return Some(Content::from_owner(record));
+        }
+        self.abandon(&mut self.index.lock());
+        None
+    }
+
+    /// Gives the stored copy.
+    pub fn put(&self, key: u64, content: &[u8]) -> Option<Content> {
+        let (checksum, length) = (xxh3_64_with_seed(content, key), u32::try_from(content.len()).ok()?);
+        let record = [&key.to_le_bytes()[..], &checksum.to_le_bytes(), &length.to_le_bytes(), content].concat();
+        let mut index = self.index.lock();
+        let start = index.end;
+        if start + record.len() > self.mapping.memory.len() {
+            self.abandon(&mut index);
+        }
+        if index.is_abandoned || self.file.write_all_at(&record, start as u64).is_err() {
+            return None;
+        }
+        index.records.insert(key, start as u32);
+        index.end += record.len();
+        drop(index);
+        self.get(key)
+    }
+
+    fn abandon(&self, index: &mut Index) {
+        if !std::mem::replace(&mut index.is_abandoned, true) {
+            let _ = fs::remove_file(&self.path);
+        }
+    }
+}
+
+impl Mapping {
+    fn bytes(&self, start: usize, length: usize) -> &[u8] {
+        assert!(start + length <= self.memory.len());
+        // SAFETY: callers name whole records, which are in the file and are never written again.
+        unsafe { std::slice::from_raw_parts(self.memory.as_ptr().add(start), length) }
+    }
+
+    fn header(&self, start: usize) -> (u64, u64, usize) {
+        let (words, length) = self.bytes(start, HEADER_BYTES).as_chunks();
+        let length = u32::from_le_bytes(length.as_chunks().0[0]);
+        (u64::from_le_bytes(words[0]), u64::from_le_bytes(words[1]), length as usize)
+    }
+}
+
+impl AsRef<[u8]> for Record {
+    fn as_ref(&self) -> &[u8] {
+        self.mapping.bytes(self.start, self.length)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CONTENTS: [&[u8]; 3] = [b"first", b"", &[7; 40]];
+
+    fn filled(path: PathBuf) -> ClassCache {
+        let cache = ClassCache::open(path, 1000).unwrap();
+        for (key, content) in (0..).zip(CONTENTS) {
+            let found = cache.get(key).or_else(|| cache.put(key, content));
+            assert!(found.is_none_or(|found| found == content));
+        }
+        cache
+    }
+
+    #[test]
+    fn the_latest_record_of_a_key_lasts() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cache");
+        assert_eq!(filled(path.clone()).put(0, b"second").unwrap(), b"second"[..]);
+        let cache = ClassCache::open(path, 1000).unwrap();
+        assert_eq!([0, 2, 3].map(|key| cache.get(key)), [Some("second".into()), Some(CONTENTS[2].into()), None]);
+    }
+
+    #[test]
+    fn any_damage_is_noticed_and_mended() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cache");
+        filled(path.clone());
+        let whole = fs::read(&path).unwrap();
+        for place in 0..whole.len() {
+            let mut flipped = whole.clone();
+            flipped[place] ^= 0x11;
+            for damaged in [&flipped, &whole[..place]] {
+                fs::write(&path, damaged).unwrap();
+                filled(path.clone());
+                let cache = filled(path.clone());
+                assert_eq!([0, 1, 2].map(|key| cache.get(key).unwrap()), CONTENTS, "{place}");
+            }
+        }
+    }
+
+    #[test]
+    fn a_full_cache_starts_again_and_keeps_what_it_gave() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("cache");
+        let cache = filled(path.clone());
+        let first = cache.get(0).unwrap();
+        assert_eq!(cache.put(9, &[0; 1000]), None);
+        drop(cache);
+        assert_eq!(ClassCache::open(path, 1000).unwrap().get(0), None);
+        assert_eq!(first, CONTENTS[0]);
+    }
+}
