@@ -134,8 +134,12 @@ impl Server {
         assert!(poll(|| (self.get(path).status == status).then_some(())).is_some(), "{path} never answered {status}");
     }
 
+    pub fn token(&self) -> String {
+        fs::read_to_string(self.path("work/admin.token")).unwrap().trim().to_owned()
+    }
+
     pub fn admin(&self, method: &str, path: &str, body: &[u8]) -> Reply {
-        let authorization = format!("Bearer {}", fs::read_to_string(self.path("work/admin.token")).unwrap().trim());
+        let authorization = format!("Bearer {}", self.token());
         send(method, &format!("{}{path}", self.admin_url), &[("Authorization", &authorization)], body)
     }
 
@@ -241,7 +245,8 @@ pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> R
         _ => agent.run(request.body(()).unwrap()),
     };
     let (head, mut body) = response.unwrap_or_else(|error| panic!("{method} {url}: {error}")).into_parts();
-    Reply { status: head.status.as_u16(), headers: head.headers, text: body.read_to_string().unwrap() }
+    let text = String::from_utf8_lossy(&body.read_to_vec().unwrap()).into_owned();
+    Reply { status: head.status.as_u16(), headers: head.headers, text }
 }
 
 /// A client of one app that keeps cookies and follows links.

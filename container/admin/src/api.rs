@@ -1,192 +1,172 @@
 //! Maps requests to what they do.
 
-use std::fmt::Display;
-use std::io::Write;
+use std::str::FromStr;
 use std::sync::Arc;
 
-use bytes::Bytes;
-use http::header::{self, HeaderValue};
-use http::{Request, StatusCode};
-use http_body_util::{BodyExt, Full};
-use hyper::body::{Body, Incoming};
+use http::{Request, StatusCode, header};
+use hyper::body::Incoming;
 use percent_encoding::percent_decode_str;
-use serde::Serialize;
-use serval_deploy::CommandError;
-use serval_vm::JavaError;
 
-use crate::{Admin, READ_TIMEOUT, figures, json, metrics, token};
+use crate::reply::{self, JSON, Outcome, Refusal, Response, TEXT};
+use crate::{Admin, apps, classes, dashboard, heap, metrics, threads, token};
 
-type Response = http::Response<Full<Bytes>>;
-
-const JSON: &str = "application/json";
-const TEXT: &str = "text/plain; charset=utf-8";
-
-/// The dashboard's files hold no data, so they need no token. Its script sends the token as a header, which a page of
-/// another site cannot do.
-const DASHBOARD: [(&str, &str, &str); 3] = [
-    ("", "text/html; charset=utf-8", include_str!("../dashboard/index.html")),
-    ("dashboard.css", "text/css", include_str!("../dashboard/dashboard.css")),
-    ("dashboard.js", "text/javascript", include_str!("../dashboard/dashboard.js")),
+/// Every operation: its method, its path with its query parameters, and what it does. A test holds `openapi.json` to this.
+const OPERATIONS: &[(&str, &str, Action)] = &[
+    ("GET", "/api/apps", Blocking(|call| reply::json(&apps::all(&call.admin)))),
+    ("GET", "/api/apps/{name}", Blocking(|call| reply::json(&apps::one(call)?))),
+    ("PUT", "/api/apps/{name}", Upload),
+    ("DELETE", "/api/apps/{name}", Blocking(apps::remove)),
+    ("POST", "/api/apps/{name}/reload", Blocking(apps::reload)),
+    ("GET", "/api/apps/{name}/classes/{class}", Blocking(classes::look_up)),
+    ("GET", "/api/apps/{name}/histogram?limit", Blocking(heap::histogram_of_app)),
+    ("GET", "/api/loaders", Blocking(|call| reply::json(&classes::loaders(&call.admin)))),
+    ("GET", "/api/loaders/{id}/classes", Blocking(classes::of_loader)),
+    ("GET", "/api/heap?measure", Blocking(heap::show)),
+    ("GET", "/api/heap/histogram?limit", Blocking(heap::histogram)),
+    ("POST", "/api/heap/dump", Blocking(heap::dump)),
+    ("POST", "/api/gc", Blocking(heap::collect)),
+    ("GET", "/api/leaks", Blocking(apps::leaks)),
+    ("GET", "/api/threads?format", Blocking(threads::dump)),
+    ("GET", "/api/openapi.json", Blocking(|_| reply::text(JSON, DESCRIPTION))),
+    ("GET", "/metrics", Blocking(metrics::scrape)),
+    ("GET", "/healthz", Probe(|_| reply::text(TEXT, "ok\n"))),
+    ("GET", "/readyz", Probe(readiness)),
 ];
 
-struct Refusal {
-    status: StatusCode,
-    message: String,
-    header: Option<(header::HeaderName, &'static str)>,
+const DESCRIPTION: &str = include_str!("../openapi.json");
+
+#[derive(Clone, Copy)]
+enum Action {
+    /// Needs no token, and answers at once even while the VM is paused.
+    Probe(fn(&Admin) -> Outcome),
+    Blocking(fn(&Call) -> Outcome),
+    Upload,
+}
+use Action::{Blocking, Probe, Upload};
+
+/// A request that has been matched to an operation.
+pub(crate) struct Call {
+    pub admin: Arc<Admin>,
+    /// The names and values from the path and the query.
+    parameters: Vec<(String, String)>,
 }
 
 pub(crate) async fn respond(admin: Arc<Admin>, request: Request<Incoming>) -> Response {
-    route(admin, request).await.unwrap_or_else(|refusal| {
-        let mut response = json_response(&json::Error { error: refusal.message });
-        *response.status_mut() = refusal.status;
-        response.headers_mut().extend(refusal.header.map(|(name, value)| (name, HeaderValue::from_static(value))));
-        response
-    })
+    route(admin, request).await.unwrap_or_else(Response::from)
 }
 
-async fn route(admin: Arc<Admin>, request: Request<Incoming>) -> Result<Response, Refusal> {
+async fn route(admin: Arc<Admin>, request: Request<Incoming>) -> Outcome {
     let (head, body) = request.into_parts();
-    let decoded: Vec<_> =
-        head.uri.path().split('/').skip(1).map(|it| percent_decode_str(it).decode_utf8_lossy()).collect();
-    let segments: Vec<&str> = decoded.iter().map(AsRef::as_ref).collect();
-    let method = if head.method == http::Method::HEAD { "GET" } else { head.method.as_str() };
-    let allow = |methods: &'static str| match methods.split(", ").any(|allowed| allowed == method) {
-        true => Ok(()),
-        false => Err(Refusal {
-            header: Some((header::ALLOW, methods)),
-            ..Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path takes only {methods}"))
-        }),
-    };
-    if let Some(&(_, media_type, text)) = DASHBOARD.iter().find(|(name, ..)| segments == [*name]) {
-        return allow("GET").map(|()| response(media_type, text));
+    let (method, path) =
+        (if head.method == http::Method::HEAD { "GET" } else { head.method.as_str() }, head.uri.path());
+    if let Some((media_type, text)) = dashboard::file(path) {
+        return if method == "GET" { reply::text(media_type, text) } else { Err(wrong_method("GET")) };
     }
-    match segments[..] {
-        ["healthz"] => return allow("GET").map(|()| response(TEXT, "ok\n")),
-        ["readyz"] if admin.deployer.is_ready() => return allow("GET").map(|()| response(TEXT, "ready\n")),
-        ["readyz"] => return Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is starting or stopping")),
-        _ if token::is_presented(&admin.token, &head.headers) => {}
-        _ => {
-            let refusal = Refusal::new(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong");
-            return Err(Refusal { header: Some((header::WWW_AUTHENTICATE, "Bearer")), ..refusal });
-        }
+    let at_path = OPERATIONS.iter().filter_map(|&(method, template, action)| {
+        let (template, query_names) = split_template(template);
+        Some((method, action, query_names, path_parameters(template, path)?))
+    });
+    let at_path: Vec<_> = at_path.collect();
+    if !matches!(at_path[..], [(_, Probe(_), ..)]) && !token::is_presented(&admin.token, &head.headers) {
+        let refusal = Refusal::new(StatusCode::UNAUTHORIZED, "the admin token is missing or wrong");
+        return Err(refusal.with_header(header::WWW_AUTHENTICATE, "Bearer"));
     }
-    let name = segments.get(2).map(|&name| name.to_owned()).unwrap_or_default();
-    let (methods, action): (_, Action) = match segments[..] {
-        ["api", "apps", _] if method == "PUT" => return upload(admin, name, body).await,
-        ["api", "apps"] => ("GET", |admin, _| Ok(json_response(&figures::apps(admin)))),
-        ["api", "apps", _] if method == "DELETE" => ("DELETE", remove),
-        ["api", "apps", _] => ("GET, PUT, DELETE", app),
-        ["api", "apps", _, "reload"] => ("POST", reload),
-        ["api", "loaders"] => ("GET", |admin, _| Ok(json_response(&figures::loaders(admin)))),
-        ["api", "heap"] => ("GET", |admin, _| Ok(json_response(&figures::heap(admin, &attach(admin)?)))),
-        ["api", "leaks"] => ("GET", |admin, _| Ok(json_response(&figures::leaks(admin)))),
-        ["api", "gc"] => ("POST", collect),
-        ["api", "threads"] => ("GET", |admin, _| Ok(response(TEXT, attach(admin)?.thread_dump()))),
-        ["api", "openapi.json"] => ("GET", |_, _| Ok(response(JSON, include_str!("../openapi.json")))),
-        ["metrics"] => {
-            ("GET", |admin, _| Ok(response("text/plain; version=0.0.4; charset=utf-8", metrics::text(admin))))
-        }
-        _ => return Err(Refusal::new(StatusCode::NOT_FOUND, "the admin API has no such path")),
-    };
-    allow(methods)?;
-    blocking(move || action(&admin, &name)).await
-}
-
-/// Takes the app's name from the path, if that has one. May block.
-type Action = fn(&Admin, &str) -> Result<Response, Refusal>;
-
-fn app(admin: &Admin, name: &str) -> Result<Response, Refusal> {
-    let found = figures::apps(admin).into_iter().find(|app| app.name == name);
-    Ok(json_response(&found.ok_or_else(|| CommandError::NoSuchApp(name.to_owned()))?))
-}
-
-fn reload(admin: &Admin, name: &str) -> Result<Response, Refusal> {
-    Ok(json_response(&json::App::from(admin.deployer.reload(name)?)))
-}
-
-fn remove(admin: &Admin, name: &str) -> Result<Response, Refusal> {
-    admin.deployer.remove(name)?;
-    Ok(json_response(&serde_json::json!({ "removed": name })))
-}
-
-fn collect(admin: &Admin, _: &str) -> Result<Response, Refusal> {
-    admin.deployer.collect();
-    Ok(json_response(&figures::heap(admin, &attach(admin)?)))
-}
-
-fn attach(admin: &Admin) -> Result<serval_vm::Env, JavaError> {
-    admin.vm.attach("serval-admin")
-}
-
-async fn upload(admin: Arc<Admin>, file_name: String, mut body: Incoming) -> Result<Response, Refusal> {
-    let limit = admin.max_upload_bytes;
-    let too_large = || {
-        let message = format!("the archive is larger than the limit of {limit} bytes (deploy.max-unpacked-size)");
-        Refusal::new(StatusCode::PAYLOAD_TOO_LARGE, message)
-    };
-    if body.size_hint().lower() > limit {
-        return Err(too_large());
+    if at_path.is_empty() {
+        return Err(Refusal::new(StatusCode::NOT_FOUND, "the admin API has no such path"));
     }
-    let upload = admin.deployer.begin_upload(&file_name)?;
-    let stalled = |_| Refusal::new(StatusCode::REQUEST_TIMEOUT, "the upload stalled");
-    let mut received = 0;
-    while let Some(frame) = tokio::time::timeout(READ_TIMEOUT, body.frame()).await.map_err(stalled)? {
-        let data = frame.map_err(|error| Refusal::new(StatusCode::BAD_REQUEST, error))?.into_data().unwrap_or_default();
-        received += data.len() as u64;
-        if received > limit {
-            return Err(too_large());
-        }
-        upload.file().write_all(&data).map_err(CommandError::Io)?;
+    let methods = at_path.iter().map(|(method, ..)| *method).collect::<Vec<_>>().join(", ");
+    let found = at_path.into_iter().find(|(allowed, ..)| *allowed == method);
+    let (_, action, query_names, mut parameters) = found.ok_or_else(|| wrong_method(&methods))?;
+    let query = head.uri.query().unwrap_or_default().split('&').map(|pair| pair.split_once('=').unwrap_or((pair, "")));
+    parameters.extend(query.filter(|(name, _)| query_names.contains(name)).map(decoded));
+    let call = Call { admin, parameters };
+    match action {
+        Probe(answer) => answer(&call.admin),
+        Blocking(work) => blocking(move || work(&call)).await,
+        Upload => apps::upload(call, body).await,
     }
-    blocking(move || Ok(json_response(&json::App::from(admin.deployer.install(upload)?)))).await
 }
 
-async fn blocking(work: impl FnOnce() -> Result<Response, Refusal> + Send + 'static) -> Result<Response, Refusal> {
+/// Gives the path, and the names of the query's parameters.
+fn split_template(template: &str) -> (&str, Vec<&str>) {
+    template.split_once('?').map_or((template, Vec::new()), |(path, names)| (path, names.split('&').collect()))
+}
+
+/// `None` unless the path fits the template.
+fn path_parameters(template: &str, path: &str) -> Option<Vec<(String, String)>> {
+    let pairs = template.split('/').zip(path.split('/'));
+    let (variable, fixed): (Vec<_>, Vec<_>) = pairs.partition(|(wanted, _)| wanted.starts_with('{'));
+    let fits = template.split('/').count() == path.split('/').count() && fixed.iter().all(|(wanted, is)| wanted == is);
+    fits.then(|| variable.into_iter().map(|(name, value)| decoded((name.trim_matches(['{', '}']), value))).collect())
+}
+
+fn decoded((name, value): (&str, &str)) -> (String, String) {
+    (name.to_owned(), percent_decode_str(value).decode_utf8_lossy().into_owned())
+}
+
+fn wrong_method(allowed: &str) -> Refusal {
+    Refusal::new(StatusCode::METHOD_NOT_ALLOWED, format!("this path takes only {allowed}"))
+        .with_header(header::ALLOW, allowed)
+}
+
+fn readiness(admin: &Admin) -> Outcome {
+    match admin.deployer.is_ready() {
+        true => reply::text(TEXT, "ready\n"),
+        false => Err(Refusal::new(StatusCode::SERVICE_UNAVAILABLE, "the server is starting or stopping")),
+    }
+}
+
+pub(crate) async fn blocking(work: impl FnOnce() -> Outcome + Send + 'static) -> Outcome {
     tokio::task::spawn_blocking(work).await.map_err(|error| Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error))?
 }
 
-fn json_response(value: &impl Serialize) -> Response {
-    let text = serde_json::to_string_pretty(value).expect("the API's types have only text keys");
-    response(JSON, text + "\n")
-}
+impl Call {
+    /// A parameter's value; empty if it was not given.
+    pub fn text(&self, name: &str) -> &str {
+        self.parameters.iter().find(|(given, _)| given == name).map_or("", |(_, value)| value)
+    }
 
-fn response(media_type: &'static str, body: impl Into<Bytes>) -> Response {
-    let mut response = Response::new(Full::new(body.into()));
-    let headers = [
-        (header::CONTENT_TYPE, media_type),
-        (header::CACHE_CONTROL, "no-store"),
-        (header::X_CONTENT_TYPE_OPTIONS, "nosniff"),
-        (
-            header::CONTENT_SECURITY_POLICY,
-            "default-src 'self'; img-src data:; frame-ancestors 'none'; form-action 'none'",
-        ),
-    ];
-    response.headers_mut().extend(headers.map(|(name, value)| (name, HeaderValue::from_static(value))));
-    response
-}
+    /// A parameter's value, if it was given. `expected` says what it must be.
+    pub fn parse<T: FromStr>(&self, name: &str, expected: &str) -> Result<Option<T>, Refusal> {
+        let value = Some(self.text(name)).filter(|value| !value.is_empty());
+        value.map(|value| value.parse().map_err(|_| self.refuse(name, expected))).transpose()
+    }
 
-impl Refusal {
-    fn new(status: StatusCode, message: impl Display) -> Refusal {
-        Refusal { status, message: message.to_string(), header: None }
+    pub fn refuse(&self, name: &str, expected: &str) -> Refusal {
+        Refusal::new(StatusCode::BAD_REQUEST, format!("{name} must be {expected}, not {:?}", self.text(name)))
+    }
+
+    pub fn env(&self) -> Result<serval_vm::Env, Refusal> {
+        Ok(self.admin.vm.attach("serval-admin")?)
     }
 }
 
-impl From<CommandError> for Refusal {
-    fn from(error: CommandError) -> Refusal {
-        let status = match error {
-            CommandError::NoSuchApp(_) => StatusCode::NOT_FOUND,
-            CommandError::BadName(_) => StatusCode::BAD_REQUEST,
-            CommandError::Outranked { .. } => StatusCode::CONFLICT,
-            CommandError::Failed(_) => StatusCode::UNPROCESSABLE_ENTITY,
-            CommandError::Stopping => StatusCode::SERVICE_UNAVAILABLE,
-            CommandError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,
-        };
-        Refusal::new(status, error)
-    }
-}
+#[cfg(test)]
+mod tests {
+    use std::collections::BTreeSet;
 
-impl From<JavaError> for Refusal {
-    fn from(error: JavaError) -> Refusal {
-        Refusal::new(StatusCode::INTERNAL_SERVER_ERROR, error)
+    use serde_json::Value;
+
+    use super::*;
+
+    #[test]
+    fn the_description_has_exactly_the_operations_and_their_parameters() {
+        let description: Value = serde_json::from_str(DESCRIPTION).unwrap();
+        let mut described = BTreeSet::new();
+        for (path, operations) in description["paths"].as_object().unwrap() {
+            for (method, operation) in operations.as_object().unwrap() {
+                let references = operation["parameters"].as_array().into_iter().flatten();
+                let parameters = references.map(|it| description.pointer(&it["$ref"].as_str().unwrap()[1..]).unwrap());
+                let names = parameters.map(|it| (it["in"].as_str().unwrap(), it["name"].as_str().unwrap())).collect();
+                described.insert((method.to_uppercase(), &**path, names, operation.get("security").is_some()));
+            }
+        }
+        let real = OPERATIONS.iter().map(|&(method, template, action)| {
+            let (path, in_query) = split_template(template);
+            let in_path = path.split('/').filter_map(|segment| segment.strip_prefix('{')?.strip_suffix('}'));
+            let names = in_path.map(|name| ("path", name)).chain(in_query.into_iter().map(|name| ("query", name)));
+            (method.to_owned(), path, names.collect::<Vec<_>>(), matches!(action, Probe(_)))
+        });
+        assert_eq!(described, real.collect());
     }
 }

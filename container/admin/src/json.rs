@@ -15,6 +15,7 @@ pub struct App {
     pub error: Option<String>,
     pub warnings: Vec<String>,
     pub requests: u64,
+    pub server_errors: u64,
     pub in_flight: u64,
     pub threads: u64,
     pub sessions: u64,
@@ -37,14 +38,65 @@ pub struct Loader {
 }
 
 #[derive(Debug, Serialize)]
+pub struct Class {
+    pub name: String,
+    pub source: Option<String>,
+    pub initialized: bool,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Lookup {
+    pub name: String,
+    pub origin: Option<Place>,
+    pub loaded: bool,
+    pub initialized: bool,
+    pub shadows: Vec<Place>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Place {
+    pub loader: u64,
+    pub loader_name: String,
+    pub source: Option<String>,
+    pub url: Option<String>,
+}
+
+#[derive(Debug, Serialize)]
 pub struct Heap {
     pub used_bytes: u64,
     pub committed_bytes: u64,
     pub max_bytes: u64,
+    pub spaces: Spaces,
     pub collections: u64,
+    pub collection_seconds: f64,
     pub classes_loaded: u64,
     pub classes_unloaded: u64,
     pub apps: BTreeMap<String, AppHeap>,
+    pub pauses: Vec<Pause>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Spaces {
+    pub eden: Space,
+    pub survivor: Space,
+    pub old: Space,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Space {
+    pub used_bytes: usize,
+    pub committed_bytes: usize,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Pause {
+    pub number: u64,
+    pub kind: &'static str,
+    pub cause: String,
+    pub ended_ms: u64,
+    pub seconds: f64,
+    pub before_bytes: usize,
+    pub after_bytes: usize,
 }
 
 /// Summed over the app's generations that are not freed.
@@ -55,6 +107,34 @@ pub struct AppHeap {
     pub cpu_seconds: f64,
     pub threads: u64,
     pub requests: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Histogram {
+    pub instances: u64,
+    pub bytes: u64,
+    pub classes: Vec<Tally>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Tally {
+    pub name: String,
+    pub loader: u64,
+    pub loader_name: String,
+    pub instances: u64,
+    pub bytes: u64,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Thread {
+    pub id: i64,
+    pub name: String,
+    pub state: &'static str,
+    pub daemon: bool,
+    pub deadlocked: bool,
+    pub app: Option<String>,
+    pub cpu_seconds: f64,
+    pub stack: Vec<String>,
 }
 
 #[derive(Debug, Serialize)]
@@ -88,6 +168,7 @@ impl From<AppStatus> for App {
             error: status.error,
             warnings: status.warnings,
             requests: status.usage.requests,
+            server_errors: status.usage.server_errors,
             in_flight: status.usage.in_flight,
             threads: status.usage.threads,
             sessions: status.usage.sessions,

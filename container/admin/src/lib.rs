@@ -1,13 +1,20 @@
 //! The admin API: its listener, its JSON and its client.
 
 mod api;
+mod apps;
+mod classes;
 pub mod client;
-mod figures;
+mod dashboard;
+mod download;
+mod heap;
 pub mod json;
 mod metrics;
+mod reply;
+mod threads;
 pub mod token;
 
 use std::convert::Infallible;
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
@@ -15,6 +22,7 @@ use hyper::server::conn::http1;
 use hyper::service::service_fn;
 use hyper_util::rt::{TokioIo, TokioTimer};
 use serval_deploy::Deployer;
+use serval_servlet::Engine;
 use serval_vm::Vm;
 use tokio::net::TcpListener;
 use tokio::sync::Semaphore;
@@ -27,7 +35,10 @@ const READ_TIMEOUT: Duration = Duration::from_secs(30);
 pub struct Admin {
     pub deployer: Deployer,
     pub vm: &'static Vm,
+    pub engine: Engine,
     pub token: String,
+    /// Where a heap dump waits to be sent.
+    pub work: PathBuf,
     pub max_upload_bytes: u64,
 }
 

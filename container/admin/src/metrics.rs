@@ -1,9 +1,15 @@
 //! The Prometheus text format. A scrape never pauses the VM.
 
-use crate::{Admin, figures, json};
+use crate::api::Call;
+use crate::reply::{self, Outcome};
+use crate::{Admin, apps, classes, heap, json};
 
-pub(crate) fn text(admin: &Admin) -> String {
-    let (heap, apps, loaders) = (admin.vm.heap(), figures::apps(admin), figures::loaders(admin));
+pub(crate) fn scrape(call: &Call) -> Outcome {
+    reply::text("text/plain; version=0.0.4; charset=utf-8", text(&call.admin))
+}
+
+fn text(admin: &Admin) -> String {
+    let (heap, apps, loaders) = (admin.vm.heap(), apps::all(admin), classes::loaders(admin));
     let retired = loaders.iter().filter(|loader| loader.state == "retired").count() as u64;
     let of_server = [
         ("heap_used_bytes", "Heap in use, garbage included.", heap.used_bytes),
@@ -19,11 +25,12 @@ pub(crate) fn text(admin: &Admin) -> String {
         ("retired_loaders", "Loaders of retired generations that are not freed yet.", retired),
     ];
     type Read = fn(&json::App) -> f64;
-    let of_apps: [(&str, &str, Read); 9] = [
+    let of_apps: [(&str, &str, Read); 10] = [
         ("app_up", "1 if the app serves.", |app| (app.state == "running").into()),
         ("app_deploy_failed", "1 if the app's newest source does not serve.", |app| app.error.is_some().into()),
         ("app_generation", "The number of the generation that serves.", |app| app.generation.unwrap_or(0) as f64),
         ("app_requests_total", "Requests to the generation that serves.", |app| app.requests as f64),
+        ("app_server_errors_total", "Its answers with a 5xx status.", |app| app.server_errors as f64),
         ("app_allocated_bytes_total", "Heap that it has allocated.", |app| app.allocated_bytes as f64),
         ("app_cpu_seconds_total", "Processor time of its threads.", |app| app.cpu_seconds),
         ("app_requests_in_flight", "Requests being handled.", |app| app.in_flight as f64),
@@ -35,14 +42,24 @@ pub(crate) fn text(admin: &Admin) -> String {
     for (name, help, value) in of_server {
         text += &format!("{}serval_{name} {value}\n", heading(name, help));
     }
+    let spaces = [("eden", heap.eden), ("survivor", heap.survivor), ("old", heap.old)];
+    let used = spaces.map(|(name, space)| (name, space.used as f64));
+    text += &family("heap_space_used_bytes", "What each space of the heap holds.", "space", used);
+    let committed = spaces.map(|(name, space)| (name, space.committed as f64));
+    text += &family("heap_space_committed_bytes", "What it can hold until it is collected.", "space", committed);
     for (name, help, read) in of_apps {
-        text += &heading(name, help);
-        for app in &apps {
-            // Names have neither backslashes nor line breaks.
-            text += &format!("serval_{name}{{app=\"{}\"}} {}\n", app.name.replace('"', "\\\""), read(app));
-        }
+        text += &family(name, help, "app", apps.iter().map(|app| (&*app.name, read(app))));
     }
-    text
+    let shares = heap::of_apps(admin);
+    let live = shares.iter().map(|(name, share)| (&**name, share.live_bytes as f64));
+    text + &family("app_live_bytes", "Heap that the app held when it was last measured.", "app", live)
+}
+
+/// A metric with a sample for each value of one label.
+fn family<'a>(name: &str, help: &str, label: &str, samples: impl IntoIterator<Item = (&'a str, f64)>) -> String {
+    let escape = |text: &str| text.replace('\\', "\\\\").replace('"', "\\\"").replace('\n', "\\n");
+    let line = |(key, value)| format!("serval_{name}{{{label}=\"{}\"}} {value}\n", escape(key));
+    heading(name, help) + &samples.into_iter().map(line).collect::<String>()
 }
 
 fn heading(name: &str, help: &str) -> String {

@@ -71,6 +71,8 @@ impl Failure {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Usage {
     pub requests: u64,
+    /// Answers with a 5xx status.
+    pub server_errors: u64,
     pub in_flight: u64,
     pub threads: u64,
     pub sessions: u64,

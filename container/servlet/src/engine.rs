@@ -1,6 +1,6 @@
 //! What all apps share: the `common` and `container` loaders, and the ways into the container's Java code.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use serde_json::json;
@@ -50,8 +50,7 @@ pub(crate) struct Bridge {
     pub interrupt: MethodRef,
     pub stop: MethodRef,
     pub retire: MethodRef,
-    common_loader_id: u64,
-    container_loader_id: u64,
+    pub container_loader_id: u64,
 }
 
 impl Engine {
@@ -77,14 +76,6 @@ impl Engine {
             Bridge::load(env, system, common, container)
         })?;
         Ok(Engine(Arc::new(Shared { vm, settings, pool, bridge })))
-    }
-
-    pub fn common_loader_id(&self) -> u64 {
-        self.0.bridge.common_loader_id
-    }
-
-    pub fn container_loader_id(&self) -> u64 {
-        self.0.bridge.container_loader_id
     }
 
     pub fn system_property(&self, name: &str) -> Option<String> {
@@ -149,6 +140,10 @@ impl Engine {
         self.0.vm
     }
 
+    pub(crate) fn base(&self) -> &Path {
+        &self.0.settings.base
+    }
+
     pub(crate) fn limits(&self) -> &Limits {
         &self.0.settings.limits
     }
@@ -194,7 +189,6 @@ impl Bridge {
             interrupt: method("interrupt", "(O)V")?,
             stop: method("stop", "(OZ)V")?,
             retire: method("retire", "(O)V")?,
-            common_loader_id: env.loader_id(&common),
             container_loader_id: env.loader_id(&container),
         })
     }

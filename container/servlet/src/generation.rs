@@ -41,6 +41,7 @@ pub struct Generation {
     stopping: AtomicBool,
     pub(crate) files: Cache,
     served: AtomicU64,
+    pub(crate) server_errors: AtomicU64,
     in_flight: AtomicU64,
     pub(crate) sessions: AtomicI64,
 }
@@ -48,6 +49,7 @@ pub struct Generation {
 #[derive(Debug, Clone, Copy, Default)]
 pub struct Figures {
     pub requests: u64,
+    pub server_errors: u64,
     pub in_flight: u64,
     pub sessions: u64,
 }
@@ -92,6 +94,7 @@ impl Generation {
                 stopping: AtomicBool::new(false),
                 files: Cache::default(),
                 served: AtomicU64::new(0),
+                server_errors: AtomicU64::new(0),
                 in_flight: AtomicU64::new(0),
                 sessions: AtomicI64::new(0),
             }
@@ -206,6 +209,7 @@ impl Generation {
     pub fn figures(&self) -> Figures {
         Figures {
             requests: self.served.load(Relaxed),
+            server_errors: self.server_errors.load(Relaxed),
             in_flight: self.in_flight.load(Relaxed),
             sessions: self.sessions.load(Relaxed).max(0).unsigned_abs(),
         }

@@ -12,6 +12,7 @@ mod exchanges;
 mod generation;
 mod jar;
 mod natives;
+mod origins;
 mod request_head;
 mod restored;
 mod session_store;
@@ -28,6 +29,7 @@ pub use embedded::api_jars;
 pub use engine::{Engine, EngineSettings};
 pub use generation::{Figures, Generation};
 pub use natives::log::{STANDARD_ERROR, STANDARD_OUTPUT};
+pub use origins::ClassCopy;
 pub use session_store::{SessionSettings, SessionStore};
 
 /// Classes of Tomcat that a descriptor may name, because the container has an equivalent.

@@ -7,6 +7,7 @@ mod env;
 mod error;
 mod fault;
 mod idle;
+mod inspect;
 mod launcher;
 mod natives;
 mod options;
@@ -18,8 +19,10 @@ mod vm;
 
 pub use env::{ClassOrigin, Env, MethodRef};
 pub use error::JavaError;
+pub use inspect::{ClassFigures, Pause, PauseKind, Tally, ThreadFigures};
 pub use launcher::run_java;
 pub use options::Options;
+pub use serval_heap::SpaceUsage;
 pub use serval_runtime::class::{ClassCache, Content, LoaderFigures, digest};
 pub use start::StartError;
 pub use swap::{Edit, SwapRules};

@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use serval_runtime::thread::{counts, native_stack_bytes};
 
-use crate::{Env, JavaError, LoaderFigures, Options, StartError, Value, natives, start};
+use crate::{Env, JavaError, LoaderFigures, Options, SpaceUsage, StartError, Value, natives, start};
 
 /// The process's one VM.
 pub struct Vm(());
@@ -16,6 +16,10 @@ pub struct HeapFigures {
     pub used_bytes: u64,
     pub committed_bytes: u64,
     pub max_bytes: u64,
+    pub eden: SpaceUsage,
+    pub survivor: SpaceUsage,
+    /// With the large objects.
+    pub old: SpaceUsage,
     /// Minor and full ones.
     pub collections: u64,
     pub full_collections: u64,
@@ -70,6 +74,9 @@ impl Vm {
             used_bytes: usage.used as u64,
             committed_bytes: usage.committed as u64,
             max_bytes: usage.max as u64,
+            eden: usage.eden,
+            survivor: usage.survivor,
+            old: usage.old,
             collections: usage.minor.count + usage.full.count,
             full_collections: usage.full.count,
             pause_time: usage.minor.time + usage.full.time,

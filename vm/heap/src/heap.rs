@@ -13,7 +13,7 @@ use crate::large::{self, Block};
 use crate::layout::{LARGE_OBJECT_BYTES, MAX_HEAP_BYTES, MB, OBJECT_ALIGNMENT, Ref};
 use crate::machine::default_max_bytes;
 use crate::mark::Marks;
-use crate::measure::{self, Group};
+use crate::measure::{self, Group, Reach};
 use crate::policy::Policy;
 use crate::references::Discovery;
 use crate::spaces::Spaces;
@@ -217,12 +217,6 @@ impl Heap {
         }
     }
 
-    /// Whether collectable arenas have grown enough to look for dead ones. Cheap: ask after defining a class.
-    #[inline]
-    pub fn wants_full_collection(&self) -> bool {
-        self.arenas.is_overgrown()
-    }
-
     /// Whether the program has gone quiet while holding memory that a full collection would give back to the OS.
     /// Ask about once a second.
     pub fn wants_idle_collection(&self) -> bool {
@@ -241,24 +235,31 @@ impl Heap {
         collected
     }
 
-    /// The live bytes that each group alone holds. Nothing is moved or freed.
+    /// The live bytes that each group alone holds. Nothing is moved or freed. `visit` sees each strongly reachable object
+    /// that is not anchored, with the index of the group that is charged for it.
     ///
     /// # Safety
     /// As for [`Heap::collect`], except that buffers need not be retired and roots may be left out.
-    pub unsafe fn measure(&self, groups: &[Group], roots: &mut dyn Roots) -> Vec<u64> {
+    pub unsafe fn measure(
+        &self,
+        groups: &[Group],
+        roots: &mut dyn Roots,
+        visit: &mut dyn FnMut(Ref, Option<usize>),
+    ) -> Vec<u64> {
         let mut state = self.state.lock();
         // SAFETY: the caller's promise.
-        unsafe { measure::measure(groups, &self.arenas.freeze(), &mut state.marks.bitmap, roots, &mut |_| {}) }
+        unsafe { measure::measure(groups, Reach::Strong, &self.arenas.freeze(), &mut state.marks.bitmap, roots, visit) }
     }
 
-    /// Visits each strongly reachable object that is not anchored.
+    /// Visits each object, not anchored, that the roots or these arenas lead to through references of any strength.
     ///
     /// # Safety
     /// As for [`Heap::measure`].
-    pub unsafe fn visit_live(&self, roots: &mut dyn Roots, visit: &mut dyn FnMut(Ref)) {
-        let mut state = self.state.lock();
+    pub unsafe fn visit_reachable(&self, arenas: &[ArenaId], roots: &mut dyn Roots, visit: &mut dyn FnMut(Ref)) {
+        let groups = [Group { arenas: arenas.to_vec(), roots: Vec::new() }];
+        let (bitmap, visit) = (&mut self.state.lock().marks.bitmap, &mut |object, _| visit(object));
         // SAFETY: the caller's promise.
-        unsafe { measure::measure(&[], &self.arenas.freeze(), &mut state.marks.bitmap, roots, visit) };
+        unsafe { measure::measure(&groups, Reach::Any, &self.arenas.freeze(), bitmap, roots, visit) };
     }
 
     /// Visits the address of each declared slot of an arena.

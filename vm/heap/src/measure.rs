@@ -4,14 +4,14 @@
 //! shared roots and stops at all that a group owns; what it finds is shared. Each group is then charged for what only
 //! it leads to. An object that only several groups lead to is charged to one of them.
 
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 use crate::arena::{ArenaId, Arenas};
 use crate::bitmap::Bitmap;
 use crate::heap::Roots;
 use crate::layout::Ref;
 use crate::memory::load;
-use crate::shape::Object;
+use crate::shape::{Object, Referent};
 
 /// What belongs to one app.
 #[derive(Clone, Debug, Default)]
@@ -21,24 +21,33 @@ pub struct Group {
     pub roots: Vec<Ref>,
 }
 
-/// The live bytes of each group. What only soft, weak or phantom references lead to is not live. `visit` sees each
-/// live object that is not anchored.
+/// Which objects count as live.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Reach {
+    /// Not those that only soft, weak or phantom references lead to.
+    Strong,
+    Any,
+}
+
+/// The live bytes of each group. `visit` sees each live object that is not anchored, with the index of its group.
 ///
 /// # Safety
 /// The world is stopped, the heap is intact, and all roots are valid references.
 pub(crate) unsafe fn measure(
     groups: &[Group],
+    reach: Reach,
     arenas: &Arenas,
     bitmap: &mut Bitmap,
     roots: &mut dyn Roots,
-    visit: &mut dyn FnMut(Ref),
+    visit: &mut dyn FnMut(Ref, Option<usize>),
 ) -> Vec<u64> {
     let mut census = Census {
+        reach,
         arenas,
         bitmap,
         visit,
         arena_owners: vec![SHARED; arenas.id_count()],
-        root_owners: HashMap::new(),
+        root_owners: FxHashMap::default(),
         reached_arenas: vec![false; arenas.id_count()],
         work: vec![Vec::new(); groups.len() + 1],
     };
@@ -68,11 +77,12 @@ pub(crate) unsafe fn measure(
 const SHARED: usize = 0;
 
 struct Census<'a> {
+    reach: Reach,
     arenas: &'a Arenas<'a>,
     bitmap: &'a mut Bitmap,
-    visit: &'a mut dyn FnMut(Ref),
+    visit: &'a mut dyn FnMut(Ref, Option<usize>),
     arena_owners: Vec<usize>,
-    root_owners: HashMap<Ref, usize>,
+    root_owners: FxHashMap<Ref, usize>,
     reached_arenas: Vec<bool>,
     /// For each owner, what is charged to it and not yet scanned.
     work: Vec<Vec<Work>>,
@@ -95,7 +105,7 @@ impl Census<'_> {
             // SAFETY: callers pass references from roots and live objects.
             let arena = self.arenas.space.owner(unsafe { Object::at(object.address()) }.shape_address());
             let owner = self.root_owners.get(&object).copied().unwrap_or_else(|| self.owner_of(arena, finder));
-            (self.visit)(object);
+            (self.visit)(object, owner.checked_sub(SHARED + 1));
             self.work[owner].push(Work::Object(object));
             self.reach_arena(arena, owner);
         }
@@ -123,7 +133,9 @@ impl Census<'_> {
                         let object = Object::at(reference.address());
                         bytes += object.bytes() as u64;
                         object.strong_slots(|slot| self.reach(load(slot), owner));
-                        if let Some(referent) = object.referent().filter(|referent| referent.is_strong(i64::MAX)) {
+                        let is_followed =
+                            |referent: &Referent| self.reach == Reach::Any || referent.is_strong(i64::MAX);
+                        if let Some(referent) = object.referent().filter(is_followed) {
                             self.reach(load(referent.slot), owner);
                         }
                     }

@@ -22,7 +22,7 @@ mod threads;
 pub use assertions::Assertions;
 pub use boot::{BootError, BootOptions, boot, shut_down};
 pub use libraries::set_host_natives;
-pub use management::thread_dump;
+pub use management::{ThreadFigures, thread_dump, thread_figures};
 pub use retire::{Leak, evict, remember_standard_streams, sweep};
 pub(crate) use settings::settings;
 pub use threads::new_thread_object;

@@ -21,6 +21,10 @@ pub struct Config {
     pub enable_preview: bool,
     /// Ends the process with status 3 instead of throwing `OutOfMemoryError`.
     pub exit_on_out_of_memory: bool,
+    /// Dumps the heap at the first `OutOfMemoryError`.
+    pub dump_on_out_of_memory: bool,
+    /// The file or folder for that dump, in which `%p` is the process's id.
+    pub heap_dump_path: String,
     /// Whether `System.gc()` collects.
     pub explicit_collections: bool,
     /// What `Runtime.availableProcessors()` gives in place of the machine's count.
@@ -50,6 +54,8 @@ impl Default for Config {
             verify: true,
             enable_preview: false,
             exit_on_out_of_memory: false,
+            dump_on_out_of_memory: false,
+            heap_dump_path: String::new(),
             explicit_collections: true,
             processors: None,
         }

@@ -161,6 +161,7 @@ impl Thread {
             eprintln!("Error occurred during initialization of VM\njava.lang.OutOfMemoryError: {what}");
             std::process::exit(1);
         };
+        crate::inspect::dump::on_out_of_memory(self, what);
         // One tenant's appetite must not end the others.
         if crate::vm().config.exit_on_out_of_memory && self.acting_tenant().is_none() {
             println!("Terminating due to java.lang.OutOfMemoryError: {what}");

@@ -14,6 +14,7 @@ pub mod class;
 pub mod compiled;
 mod config;
 mod error;
+pub mod inspect;
 pub mod interpreter;
 mod invoke;
 mod known;

@@ -125,9 +125,9 @@ impl Generation for ServletGeneration {
     }
 
     fn usage(&self) -> Usage {
-        let Figures { requests, in_flight, sessions } = self.generation.figures();
+        let Figures { requests, server_errors, in_flight, sessions } = self.generation.figures();
         let TenantFigures { live_bytes, allocated_bytes, cpu_time, threads } = self.generation.tenant().figures();
-        Usage { requests, in_flight, threads, sessions, live_bytes, allocated_bytes, cpu_time }
+        Usage { requests, server_errors, in_flight, threads, sessions, live_bytes, allocated_bytes, cpu_time }
     }
 }
 

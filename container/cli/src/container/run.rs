@@ -103,13 +103,14 @@ impl Run {
             limits: config.http.limits,
             session_store,
         };
-        host.enable(vm, Engine::start(vm, settings).map_err(|error| anyhow!("{error}"))?);
+        let engine = Engine::start(vm, settings).map_err(|error| anyhow!("{error}"))?;
+        host.enable(vm, engine.clone());
         for name in config.apps.keys().filter(|name| !deployer.apps().iter().any(|app| app.name == **name)) {
             tracing::warn!("conf/server.toml has settings for {name:?}, but no app has that name yet");
         }
         admin_listener.set_nonblocking(true)?;
         let max_upload_bytes = config.archive_limits().max_bytes;
-        let admin = Admin { deployer: deployer.clone(), vm, token, max_upload_bytes };
+        let admin = Admin { deployer: deployer.clone(), vm, engine, token, work, max_upload_bytes };
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             .thread_stack_size(vm.stack_bytes())

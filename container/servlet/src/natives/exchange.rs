@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Wake, Waker};
 
 use bytes::Bytes;
@@ -116,6 +117,9 @@ fn head(call: Call) -> Response {
     let is_final = |status: &StatusCode| !status.is_informational() || *status == StatusCode::SWITCHING_PROTOCOLS;
     let status = u16::try_from(call.number(1)).ok().and_then(|code| StatusCode::from_u16(code).ok()).filter(is_final);
     *response.status_mut() = status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+    if response.status().is_server_error() {
+        exchanges::generation_of(call.number(0)).inspect(|it| _ = it.server_errors.fetch_add(1, Relaxed));
+    }
     let headers = response.headers_mut();
     if let Some(text) = call.optional_text(3) {
         *headers = parse_headers(&text);

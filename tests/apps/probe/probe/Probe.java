@@ -63,7 +63,7 @@ public class Probe extends HttpServlet {
 
     record Visits(int count) implements Serializable {}
 
-    /** Does what the context parameters "fail" and "database" ask for. */
+    /** Does what the context parameters "gate", "fail" and "database" ask for. */
     @WebListener
     public static class Start implements ServletContextListener {
         private Connection connection;
@@ -71,6 +71,9 @@ public class Probe extends HttpServlet {
         @Override
         public void contextInitialized(ServletContextEvent event) {
             ServletContext context = event.getServletContext();
+            if (context.getInitParameter("gate") != null) {
+                awaitFile(context.getInitParameter("gate"));
+            }
             if (context.getInitParameter("fail") != null) {
                 throw new IllegalStateException("cannot start", new IOException(context.getInitParameter("fail")));
             }
@@ -112,9 +115,7 @@ public class Probe extends HttpServlet {
         switch (request.getPathInfo()) {
             case "/version" -> out.print(Version.get());
             case "/held" -> {
-                while (!new java.io.File(query).exists()) {
-                    LockSupport.parkNanos(10_000_000);
-                }
+                awaitFile(query);
                 out.print(Late.get());
             }
             case "/visits" -> {
@@ -149,6 +150,12 @@ public class Probe extends HttpServlet {
         getServletContext().log("from the context");
         java.util.concurrent.ForkJoinPool.commonPool().submit(() -> System.out.println("on a shared thread")).join();
         System.out.print("unfinished");
+    }
+
+    private static void awaitFile(String path) {
+        while (!new java.io.File(path).exists()) {
+            LockSupport.parkNanos(10_000_000);
+        }
     }
 
     /** Is the first to use a class of the JDK, while it is being refused memory. */

@@ -18,7 +18,7 @@ const TUNING: &str = "UseSerialGC UseParallelGC UseParallelOldGC UseG1GC UseZGC 
     DisableAttachMechanism UnlockDiagnosticVMOptions UnlockExperimentalVMOptions CreateCoredumpOnCrash";
 
 /// These ask for something that Serval does not do, and a program still runs correctly without.
-const UNAVAILABLE: &str = "HeapDumpOnOutOfMemoryError HeapDumpPath CrashOnOutOfMemoryError \
+const UNAVAILABLE: &str = "CrashOnOutOfMemoryError \
     OnOutOfMemoryError OnError ErrorFile MaxJavaStackTraceDepth PrintGCDateStamps \
     PrintGCTimeStamps PrintCommandLineFlags PrintFlagsFinal NativeMemoryTracking FlightRecorder StartFlightRecording";
 
@@ -41,6 +41,8 @@ impl Settings {
             "PerfMap" => config.perf_map = is_on()?,
             "PrintGC" | "PrintGCDetails" => config.verbose_gc = is_on()?,
             "ExitOnOutOfMemoryError" => config.exit_on_out_of_memory = is_on()?,
+            "HeapDumpOnOutOfMemoryError" => config.dump_on_out_of_memory = is_on()?,
+            "HeapDumpPath" => config.heap_dump_path = value.into(),
             "DisableExplicitGC" => config.explicit_collections = !is_on()?,
             "ActiveProcessorCount" => {
                 config.processors = Some(value.parse().map_err(|_| invalid("a positive number"))?)

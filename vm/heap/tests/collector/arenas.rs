@@ -47,14 +47,13 @@ fn addresses_are_reused_after_a_drop_and_not_after_a_discard() {
 fn growing_metadata_calls_for_a_full_collection() {
     let mut world = World::new(64 * MB);
     world.boot.allocate(20 * MB, 8).unwrap();
-    let mut arenas = Vec::new();
-    while !world.heap.wants_full_collection() {
-        arenas.push(world.heap.new_arena(false));
-        arenas.last().unwrap().allocate(600, 8).unwrap();
-    }
-    assert_eq!(arenas.len(), 8 * KB + 1, "tiny arenas take a kilobyte each, and permanent ones do not count");
+    let arenas: Vec<_> = (0..=8 * KB).map(|_| world.heap.new_arena(false)).collect();
+    arenas[1..].iter().for_each(|arena| _ = arena.allocate(600, 8).unwrap());
+    assert_eq!(world.minor().dead_arenas, [], "tiny arenas take a kilobyte each, and permanent ones do not count");
+    arenas[0].allocate(600, 8).unwrap();
     assert_eq!(world.minor().dead_arenas.len(), arenas.len());
-    assert!(!world.heap.wants_full_collection());
+    world.minor();
+    assert_eq!(world.heap.usage().full.count, 1);
 }
 
 #[test]
@@ -81,6 +80,7 @@ fn each_group_is_charged_for_what_it_alone_holds() {
     ];
     for _ in 0..2 {
         // SAFETY: there is one thread, and nothing has moved.
-        assert_eq!(unsafe { world.heap.measure(&groups, &mut world.roots) }, [24 + 800 + 40 + 400, 24 + 1600]);
+        let sizes = unsafe { world.heap.measure(&groups, &mut world.roots, &mut |_, _| {}) };
+        assert_eq!(sizes, [24 + 800 + 40 + 400, 24 + 1600]);
     }
 }

@@ -1,7 +1,9 @@
 //! The thread dump, laid out as the tools that read HotSpot's expect.
 
 use std::fmt::{self, Write};
+use std::time::Duration;
 
+use rustc_hash::FxHashMap;
 use serval_runtime::thread::Status;
 use serval_runtime::{KnownField, Obj, Thread, backtrace};
 
@@ -14,9 +16,50 @@ static PRIORITY: KnownField<i32> = KnownField::new(THREAD, "priority");
 
 /// The stack and locks of every thread, then any deadlocks. No Java code runs, and nothing is allocated in the heap.
 pub fn thread_dump(thread: &Thread) -> String {
-    let all = Snapshot::of_all(thread, &Detail { depth: &|_| backtrace::MAX_DEPTH, with_synchronizers: false });
+    text_of(|out| write_dump(out, &snapshots(thread)))
+}
+
+#[derive(Clone, Debug)]
+pub struct ThreadFigures {
+    pub id: i64,
+    pub name: String,
+    /// The name of a `Thread.State`.
+    pub state: &'static str,
+    pub is_daemon: bool,
+    pub is_deadlocked: bool,
+    /// The id of the tenant that it works for, or that started it.
+    pub tenant: Option<u64>,
+    pub cpu_time: Duration,
+    /// Frames and locks, as the lines of a dump.
+    pub stack: Vec<String>,
+}
+
+/// What [`thread_dump`] tells, thread by thread.
+pub fn thread_figures(thread: &Thread) -> Vec<ThreadFigures> {
+    let all = snapshots(thread);
+    let deadlocked = snapshot::deadlocks(&all, true).concat();
+    let times: FxHashMap<_, _> =
+        Thread::map_attached(|peer| Some((peer.os_id, peer.cpu_nanos()?))).into_iter().collect();
+    let describe = |(index, one): (usize, &Snapshot)| ThreadFigures {
+        id: one.id(),
+        name: plain_name(one),
+        state: describe_status(one).1.split(' ').next().unwrap_or_default(),
+        is_daemon: DAEMON.get(&one.object),
+        is_deadlocked: deadlocked.contains(&index),
+        tenant: one.tenant,
+        cpu_time: Duration::from_nanos(times.get(&one.os_id).copied().unwrap_or(0)),
+        stack: text_of(|out| write_stack(out, one)).lines().map(|line| line.trim_start().to_owned()).collect(),
+    };
+    all.iter().enumerate().map(describe).collect()
+}
+
+fn snapshots(thread: &Thread) -> Vec<Snapshot> {
+    Snapshot::of_all(thread, &Detail { depth: &|_| backtrace::MAX_DEPTH, with_synchronizers: false })
+}
+
+fn text_of(write: impl FnOnce(&mut String) -> fmt::Result) -> String {
     let mut text = String::new();
-    write_dump(&mut text, &all).expect("writing to a string succeeds");
+    write(&mut text).expect("writing to a string succeeds");
     text
 }
 
@@ -73,7 +116,11 @@ fn write_stack(out: &mut String, one: &Snapshot) -> fmt::Result {
 
 /// Quoted, with line ends escaped so that a name cannot pass for more of the dump.
 fn name(one: &Snapshot) -> String {
-    format!("{:?}", NAME.get(&one.object).map(|name| name.text()).unwrap_or_default())
+    format!("{:?}", plain_name(one))
+}
+
+fn plain_name(one: &Snapshot) -> String {
+    NAME.get(&one.object).map(|name| name.text()).unwrap_or_default()
 }
 
 fn describe_lock(lock: &Obj) -> String {

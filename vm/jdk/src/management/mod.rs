@@ -13,10 +13,11 @@ use std::sync::LazyLock;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::{SystemTime, UNIX_EPOCH};
 
-pub use dump::thread_dump;
+pub use dump::{ThreadFigures, thread_dump, thread_figures};
+use serval_runtime::memory::{Collection, collect};
 use serval_runtime::native::{self, Native};
 use serval_runtime::thread::{TIMES_WAITS, counts};
-use serval_runtime::{Class, Obj, Thread, Value, vm};
+use serval_runtime::{Class, Obj, Result, Thread, Value, inspect, vm};
 
 use crate::builtins::runtime::{self, new_strings};
 use crate::builtins::unsupported;
@@ -34,7 +35,7 @@ pub fn builtin(class: &str, name: &str, _descriptor: &str) -> Option<Native> {
             vm().verbose_gc.store(on, Relaxed);
             Ok(())
         }),
-        ("HotSpotDiagnostic", _) => unsupported("heap dumps"),
+        ("HotSpotDiagnostic", "dumpHeap0") => native::builtin(dump_heap),
         ("HotspotThread" | "DiagnosticCommandImpl", _) => unsupported("HotSpot's internal management beans"),
         ("OperatingSystemImpl", _) => return None,
         _ => memory::builtin(simple_name, name).or_else(|| notifications::builtin(name))?,
@@ -64,6 +65,15 @@ fn vm_builtin(name: &str) -> Option<Native> {
         "getDaemonThreadCount" => getter(|| counts(false).daemons as i32),
         _ => unsupported("HotSpot's internal counters"),
     })
+}
+
+fn dump_heap(thread: &Thread, _bean: Obj, path: Obj, collects_first: bool) -> Result<()> {
+    if collects_first {
+        collect(thread, Collection::Full, "Heap Dump");
+    }
+    let path = path.text();
+    inspect::dump::save(thread, path.as_ref())
+        .map_err(|error| thread.throw("java/io/IOException", format!("{path}: {error}")))
 }
 
 /// When the VM started, from the epoch.

@@ -17,6 +17,7 @@ static OWNER: KnownField<Option<Obj>> =
 pub struct Snapshot {
     pub object: Obj,
     pub os_id: i32,
+    pub tenant: Option<u64>,
     /// The bits of a [`Status`].
     pub status: i32,
     pub blocked_count: u64,
@@ -81,6 +82,7 @@ impl Snapshot {
             status: STATUS.get(&object),
             object,
             os_id: peer.os_id,
+            tenant: peer.tenant_id(),
             blocked_count: peer.blocked_count.load(Relaxed),
             waited_count: peer.waited_count.load(Relaxed),
             wait_times: peer.wait_times.lock().until_now(),

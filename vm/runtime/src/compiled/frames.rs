@@ -47,6 +47,12 @@ impl CompiledFrame<'_> {
             .map(move |point| StackFrame { method: self.code.method_at(point), bci: point.bci })
     }
 
+    /// The home slots that hold null or a live object at this call.
+    fn references(self) -> impl Iterator<Item = *mut usize> {
+        let slots = &self.site.references;
+        self.code.metadata.references[slots.start as usize..slots.end as usize].iter().map(move |slot| self.home(*slot))
+    }
+
     /// Where the frame keeps an object's address.
     pub fn home(self, slot: u16) -> *mut usize {
         (self.pointer - self.code.metadata.homes_below as usize + usize::from(slot) * 8) as *mut usize
@@ -70,10 +76,9 @@ pub(crate) unsafe fn visit_roots(exit_frame: usize, visit: &mut dyn FnMut(&mut R
     // SAFETY: by the caller.
     for frame in unsafe { frames(exit_frame) } {
         frame.code.note_on_stack();
-        let slots = &frame.site.references;
-        for &slot in &frame.code.metadata.references[slots.start as usize..slots.end as usize] {
-            // SAFETY: the site lists the home slots that hold null or a live object.
-            let home = unsafe { &mut *frame.home(slot) };
+        for home in frame.references() {
+            // SAFETY: the frame is live, and its thread is stopped.
+            let home = unsafe { &mut *home };
             if *home != 0 {
                 let mut reference = Ref::from_address(*home);
                 visit(&mut reference);
@@ -82,6 +87,21 @@ pub(crate) unsafe fn visit_roots(exit_frame: usize, visit: &mut dyn FnMut(&mut R
         }
         let methods = frame.activations().map(|activation| activation.method).chain([frame.code.method]);
         methods.for_each(|method: &Method| visit(&mut { method.class.mirror }));
+    }
+}
+
+/// Visits the objects in that run of frames, each with the depth of the method that was compiled, since those inlined into it
+/// share its slots. `depth` is that of the first activation, and is raised by their number.
+///
+/// # Safety
+/// As for [`visit_roots`].
+pub(crate) unsafe fn visit_locals(exit_frame: usize, depth: &mut usize, visit: &mut dyn FnMut(usize, Ref)) {
+    // SAFETY: by the caller.
+    for frame in unsafe { frames(exit_frame) } {
+        *depth += frame.activations().count();
+        // SAFETY: the frame is live, and its thread is stopped.
+        let objects = frame.references().map(|home| Ref::from_address(unsafe { *home }));
+        objects.filter(|object| !object.is_null()).for_each(|object| visit(depth.saturating_sub(1), object));
     }
 }
 

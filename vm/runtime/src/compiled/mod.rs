@@ -20,7 +20,7 @@ use std::sync::atomic::AtomicU32;
 
 use code::Installed;
 pub(crate) use code::{classes_died, collected, method_overridden, methods_replaced, release_arenas};
-pub(crate) use frames::{visit_roots, walk};
+pub(crate) use frames::{visit_locals, visit_roots, walk};
 pub use history::{MethodState, compilations};
 pub use metadata::*;
 pub(crate) use queue::{HOT, count_calls, count_loop};

@@ -36,7 +36,7 @@ pub unsafe fn holders_of(threads: &[&Thread], field: &Field) -> Vec<Obj> {
     let mut found = Vec::new();
     // SAFETY: by the caller; `AllRoots` visits every root.
     unsafe {
-        vm().heap.visit_live(&mut AllRoots(threads), &mut |object| {
+        vm().heap.measure(&[], &mut AllRoots(threads), &mut |object, _| {
             if raw::class_of(object).is_subtype_of(field.class)
                 && !raw::load_reference(object.address() + field.offset as usize).is_null()
             {

@@ -13,7 +13,7 @@ use serval_heap::Group;
 
 use super::Tenant;
 use crate::memory::{self, Collection};
-use crate::{Thread, vm};
+use crate::{Ref, Thread, vm};
 
 /// The part of the heap that tenants can fill.
 const FULL_PERCENT: usize = 90;
@@ -153,8 +153,14 @@ impl Ledger {
 
 /// Brings the `live_bytes` of every tenant up to date. Nothing is collected.
 pub fn measure(thread: &Thread) -> Vec<Arc<Tenant>> {
+    survey(thread, "Measurement", &mut |_, _| {})
+}
+
+/// As [`measure`]. While the world is stopped, `visit` sees each live object with the tenant that is charged for it.
+pub(crate) fn survey(thread: &Thread, cause: &str, visit: &mut impl FnMut(Ref, Option<&Tenant>)) -> Vec<Arc<Tenant>> {
     let tenants = Tenant::all();
     thread.stop_world(|threads| {
+        let began = Instant::now();
         let mut groups: Vec<Group> = tenants.iter().map(|tenant| tenant.group()).collect();
         let mut shared = Vec::new();
         for other in threads {
@@ -165,9 +171,11 @@ pub fn measure(thread: &Thread) -> Vec<Arc<Tenant>> {
                 None => shared.push(*other),
             }
         }
+        let visit = &mut |object, group: Option<usize>| visit(object, group.map(|index| &*tenants[index]));
         // SAFETY: the world is stopped.
-        let sizes = unsafe { vm().heap.measure(&groups, &mut memory::AllRoots(&shared)) };
+        let sizes = unsafe { vm().heap.measure(&groups, &mut memory::AllRoots(&shared), visit) };
         tenants.iter().zip(sizes).for_each(|(tenant, bytes)| tenant.live_bytes.store(bytes, Relaxed));
+        memory::history::record_inspection(cause, began);
     });
     tenants
 }

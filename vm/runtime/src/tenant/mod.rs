@@ -14,6 +14,7 @@ use std::ops::ControlFlow;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::{Arc, Weak};
 
+pub(crate) use budget::survey;
 pub use budget::{is_memory_short, measure};
 pub use eviction::Force;
 pub(crate) use eviction::{Eviction, Point};
@@ -113,7 +114,7 @@ impl Tenant {
 
     /// Whether the thread works for it or was started by it.
     pub fn has_thread(&self, thread: &Thread) -> bool {
-        thread.tenant.lock().as_ref().is_some_and(|tenant| tenant.id == self.id)
+        thread.tenant_id() == Some(self.id)
     }
 
     /// How many threads it has, and the CPU time in nanoseconds that they and its ended ones have used.
@@ -130,6 +131,11 @@ impl Thread {
         self.cpu_nanos_charged.fetch_add(spent, Relaxed);
         let former = std::mem::replace(&mut *self.tenant.lock(), tenant);
         former.inspect(|former| _ = former.ended_threads_cpu_nanos.fetch_add(spent, Relaxed))
+    }
+
+    /// The id of the tenant that it works for, or that started it. Any thread may ask.
+    pub fn tenant_id(&self) -> Option<u64> {
+        self.tenant.lock().as_ref().map(|tenant| tenant.id)
     }
 
     /// Takes a thread, which may be another than the caller, from the tenant that started it.

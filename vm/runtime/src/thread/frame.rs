@@ -149,6 +149,31 @@ impl Thread {
         self.frames().for_each(|frame| visit(&mut { frame.method.class.mirror }));
     }
 
+    /// Visits the objects in locals and operands, each with the index of its frame in the [stack](Thread::stack).
+    ///
+    /// # Safety
+    /// The world must be stopped.
+    pub(crate) unsafe fn visit_locals(&self, visit: &mut dyn FnMut(usize, Ref)) {
+        let (mut depth, mut top) = (0, self.top.get());
+        if self.exit_frame.get() != 0 {
+            // SAFETY: the thread left compiled code there, and is stopped.
+            unsafe { compiled::visit_locals(self.exit_frame.get(), &mut depth, visit) };
+        }
+        for frame in self.frames() {
+            if let Some(exit_frame) = frame.compiled_callers() {
+                // SAFETY: as above.
+                unsafe { compiled::visit_locals(exit_frame, &mut depth, visit) };
+            } else if !matches!(frame.kind, FrameKind::Replaced | FrameKind::Entry) {
+                // SAFETY: this lies within the used part of the value stack.
+                let slots = unsafe { super::stacks::between(frame.locals.min(top), top) };
+                let objects = slots.iter().filter(|slot| slot.is_reference()).map(|slot| slot.reference());
+                objects.filter(|object| !object.is_null()).for_each(|object| visit(depth, object));
+                depth += 1;
+            }
+            top = top.min(frame.locals);
+        }
+    }
+
     /// # Safety
     /// The world must be stopped.
     pub(crate) unsafe fn has_in_compiled_frame(&self, object: Ref) -> bool {

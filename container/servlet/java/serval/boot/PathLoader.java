@@ -55,8 +55,12 @@ public class PathLoader extends URLClassLoader {
     @Override
     protected Class<?> loadClass(String name, boolean resolve) throws ClassNotFoundException {
         if (name.startsWith("java.")) return getPlatformClassLoader().loadClass(name);
-        Class<?> own = name.startsWith(ownPrefix) ? ownClass(name) : null;
+        Class<?> own = asksParentFirst(name) ? null : ownClass(name);
         return own != null ? own : super.loadClass(name, resolve);
+    }
+
+    public boolean asksParentFirst(String className) {
+        return !className.startsWith(ownPrefix);
     }
 
     @Override

@@ -50,7 +50,7 @@ public final class AppLoader extends PathLoader implements NamingScope {
         }
         Class<?> found = findLoadedClass(name);
         if (found != null) return found;
-        if (name.startsWith("serval.boot.") || name.equals(TOMCAT_MARK)) throw new ClassNotFoundException(name);
+        if (hides(name)) throw new ClassNotFoundException(name);
         if (asksParentFirst(name)) {
             try {
                 return getParent().loadClass(name);
@@ -132,8 +132,13 @@ public final class AppLoader extends PathLoader implements NamingScope {
                                 resource.substring(0, resource.length() - 6).replace('/', '.'));
     }
 
-    private boolean asksParentFirst(String className) {
-        if (parentFirst) return true;
+    static boolean hides(String className) {
+        return className.startsWith("serval.boot.") || className.equals(TOMCAT_MARK);
+    }
+
+    @Override
+    public boolean asksParentFirst(String className) {
+        if (parentFirst || className.startsWith("java.")) return true;
         if (className.startsWith("jakarta.") || className.startsWith("org.apache.")) {
             if (className.startsWith("jakarta.servlet.jsp.jstl.") || className.startsWith("org.apache.tomcat.jdbc.")) {
                 return false;
