@@ -127,6 +127,21 @@ fn a_thread_that_feeds_a_response_learns_that_the_client_has_gone() {
 }
 
 #[test]
+fn a_timeout_shuts_out_a_thread_that_is_still_writing() {
+    let server = serve(&APP, "[http.limits]\nwrite-timeout = '60m'");
+    for _ in 0..30 {
+        let answer = read_all(open(&server, "GET /app/do/scribble", "Connection: close\r\n"));
+        assert!(answer.starts_with("HTTP/1.1 500") && !answer.contains("stray"), "{answer}");
+        server.get("/app/do/write-late").ok();
+    }
+    // The client reads nothing, so the timeout finds the thread halfway through a write.
+    let flooded = open(&server, "GET /app/do/flood", "Connection: close\r\n");
+    server.get("/app/do/write-late").ok();
+    assert!(!read_all(flooded).ends_with("\r\n0\r\n\r\n"));
+    assert!(!server.log().contains("ERROR"));
+}
+
+#[test]
 fn a_write_listener_can_complete_after_the_last_declared_byte() {
     let server = serve(&APP, "");
     assert_eq!(server.get("/app/do/sized").ok(), "whole");

@@ -176,6 +176,17 @@ public class Actions extends HttpServlet {
                     GATE.release();
                 });
             }
+            case "scribble" -> writePastTimeout(request.startAsync(), () -> {
+                response.setStatus(202);
+                response.setContentType("text/stray");
+                response.resetBuffer();
+                response.getOutputStream().print("stray");
+                return null;
+            });
+            case "flood" -> writePastTimeout(request.startAsync(), () -> {
+                response.getOutputStream().write(new byte[8 << 20]);
+                return null;
+            });
             case "release" -> GATE.release();
             case "crowd" -> {
                 CROWD.countDown();
@@ -253,6 +264,16 @@ public class Actions extends HttpServlet {
             }
             default -> new Pump(request.getInputStream(), response.getOutputStream(), async::complete).start();
         }
+    }
+
+    private static void writePastTimeout(AsyncContext async, Callable<?> step) {
+        async.setTimeout(20);
+        async.start(() -> {
+            outcome(() -> {
+                while (true) step.call();
+            });
+            GATE.release();
+        });
     }
 
     private static Object outcome(Callable<?> attempt) {

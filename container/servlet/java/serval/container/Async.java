@@ -64,6 +64,7 @@ public final class Async extends Events implements AsyncContext {
                 throw new IllegalStateException("startAsync is allowed once in each dispatch");
             }
             if (exchange.response.output().isClosed()) throw new IllegalStateException("the response has been closed");
+            exchange.response.output().share();
             state = State.WAITING;
             request = newRequest;
             response = newResponse;
@@ -132,6 +133,7 @@ public final class Async extends Events implements AsyncContext {
             inDispatch = true;
             lastTarget = target;
         }
+        exchange.response.output().lock.follow();
         Throwable failure = null;
         try {
             lastTarget.dispatch(DispatcherType.ASYNC, request, response);
@@ -151,6 +153,7 @@ public final class Async extends Events implements AsyncContext {
         tell(subscribers(), event, failure);
         if (isWaiting() || wasSettled && event == FAILURE && state == State.COMPLETING) {
             Response own = exchange.response;
+            own.output().takeOver();
             if (failure == null && !own.isErrorPending() && own.reopen(false)) own.markError(500, null);
             exchange.report(failure);
         } else if (failure != null) {
@@ -169,6 +172,7 @@ public final class Async extends Events implements AsyncContext {
     }
 
     private void finish() {
+        exchange.response.output().lock.follow();
         exchange.report(null);
         tell(subscribers(), END, null);
         synchronized (lock) {

@@ -131,6 +131,7 @@ final class Exchange {
     }
 
     private void complete() {
+        response.output().takeOver();
         try {
             response.output().finish();
         } catch (IOException | RuntimeException failure) {

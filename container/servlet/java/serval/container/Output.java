@@ -14,7 +14,6 @@ import serval.text.Refusal;
  * The response body, or the output of an upgraded connection.
  *
  * <p>The buffer grows with use. A response that fits it crosses to the server in one call, together with its head.
- * As the specification has it, an app that writes from several threads must synchronize them.
  */
 public final class Output extends ServletOutputStream {
     private static final int DEFAULT_BUFFER_BYTES = 8 << 10;
@@ -27,6 +26,9 @@ public final class Output extends ServletOutputStream {
     private final Exchange exchange;
     /** Null for an upgraded connection, which has no head to send. */
     private final Response response;
+
+    /** Replaced before the response can reach a second thread. */
+    ResponseLock lock = ResponseLock.NONE;
 
     private byte[] buffer = NOTHING;
     private int count;
@@ -67,6 +69,20 @@ public final class Output extends ServletOutputStream {
         return committed;
     }
 
+    /** The request has gone asynchronous, so the app may use the response from any thread. */
+    void share() {
+        if (lock == ResponseLock.NONE) lock = new ResponseLock();
+        lock.release();
+    }
+
+    /** Gives the response to this thread alone. If another is stuck halfway through a write, it is broken off. */
+    void takeOver() {
+        if (lock.takeOver()) return;
+        if (committed) Native.abort(exchange.id);
+        lock.enter();
+        lock.leave();
+    }
+
     boolean isClosed() {
         return closed;
     }
@@ -105,38 +121,63 @@ public final class Output extends ServletOutputStream {
                 && length < 0
                 && !suspended
                 && !closed
+                && !lock.excludesThisThread()
                 && listener == null;
     }
 
     /** Writes short ASCII text without an array in between, as templates need. False if it has written nothing. */
     boolean writeAscii(String text, int offset, int size) {
-        if (size > SHORT_TEXT || !hasRoomFor(size)) return false;
-        byte[] target = buffer;
-        int seen = 0;
-        for (int i = 0, at = count; i < size; i++) {
-            char c = text.charAt(offset + i);
-            seen |= c;
-            target[at + i] = (byte) c;
+        lock.enter();
+        try {
+            if (size > SHORT_TEXT || !hasRoomFor(size)) return false;
+            byte[] target = buffer;
+            int seen = 0;
+            for (int i = 0, at = count; i < size; i++) {
+                char c = text.charAt(offset + i);
+                seen |= c;
+                target[at + i] = (byte) c;
+            }
+            if (seen >= 0x80 || size < 0) return false;
+            count += size;
+            accepted += size;
+            return true;
+        } finally {
+            lock.leave();
         }
-        if (seen >= 0x80 || size < 0) return false;
-        count += size;
-        accepted += size;
-        return true;
     }
 
     @Override
     public void write(int value) throws IOException {
-        if (hasRoomFor(1)) {
-            buffer[count++] = (byte) value;
-            accepted++;
-        } else {
-            write(new byte[] {(byte) value}, 0, 1);
+        lock.enter();
+        try {
+            if (hasRoomFor(1)) {
+                buffer[count++] = (byte) value;
+                accepted++;
+            } else {
+                write(new byte[] {(byte) value}, 0, 1);
+            }
+        } finally {
+            lock.leave();
         }
     }
 
     @Override
     public void write(byte[] data, int offset, int size) throws IOException {
         Objects.checkFromIndexSize(offset, size, data.length);
+        lock.enter();
+        try {
+            checkOwn();
+            accept(data, offset, size);
+        } finally {
+            lock.leave();
+        }
+    }
+
+    private void checkOwn() throws IOException {
+        if (lock.excludesThisThread()) throw new IOException("the request has timed out, failed or been completed");
+    }
+
+    private void accept(byte[] data, int offset, int size) throws IOException {
         if (suspended || closed) {
             if (failed || response == null) throw new IOException("the connection is closed");
             return;
@@ -180,15 +221,26 @@ public final class Output extends ServletOutputStream {
 
     @Override
     public void flush() throws IOException {
-        if (failed) throw new IOException("the connection is closed");
-        if (committed && !suspended && !closed && count > 0) saveSession(true);
-        if (!suspended && !closed && (count > 0 || !committed)) send(listener == null ? 0 : Native.NO_WAIT);
+        lock.enter();
+        try {
+            if (failed) throw new IOException("the connection is closed");
+            checkOwn();
+            if (committed && !suspended && !closed && count > 0) saveSession(true);
+            if (!suspended && !closed && (count > 0 || !committed)) send(listener == null ? 0 : Native.NO_WAIT);
+        } finally {
+            lock.leave();
+        }
     }
 
     @Override
     public void close() throws IOException {
-        if (events != null) events.streamEnded();
-        if (!suspended && response != null) finish();
+        lock.enter();
+        try {
+            if (events != null) events.streamEnded();
+            if (!suspended && response != null && !lock.excludesThisThread()) finish();
+        } finally {
+            lock.leave();
+        }
     }
 
     /**
@@ -224,16 +276,22 @@ public final class Output extends ServletOutputStream {
      * heap.
      */
     void finishWith(File file, long start) throws IOException {
-        saveSession(true);
-        closed = committed = true;
-        Native.sendFile(
-                exchange.id,
-                response.getStatus(),
-                response.getContentType(),
-                response.encodeHeaders(),
-                length,
-                file.getPath(),
-                start);
+        lock.enter();
+        try {
+            checkOwn();
+            saveSession(true);
+            closed = committed = true;
+            Native.sendFile(
+                    exchange.id,
+                    response.getStatus(),
+                    response.getContentType(),
+                    response.encodeHeaders(),
+                    length,
+                    file.getPath(),
+                    start);
+        } finally {
+            lock.leave();
+        }
     }
 
     /**

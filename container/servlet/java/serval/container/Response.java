@@ -154,8 +154,14 @@ public final class Response implements HttpServletResponse {
 
     /** Sets a cookie in place of any of the same name. It works during an include too, as a session needs it to. */
     void replaceCookie(Cookie cookie) {
-        if (headers != null) headers.remove("Set-Cookie", cookie.getName() + "=");
-        headers().add("Set-Cookie", Cookies.format(cookie, exchange.app.sameSite));
+        output.lock.enter();
+        try {
+            if (output.lock.excludesThisThread()) return;
+            if (headers != null) headers.remove("Set-Cookie", cookie.getName() + "=");
+            headers().add("Set-Cookie", Cookies.format(cookie, exchange.app.sameSite));
+        } finally {
+            output.lock.leave();
+        }
     }
 
     private Headers headers() {
@@ -169,7 +175,7 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public boolean isCommitted() {
-        return output.suspended || output.isCommitted();
+        return output.suspended || output.isCommitted() || output.lock.excludesThisThread();
     }
 
     @Override
@@ -181,9 +187,14 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void setCharacterEncoding(String name) {
-        if (isCommitted() || writer != null) return;
-        encoding = name;
-        encodingIsChosen = name != null;
+        output.lock.enter();
+        try {
+            if (isCommitted() || writer != null) return;
+            encoding = name;
+            encodingIsChosen = name != null;
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
@@ -193,28 +204,45 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void setContentType(String type) {
-        if (isCommitted()) return;
-        String charset = HeaderValues.parameter(type, "charset");
-        mediaType = charset == null ? type : HeaderValues.withoutParameter(type, "charset");
-        if (type == null || charset != null && !charset.isEmpty()) setCharacterEncoding(charset);
+        output.lock.enter();
+        try {
+            if (isCommitted()) return;
+            String charset = HeaderValues.parameter(type, "charset");
+            mediaType = charset == null ? type : HeaderValues.withoutParameter(type, "charset");
+            if (type == null || charset != null && !charset.isEmpty()) setCharacterEncoding(charset);
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public ServletOutputStream getOutputStream() {
-        if (writer != null) throw new IllegalStateException("getWriter() has already been called for this response");
-        streamTaken = true;
-        return output;
+        output.lock.enter();
+        try {
+            if (output.lock.excludesThisThread()) return output;
+            if (writer != null) throw new IllegalStateException("getWriter() has already been called for this response");
+            streamTaken = true;
+            return output;
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public PrintWriter getWriter() throws UnsupportedEncodingException {
-        if (writer != null) return writer;
-        if (streamTaken) throw new IllegalStateException("getOutputStream() has already been called for this response");
-        String name = getCharacterEncoding();
-        encoder = new TextEncoder(output, HeaderValues.charset(name));
-        if (!isCommitted()) encoding = name;
-        output.holdsText = true;
-        return writer = new PrintWriter(encoder);
+        output.lock.enter();
+        try {
+            if (output.lock.excludesThisThread()) return new PrintWriter(output);
+            if (writer != null) return writer;
+            if (streamTaken) throw new IllegalStateException("getOutputStream() has already been called for this response");
+            String name = getCharacterEncoding();
+            encoder = new TextEncoder(output, HeaderValues.charset(name));
+            if (!isCommitted()) encoding = name;
+            output.holdsText = true;
+            return writer = new PrintWriter(encoder);
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
@@ -224,15 +252,25 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void setContentLengthLong(long length) {
-        if (!isCommitted()) output.setLength(length);
+        output.lock.enter();
+        try {
+            if (!isCommitted()) output.setLength(length);
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public void setBufferSize(int size) {
-        if (isCommitted() || !output.isEmpty()) {
-            throw new IllegalStateException("the buffer size cannot change once content has been written");
+        output.lock.enter();
+        try {
+            if (isCommitted() || !output.isEmpty()) {
+                throw new IllegalStateException("the buffer size cannot change once content has been written");
+            }
+            output.bufferSize = Math.max(size, output.bufferSize);
+        } finally {
+            output.lock.leave();
         }
-        output.bufferSize = Math.max(size, output.bufferSize);
     }
 
     @Override
@@ -247,31 +285,46 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void resetBuffer() {
-        checkUncommitted();
-        output.discard();
-        if (encoder != null) encoder.reset();
+        output.lock.enter();
+        try {
+            checkUncommitted();
+            output.discard();
+            if (encoder != null) encoder.reset();
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public void reset() {
-        checkUncommitted();
-        clearBody();
-        status = SC_OK;
-        headers = null;
-        mediaType = encoding = null;
-        encodingIsChosen = false;
-        locale = null;
-        trailers = null;
-        exchange.restoreSessionCookie();
+        output.lock.enter();
+        try {
+            checkUncommitted();
+            clearBody();
+            status = SC_OK;
+            headers = null;
+            mediaType = encoding = null;
+            encodingIsChosen = false;
+            locale = null;
+            trailers = null;
+            exchange.restoreSessionCookie();
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public void setLocale(Locale newLocale) {
-        if (isCommitted()) return;
-        locale = newLocale;
-        setHeader("Content-Language", locale == null ? null : locale.toLanguageTag());
-        if (!encodingIsChosen && writer == null) {
-            encoding = locale == null ? null : exchange.app.context.encodingFor(locale);
+        output.lock.enter();
+        try {
+            if (isCommitted()) return;
+            locale = newLocale;
+            setHeader("Content-Language", locale == null ? null : locale.toLanguageTag());
+            if (!encodingIsChosen && writer == null) {
+                encoding = locale == null ? null : exchange.app.context.encodingFor(locale);
+            }
+        } finally {
+            output.lock.leave();
         }
     }
 
@@ -282,7 +335,12 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void addCookie(Cookie cookie) {
-        if (!isCommitted()) headers().add("Set-Cookie", Cookies.format(cookie, exchange.app.sameSite));
+        output.lock.enter();
+        try {
+            if (!isCommitted()) headers().add("Set-Cookie", Cookies.format(cookie, exchange.app.sameSite));
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
@@ -302,35 +360,55 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void sendError(int code, String message) {
-        // An informational status is no answer: the real one is still to come.
-        if (code < SC_OK) return;
-        resetBuffer();
-        markError(code, message);
+        output.lock.enter();
+        try {
+            // An informational status is no answer: the real one is still to come.
+            if (code < SC_OK) return;
+            resetBuffer();
+            markError(code, message);
+        } finally {
+            output.lock.leave();
+        }
     }
 
     /** A relative location stays relative, which keeps it right behind a proxy. */
     @Override
     public void sendRedirect(String location, int code, boolean clearBuffer) {
-        checkUncommitted();
-        if (location == null) throw new IllegalArgumentException("a redirect needs a location");
-        if (clearBuffer) resetBuffer();
-        output.length = -1;
-        status = code;
-        setHeader("Location", location);
-        output.suspended = true;
+        output.lock.enter();
+        try {
+            checkUncommitted();
+            if (location == null) throw new IllegalArgumentException("a redirect needs a location");
+            if (clearBuffer) resetBuffer();
+            output.length = -1;
+            status = code;
+            setHeader("Location", location);
+            output.suspended = true;
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public void setHeader(String name, String value) {
-        if (name == null || isCommitted() || setSpecial(name, value)) return;
-        if (headers != null) headers.remove(name);
-        if (value != null) headers().add(name, value);
+        output.lock.enter();
+        try {
+            if (name == null || isCommitted() || setSpecial(name, value)) return;
+            if (headers != null) headers.remove(name);
+            if (value != null) headers().add(name, value);
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public void addHeader(String name, String value) {
-        if (name != null && value != null && !isCommitted() && !setSpecial(name, value)) {
-            headers().add(name, value);
+        output.lock.enter();
+        try {
+            if (name != null && value != null && !isCommitted() && !setSpecial(name, value)) {
+                headers().add(name, value);
+            }
+        } finally {
+            output.lock.leave();
         }
     }
 
@@ -372,7 +450,12 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public void setStatus(int code) {
-        if (!isCommitted()) status = code;
+        output.lock.enter();
+        try {
+            if (!isCommitted()) status = code;
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
@@ -387,33 +470,53 @@ public final class Response implements HttpServletResponse {
 
     @Override
     public String getHeader(String name) {
-        if (CONTENT_TYPE.equalsIgnoreCase(name)) return getContentType();
-        if (CONTENT_LENGTH.equalsIgnoreCase(name)) return output.length < 0 ? null : Long.toString(output.length);
-        return headers == null ? null : headers.first(name);
+        output.lock.enter();
+        try {
+            if (CONTENT_TYPE.equalsIgnoreCase(name)) return getContentType();
+            if (CONTENT_LENGTH.equalsIgnoreCase(name)) return output.length < 0 ? null : Long.toString(output.length);
+            return headers == null ? null : headers.first(name);
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public Collection<String> getHeaders(String name) {
-        List<String> values = headers == null ? new ArrayList<>() : headers.all(name);
-        if (values.isEmpty() && containsHeader(name)) values.add(getHeader(name));
-        return values;
+        output.lock.enter();
+        try {
+            List<String> values = headers == null ? new ArrayList<>() : headers.all(name);
+            if (values.isEmpty() && containsHeader(name)) values.add(getHeader(name));
+            return values;
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public Collection<String> getHeaderNames() {
-        List<String> names = headers == null ? new ArrayList<>() : headers.names();
-        if (mediaType != null) names.add(CONTENT_TYPE);
-        if (output.length >= 0) names.add(CONTENT_LENGTH);
-        return names;
+        output.lock.enter();
+        try {
+            List<String> names = headers == null ? new ArrayList<>() : headers.names();
+            if (mediaType != null) names.add(CONTENT_TYPE);
+            if (output.length >= 0) names.add(CONTENT_LENGTH);
+            return names;
+        } finally {
+            output.lock.leave();
+        }
     }
 
     @Override
     public void setTrailerFields(Supplier<Map<String, String>> supplier) {
-        checkUncommitted();
-        if (exchange.request.head.has(RequestHead.HTTP_1_0)) {
-            throw new IllegalStateException("HTTP/1.0 has no trailer fields");
+        output.lock.enter();
+        try {
+            checkUncommitted();
+            if (exchange.request.head.has(RequestHead.HTTP_1_0)) {
+                throw new IllegalStateException("HTTP/1.0 has no trailer fields");
+            }
+            trailers = supplier;
+        } finally {
+            output.lock.leave();
         }
-        trailers = supplier;
     }
 
     @Override

@@ -57,20 +57,25 @@ final class TextEncoder extends Writer {
     }
 
     private void encode(String text) throws IOException {
-        if (text.isEmpty()) return;
-        if (heldBack != 0) text = heldBack + text;
-        char last = text.charAt(text.length() - 1);
-        heldBack = Character.isHighSurrogate(last) ? last : 0;
-        if (heldBack != 0) text = text.substring(0, text.length() - 1);
-        if (stateful == null) {
-            output.write(text.getBytes(charset));
-            return;
-        }
-        CharBuffer chars = CharBuffer.wrap(text);
-        ByteBuffer bytes = ByteBuffer.allocate(Math.min(text.length(), 2048) * 4 + 16);
-        for (boolean more = true; more; bytes.clear()) {
-            more = stateful.encode(chars, bytes, false).isOverflow();
-            output.write(bytes.array(), 0, bytes.position());
+        output.lock.enter();
+        try {
+            if (text.isEmpty()) return;
+            if (heldBack != 0) text = heldBack + text;
+            char last = text.charAt(text.length() - 1);
+            heldBack = Character.isHighSurrogate(last) ? last : 0;
+            if (heldBack != 0) text = text.substring(0, text.length() - 1);
+            if (stateful == null) {
+                output.write(text.getBytes(charset));
+                return;
+            }
+            CharBuffer chars = CharBuffer.wrap(text);
+            ByteBuffer bytes = ByteBuffer.allocate(Math.min(text.length(), 2048) * 4 + 16);
+            for (boolean more = true; more; bytes.clear()) {
+                more = stateful.encode(chars, bytes, false).isOverflow();
+                output.write(bytes.array(), 0, bytes.position());
+            }
+        } finally {
+            output.lock.leave();
         }
     }
 
