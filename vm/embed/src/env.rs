@@ -112,13 +112,25 @@ impl Env {
 
     /// An instance method takes its receiver first, and runs that object's override. A constructor gives the new object.
     pub fn call(&self, method: &MethodRef, arguments: &[Value]) -> Result<Value> {
+        self.call_with_bytes(method, arguments, None)
+    }
+
+    /// As [`Env::call`], with a new `byte[]` as the last argument if `bytes` are given.
+    pub fn call_with_bytes(&self, method: &MethodRef, arguments: &[Value], bytes: Option<&[u8]>) -> Result<Value> {
         let method = method.method;
         self.attempt(|thread| {
             let kinds = &method.body().parameters[usize::from(method.is_constructor())..];
-            let converted = arguments.iter().zip(kinds).map(|(argument, kind)| argument.to_runtime(*kind));
-            let converted = converted.collect::<Option<SmallVec<[_; 8]>>>().filter(|_| arguments.len() == kinds.len());
             let wrong = || thread.throw(exception::ILLEGAL_ARGUMENT, format!("wrong arguments for {method}"));
-            let converted = converted.ok_or_else(wrong)?;
+            if kinds.get(arguments.len()..) != Some(if bytes.is_some() { &[Kind::Reference] } else { &[] }) {
+                return Err(wrong());
+            }
+            let mut converted = SmallVec::<[_; 8]>::new();
+            for (argument, &kind) in arguments.iter().zip(kinds) {
+                converted.push(argument.to_runtime(kind).ok_or_else(wrong)?);
+            }
+            if let Some(bytes) = bytes {
+                converted.push(thread.new_array_from(Kind::Byte, bytes)?.into());
+            }
             let result = match method.is_constructor() {
                 true => thread.construct_with(method, &converted)?.into(),
                 false => thread.call_virtual(method, &converted)?,
@@ -134,6 +146,11 @@ impl Env {
     /// The text of a `String`, with U+FFFD for each lone surrogate.
     pub fn string(&self, string: &Object) -> String {
         self.inside(|_| string.get().text())
+    }
+
+    /// Whether a `String` consists of these ISO-8859-1 bytes. Copies nothing.
+    pub fn string_is(&self, string: &Object, expected: &[u8]) -> bool {
+        self.inside(|_| string.get().with_string_bytes(|bytes, is_utf16| !is_utf16 && bytes == expected))
     }
 
     pub fn new_bytes(&self, bytes: &[u8]) -> Result<Object> {

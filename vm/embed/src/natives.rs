@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use parking_lot::Mutex;
 use serval_runtime::native::Native;
-use serval_runtime::{self as runtime, Kind, Loader, Method, Name, Slot, exception};
+use serval_runtime::{Loader, Method, Name, exception};
 use smallvec::SmallVec;
 
 use crate::{Env, JavaError, Value};
@@ -35,13 +35,12 @@ fn find(method: &'static Method) -> Option<Native> {
     let key = [&method.class.name, &method.name, &method.descriptor];
     let function = FUNCTIONS.lock().iter().rfind(|(names, _)| names.each_ref() == key)?.1.clone();
     Some(Arc::new(move |thread, mut slots| {
-        let take = |kind: &Kind| {
-            let bits = Slot::bits(slots, *kind);
+        let mut arguments = SmallVec::<[Value; 8]>::new();
+        for &kind in method.body().parameters.iter() {
+            // SAFETY: the slots hold arguments of these kinds, and are roots until this call returns.
+            arguments.push(unsafe { Value::argument(slots, kind) });
             slots = &slots[kind.slots()..];
-            // SAFETY: the slots are roots, and hold arguments of these kinds.
-            Value::from_runtime(unsafe { runtime::Value::from_bits(*kind, bits) }, *kind)
-        };
-        let arguments: SmallVec<[Value; 8]> = method.body().parameters.iter().map(take).collect();
+        }
         let result = thread.outside(|| function(&Env::current(), &arguments));
         let result = result.map_err(|error| error.into_thrown(thread, method.class.loader))?;
         let wrong = || thread.throw(exception::INTERNAL, format!("{method} returned {result:?}"));

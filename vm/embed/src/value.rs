@@ -3,11 +3,23 @@
 use std::fmt;
 use std::sync::Arc;
 
-use serval_runtime::{self as runtime, Global, Kind, Obj};
+use serval_runtime::{self as runtime, Global, Kind, Obj, Slot, Thread};
 
 /// Keeps a Java object alive until the last clone is dropped.
-#[derive(Clone)]
-pub struct Object(Arc<Global>);
+pub struct Object(Root);
+
+enum Root {
+    Global(Arc<Global>),
+    /// An argument of a native method, which the caller's frame holds. It is only lent out, and a clone is global.
+    Argument(ArgumentSlot),
+}
+
+struct ArgumentSlot(*const Slot);
+
+// SAFETY: the slot is only read, and only inside the VM, when the collector is not at work.
+unsafe impl Send for ArgumentSlot {}
+// SAFETY: as above.
+unsafe impl Sync for ArgumentSlot {}
 
 /// `byte`, `char` and `short` are `Int`; `float` is `Double`.
 #[derive(Clone, Debug)]
@@ -22,12 +34,27 @@ pub enum Value {
 
 impl Object {
     pub(crate) fn new(object: &Obj) -> Self {
-        Self(Arc::new(Global::new(object)))
+        Self(Root::Global(Arc::new(Global::new(object))))
     }
 
     /// The thread must be inside the VM.
+    #[inline]
     pub(crate) fn get(&self) -> Obj {
-        self.0.get()
+        match &self.0 {
+            Root::Global(global) => global.get(),
+            // SAFETY: `Value::argument` asks for a slot that stays a root while this object exists.
+            Root::Argument(slot) => unsafe { Obj::new(slot.0.read().reference()) }.expect("the argument is not null"),
+        }
+    }
+}
+
+impl Clone for Object {
+    fn clone(&self) -> Self {
+        match &self.0 {
+            Root::Global(global) => Self(Root::Global(global.clone())),
+            Root::Argument(_) if Thread::current().is_inside() => Self::new(&self.get()),
+            Root::Argument(_) => crate::Env::current().inside(|_| Self::new(&self.get())),
+        }
     }
 }
 
@@ -38,6 +65,26 @@ impl fmt::Debug for Object {
 }
 
 impl Value {
+    /// The argument at the start of `slots`.
+    ///
+    /// # Safety
+    /// The thread must be inside the VM. The slots must hold that kind, and stay in place as roots until the value is dropped.
+    #[inline]
+    pub(crate) unsafe fn argument(slots: &[Slot], kind: Kind) -> Self {
+        let bits = Slot::bits(slots, kind);
+        match kind {
+            Kind::Int => Self::Int(bits as i32),
+            Kind::Long => Self::Long(bits as i64),
+            Kind::Reference => {
+                let is_present = !slots[0].reference().is_null();
+                Self::Object(is_present.then_some(Object(Root::Argument(ArgumentSlot(slots.as_ptr())))))
+            }
+            // SAFETY: it is not a reference.
+            _ => Self::from_runtime(unsafe { runtime::Value::from_bits(kind, bits) }, kind),
+        }
+    }
+
+    #[inline]
     pub(crate) fn from_runtime(value: runtime::Value, kind: Kind) -> Self {
         match value {
             runtime::Value::Void => Self::Void,
@@ -51,6 +98,7 @@ impl Value {
     }
 
     /// `None` if it is not of this kind. The thread must be inside the VM.
+    #[inline]
     pub(crate) fn to_runtime(&self, kind: Kind) -> Option<runtime::Value> {
         let value: runtime::Value = match self {
             Self::Void => ().into(),

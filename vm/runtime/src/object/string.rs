@@ -55,7 +55,10 @@ impl Obj {
 
     /// The text, with U+FFFD for each lone surrogate.
     pub fn text(&self) -> String {
-        let latin1 = |bytes: &[u8]| bytes.iter().map(|byte| char::from(*byte)).collect();
+        let latin1 = |bytes: &[u8]| match str::from_utf8(bytes) {
+            Ok(text) if text.is_ascii() => text.to_owned(),
+            _ => bytes.iter().map(|byte| char::from(*byte)).collect(),
+        };
         self.with_string_bytes(|bytes, is_utf16| (!is_utf16).then(|| latin1(bytes)))
             .unwrap_or_else(|| String::from_utf16_lossy(&self.utf16()))
     }
