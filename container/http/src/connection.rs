@@ -1,29 +1,32 @@
-//! Serves one connection: the choice of protocol, timeouts, and the steps that every request goes through.
+//! Serves one connection: the choice of protocol, and the steps that every request goes through.
 
 use std::convert::Infallible;
-use std::future::{Future, poll_fn};
+use std::future::Future;
 use std::io;
 use std::net::SocketAddr;
-use std::pin::{Pin, pin};
+use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use hyper::body::Incoming;
-use hyper::server::conn::{http1, http2};
-use hyper::service::service_fn;
+use hyper::body::{Body as _, Incoming};
+use hyper::server::conn::http2;
+use hyper::service::Service;
 use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
 use tokio::sync::{OwnedSemaphorePermit, watch};
-use tokio::time::{Instant, timeout};
+use tokio::time::timeout;
 use tokio_rustls::TlsAcceptor;
 
 use crate::access_log::Entry;
+use crate::http1::Http1;
+use crate::reactor::Desk;
 use crate::server::Shared;
 use crate::socket::{Activity, Socket};
+use crate::supervision::supervise;
 use crate::tls::TlsSession;
 use crate::{Reply, Request, Response, Settings, compression};
 
@@ -37,8 +40,9 @@ pub struct Connection {
     pub local_address: String,
     pub tls: Option<TlsSession>,
     pub(crate) runtime: Handle,
+    pub(crate) desk: Arc<Desk>,
     server: Arc<Shared>,
-    activity: Arc<Activity>,
+    pub(crate) activity: Arc<Activity>,
 }
 
 impl Connection {
@@ -50,17 +54,24 @@ impl Connection {
     pub(crate) fn settings(&self) -> &Settings {
         &self.server.settings
     }
+
+    /// Header lengths cross to Java in three bytes.
+    pub(crate) fn header_bytes(&self) -> usize {
+        self.settings().limits.header_size.0.clamp(1 << 10, 1 << 23) as usize
+    }
 }
 
 /// Serves the connection until it ends, times out, or has finished its requests after `closing` changed.
 pub(crate) async fn serve(
-    stream: TcpStream,
+    stream: std::net::TcpStream,
     permit: OwnedSemaphorePermit,
     tls: Option<TlsAcceptor>,
     server: Arc<Shared>,
+    desk: Arc<Desk>,
     mut closing: watch::Receiver<()>,
 ) -> io::Result<()> {
     static LAST_ID: AtomicU64 = AtomicU64::new(0);
+    let stream = TcpStream::from_std(stream)?;
     stream.set_nodelay(true)?;
     let canonical = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
     let (peer, local) = (canonical(stream.peer_addr()?), canonical(stream.local_addr()?));
@@ -73,6 +84,7 @@ pub(crate) async fn serve(
         local_address: local.ip().to_string(),
         tls: None,
         runtime: Handle::current(),
+        desk,
         server,
         activity: Arc::default(),
     };
@@ -104,80 +116,40 @@ async fn speak<S>(stream: S, is_http2: bool, connection: Arc<Connection>, closin
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
-    let limits = connection.settings().limits;
-    // Header lengths cross to Java in three bytes.
-    let header_bytes = limits.header_size.0.clamp(1 << 10, 1 << 23) as usize;
-    let shared = connection.clone();
-    let service = service_fn(move |request| answer(request, &shared));
     if is_http2 {
+        let limits = &connection.settings().limits;
         let mut builder = http2::Builder::new(TokioExecutor::new());
-        builder.timer(TokioTimer::new()).max_header_list_size(header_bytes as u32).max_concurrent_streams(128);
+        builder.timer(TokioTimer::new()).max_header_list_size(connection.header_bytes() as u32);
+        builder.max_concurrent_streams(128);
         builder.keep_alive_interval(limits.idle_timeout.0).keep_alive_timeout(limits.write_timeout.0);
-        let mut protocol = Box::pin(builder.serve_connection(TokioIo::new(stream), service));
+        let mut protocol = Box::pin(builder.serve_connection(TokioIo::new(stream), Requests(connection.clone())));
         supervise(protocol.as_mut(), http2::Connection::graceful_shutdown, &connection, closing).await;
     } else {
-        let mut builder = http1::Builder::new();
-        builder.half_close(true).title_case_headers(true).header_read_timeout(None);
-        builder.max_header_size(header_bytes).max_buf_size(header_bytes.max(128 << 10));
-        let protocol = pin!(builder.serve_connection(TokioIo::new(stream), service).with_upgrades());
-        supervise(protocol, http1::UpgradeableConnection::graceful_shutdown, &connection, closing).await;
+        supervise(Pin::new(&mut Http1::new(stream, connection.clone())), Http1::wind_down, &connection, closing).await;
     }
 }
 
-/// Runs `protocol` under the idle and write timeouts. They are checked a few times a period: requests set no timer.
-async fn supervise<P: Future>(
-    mut protocol: Pin<&mut P>,
-    wind_down: fn(Pin<&mut P>),
-    connection: &Connection,
-    closing: &mut watch::Receiver<()>,
-) {
-    let (limits, activity) = (&connection.settings().limits, &connection.activity);
-    let period = (limits.idle_timeout.min(limits.write_timeout).0 / 4).max(Duration::from_millis(10));
-    let news = closing.clone();
-    let (mut check, mut closing) = (pin!(tokio::time::sleep(period)), Some(Box::pin(closing.changed())));
-    let mut is_registered = false;
-    let (mut seen, mut quiet, mut winding_down) = (0, Duration::ZERO, false);
-    poll_fn(|context| {
-        loop {
-            if protocol.as_mut().poll(context).is_ready() {
-                return Poll::Ready(());
-            }
-            // The task's waker never changes, so the two below need polling only when they have something to say.
-            if is_registered && !check.is_elapsed() && (closing.is_none() || matches!(news.has_changed(), Ok(false))) {
-                return Poll::Pending;
-            }
-            is_registered = false;
-            if closing.take_if(|closing| closing.as_mut().poll(context).is_ready()).is_some() {
-                wind_down(protocol.as_mut());
-                continue;
-            }
-            if check.as_mut().poll(context).is_pending() {
-                // A task that has used up its turn is refused without being registered, and polled again.
-                is_registered = tokio::task::coop::has_budget_remaining();
-                return Poll::Pending;
-            }
-            check.as_mut().reset(Instant::now() + period);
-            let progress = activity.progress.load(Relaxed);
-            let blocked = activity.write_blocked.load(Relaxed);
-            let waits_for_client = blocked || activity.awaiting_app.load(Relaxed) == 0;
-            quiet = if progress == seen && waits_for_client { quiet + period } else { Duration::ZERO };
-            seen = progress;
-            if quiet >= if blocked { limits.write_timeout.0 } else { limits.idle_timeout.0 } {
-                if blocked || std::mem::replace(&mut winding_down, true) {
-                    return Poll::Ready(());
-                }
-                wind_down(protocol.as_mut());
-            }
-        }
-    })
-    .await;
+/// Answers the requests of one connection.
+pub(crate) struct Requests(pub Arc<Connection>);
+
+impl Service<http::Request<Incoming>> for Requests {
+    type Response = Response;
+    type Error = Infallible;
+    type Future = Answer;
+
+    #[inline]
+    fn call(&self, request: http::Request<Incoming>) -> Answer {
+        answer(request, &self.0)
+    }
 }
 
+#[inline]
 fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Answer {
     let server = &connection.server;
     let patience = server.settings.limits.start_timeout.0;
     let gzip = server.settings.compression.then(|| compression::accepts_gzip(request.headers()));
     let mut entry = server.access_log.as_ref().map(|log| Box::new(log.begin(&request, connection.peer.ip())));
+    connection.activity.request_is_read.store(request.body().is_end_stream(), Relaxed);
     let checked = Request::check(request, connection.clone());
     if let (Some(entry), Ok(request)) = (&mut entry, &checked) {
         entry.client = request.client().ip();
@@ -195,7 +167,7 @@ fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Ans
     Answer { reply, gzip, busy: Some(Busy::new(&connection.activity, entry)) }
 }
 
-struct Answer {
+pub(crate) struct Answer {
     reply: Reply,
     /// With compression on, whether the client accepts it.
     gzip: Option<bool>,
@@ -228,21 +200,22 @@ pub(crate) struct Busy {
 
 impl Busy {
     fn new(activity: &Arc<Activity>, entry: Option<Box<Entry>>) -> Busy {
-        activity.awaiting_app.fetch_add(1, Relaxed);
+        activity.awaiting_app.add(1);
+        activity.requests.add(1);
         Busy { activity: activity.clone(), waits_for_app: true, entry }
     }
 
     /// The app has given the head or more of the body, which it is now the client's turn to take.
     pub fn note_output(&mut self, bytes: usize) {
-        self.activity.progress.fetch_add(1, Relaxed);
+        self.activity.progress.add(1);
         self.wait_for_app(false);
         self.entry.iter_mut().for_each(|entry| entry.bytes += bytes as u64);
     }
 
     pub fn wait_for_app(&mut self, waits: bool) {
         match (std::mem::replace(&mut self.waits_for_app, waits), waits) {
-            (false, true) => _ = self.activity.awaiting_app.fetch_add(1, Relaxed),
-            (true, false) => _ = self.activity.awaiting_app.fetch_sub(1, Relaxed),
+            (false, true) => self.activity.awaiting_app.add(1),
+            (true, false) => self.activity.awaiting_app.add(-1),
             _ => {}
         }
     }
@@ -250,6 +223,7 @@ impl Busy {
 
 impl Drop for Busy {
     fn drop(&mut self) {
+        self.activity.requests.add(-1);
         self.wait_for_app(false);
     }
 }

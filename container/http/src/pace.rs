@@ -28,15 +28,19 @@ impl Pace {
         self.0.load(Relaxed) <= TOLERATED
     }
 
-    /// Only the kernel can tell waiting from being preempted. Asking costs two system calls, which clean kinds are spared.
-    pub fn measure(&self, job: impl FnOnce()) {
-        let before = (self.0.load(Relaxed) > 0).then(Usage::now);
-        let began = Instant::now();
+    /// Runs a job, and returns when it ended.
+    ///
+    /// Only the kernel can tell waiting from being preempted. Asking costs two system calls, which kinds are spared while they
+    /// are plainly quick or plainly slow.
+    #[inline]
+    pub fn measure(&self, began: Instant, job: impl FnOnce()) -> Instant {
+        let before = (1..AFTER_STALL).contains(&self.0.load(Relaxed)).then(Usage::now);
         job();
-        let (elapsed, old) = (began.elapsed(), self.0.load(Relaxed));
+        let (ended, old) = (Instant::now(), self.0.load(Relaxed));
+        let elapsed = ended - began;
         let new = match before {
             _ if elapsed < BRIEF => old.saturating_sub(1),
-            None if elapsed < STALLED => old.max(1),
+            None if elapsed < STALLED => old.clamp(1, AFTER_STALL - 1),
             None => AFTER_STALL,
             Some(before) => {
                 let after = Usage::now();
@@ -51,6 +55,7 @@ impl Pace {
         if new != old {
             self.0.store(new, Relaxed);
         }
+        ended
     }
 }
 
@@ -83,10 +88,10 @@ mod tests {
         let pace = Pace::new();
         assert!(!pace.is_quick());
         assert!((0..100_000).any(|_| {
-            pace.measure(|| {});
+            pace.measure(Instant::now(), || {});
             pace.is_quick()
         }));
-        pace.measure(|| std::thread::sleep(STALLED));
+        pace.measure(Instant::now(), || std::thread::sleep(STALLED));
         assert!(!pace.is_quick());
     }
 }

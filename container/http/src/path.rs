@@ -7,10 +7,10 @@ use percent_encoding::percent_decode_str;
 /// Removes path parameters, decodes, and resolves empty and dot segments.
 ///
 /// Paths that two readers could take differently are refused, with the reason.
-pub fn canonicalize(raw: &str) -> Result<String, &'static str> {
+pub fn canonicalize(raw: &str) -> Result<Cow<'_, str>, &'static str> {
     let relative = raw.strip_prefix('/').ok_or("The path does not start with a slash.")?;
     if is_canonical(raw.as_bytes()) {
-        return Ok(raw.to_owned());
+        return Ok(raw.into());
     }
     let mut path = String::with_capacity(raw.len());
     let mut segments = relative.split('/').peekable();
@@ -30,7 +30,7 @@ pub fn canonicalize(raw: &str) -> Result<String, &'static str> {
             name => path.extend(["/", name]),
         }
     }
-    Ok(if path.is_empty() { "/".to_owned() } else { path })
+    Ok(if path.is_empty() { "/".into() } else { path.into() })
 }
 
 fn is_canonical(path: &[u8]) -> bool {

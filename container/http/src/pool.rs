@@ -2,11 +2,15 @@
 //!
 //! Threads are made on demand and end when idle. At most one is being woken at a time, and it wakes the next only if jobs
 //! are left: a burst of quick jobs is served by few threads, and blocked jobs still get one each.
+//!
+//! When many threads are busy, one of them will finish in a moment. Leaving it the next job saves two thread switches, so
+//! an event loop may [queue jobs quietly](Pool::enqueue_quietly) and call for threads only a little later.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::thread::{self, Thread};
 use std::time::{Duration, Instant};
 
@@ -21,6 +25,9 @@ const IDLE_LIFE: Duration = Duration::from_secs(30);
 /// Further requests are dropped, which answers them with 503.
 const MOST_QUEUED: usize = 20_000;
 
+/// With this many busy threads, a pool is crowded.
+const CROWD: usize = 64;
+
 /// What each thread runs. It gets the thread's name and its loop, and prepares the thread for jobs around that loop.
 pub type ThreadBody = Box<dyn Fn(&str, &mut dyn FnMut()) + Send + Sync>;
 
@@ -34,6 +41,7 @@ struct Shared {
     body: ThreadBody,
     state: Mutex<State>,
     thread_ended: Condvar,
+    is_crowded: AtomicBool,
     paces: [Pace; 256],
 }
 
@@ -41,11 +49,19 @@ struct Shared {
 struct State {
     queue: VecDeque<Job>,
     /// The last to arrive is woken first, so that the others can expire.
-    idle: Vec<Thread>,
+    idle: Vec<Arc<Sleeper>>,
+    /// How many of the queued jobs may wait for a busy thread.
+    quiet: usize,
     waking: bool,
     threads: usize,
     threads_made: u64,
     closed: bool,
+}
+
+struct Sleeper {
+    thread: Thread,
+    /// Changed under the pool's lock.
+    is_called: AtomicBool,
 }
 
 pub(crate) struct Job {
@@ -55,9 +71,9 @@ pub(crate) struct Job {
 
 impl Pool {
     pub fn new(name: String, max_threads: usize, stack_bytes: usize, body: ThreadBody) -> Pool {
-        let (state, thread_ended) = Default::default();
+        let (state, thread_ended, is_crowded) = Default::default();
         let paces = [const { Pace::new() }; 256];
-        Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, paces }))
+        Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, is_crowded, paces }))
     }
 
     /// Requests are judged quick or slow together with the others of their kind.
@@ -66,10 +82,17 @@ impl Pool {
     }
 
     /// Runs the handler of a request: without a thread switch, if its kind has been quick.
+    #[inline]
     pub fn serve(&self, kind: u8, work: impl FnOnce() + Send + 'static) {
         let job = Job { work: Box::new(work), kind: Some(kind) };
-        let quick = self.0.paces[usize::from(kind)].is_quick();
-        if let Err(job) = if quick { reactor::offer(self, job) } else { Err(job) } {
+        let refused = if self.0.paces[usize::from(kind)].is_quick() {
+            reactor::offer(self, job)
+        } else if self.0.is_crowded.load(Relaxed) {
+            reactor::hold(self, job)
+        } else {
+            Err(job)
+        };
+        if let Err(job) = refused {
             self.enqueue(job);
         }
     }
@@ -92,7 +115,7 @@ impl Pool {
     pub fn close(&self) {
         let mut state = self.0.state.lock();
         state.closed = true;
-        state.idle.iter().for_each(Thread::unpark);
+        state.idle.iter().for_each(|sleeper| sleeper.thread.unpark());
         let queue = std::mem::take(&mut state.queue);
         drop(state);
         drop(queue);
@@ -110,30 +133,55 @@ impl Pool {
 
     pub(crate) fn enqueue(&self, job: Job) {
         let mut state = self.0.state.lock();
-        if !state.closed && (job.kind.is_none() || state.queue.len() < MOST_QUEUED) {
+        if state.admits(&job) {
             state.queue.push_back(job);
             self.call_for_thread(state);
         }
     }
 
-    pub(crate) fn run(&self, job: Job) {
-        // The panic is reported by its hook, and what the job held answers the client as it is dropped.
-        let work = || _ = catch_unwind(AssertUnwindSafe(job.work));
-        match job.kind {
-            Some(kind) => self.0.paces[usize::from(kind)].measure(work),
-            None => work(),
+    /// Leaves a job to the threads that are awake, until [`Pool::hurry`].
+    pub(crate) fn enqueue_quietly(&self, job: Job) {
+        let mut state = self.0.state.lock();
+        if state.admits(&job) {
+            state.queue.push_back(job);
+            state.quiet += 1;
         }
     }
 
-    /// Sees to it that a thread is on its way to the queue, if it holds jobs.
+    pub(crate) fn hurry(&self) {
+        let mut state = self.0.state.lock();
+        state.quiet = 0;
+        self.call_for_thread(state);
+    }
+
+    /// Takes the time at which the job begins, and returns that at which it has ended.
+    #[inline]
+    pub(crate) fn run(&self, job: Job, began: Instant) -> Instant {
+        // The panic is reported by its hook, and what the job held answers the client as it is dropped.
+        let work = || _ = catch_unwind(AssertUnwindSafe(job.work));
+        match job.kind {
+            Some(kind) => self.0.paces[usize::from(kind)].measure(began, work),
+            None => {
+                work();
+                Instant::now()
+            }
+        }
+    }
+
+    /// Sees to it that a thread is on its way to the queue, if it holds jobs that may not wait.
     fn call_for_thread(&self, mut state: MutexGuard<State>) {
-        if state.waking || state.queue.is_empty() {
+        let is_crowded = state.threads - state.idle.len() >= CROWD;
+        if self.0.is_crowded.load(Relaxed) != is_crowded {
+            self.0.is_crowded.store(is_crowded, Relaxed);
+        }
+        if state.waking || state.queue.len() <= state.quiet {
             return;
         }
-        if let Some(thread) = state.idle.pop() {
+        if let Some(sleeper) = state.idle.pop() {
             state.waking = true;
+            sleeper.is_called.store(true, Relaxed);
             drop(state);
-            thread.unpark();
+            sleeper.thread.unpark();
         } else if state.threads < self.0.max_threads {
             state.waking = true;
             state.threads += 1;
@@ -175,13 +223,13 @@ impl Pool {
     }
 
     fn work(&self) {
-        let me = thread::current();
+        let me = Arc::new(Sleeper { thread: thread::current(), is_called: AtomicBool::new(false) });
         let mut state = self.0.state.lock();
         state.waking = false;
         while !state.closed {
             if let Some(job) = state.queue.pop_front() {
                 self.call_for_thread(state);
-                self.run(job);
+                self.run(job, Instant::now());
                 state = self.0.state.lock();
                 continue;
             }
@@ -189,14 +237,22 @@ impl Pool {
             let deadline = Instant::now() + IDLE_LIFE;
             loop {
                 MutexGuard::unlocked(&mut state, || thread::park_timeout(deadline.duration_since(Instant::now())));
-                let Some(place) = state.idle.iter().rposition(|thread| thread.id() == me.id()) else { break };
+                if me.is_called.swap(false, Relaxed) {
+                    break;
+                }
                 if state.closed || Instant::now() >= deadline {
-                    state.idle.remove(place);
+                    state.idle.retain(|sleeper| !Arc::ptr_eq(sleeper, &me));
                     return;
                 }
             }
             state.waking = false;
         }
+    }
+}
+
+impl State {
+    fn admits(&self, job: &Job) -> bool {
+        !self.closed && (job.kind.is_none() || self.queue.len() < MOST_QUEUED)
     }
 }
 

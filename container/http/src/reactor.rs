@@ -8,6 +8,9 @@
 //! Meanwhile the home thread watches. If the borrower stays in one job for a whole tick, whether blocked, spinning or
 //! stopped by the collector, the home thread takes the runtime back and hands the waiting jobs to the pool. So a handler
 //! that stalls holds up other connections for two ticks at most, and the pool then stops calling its path quick.
+//!
+//! When slow requests pour into a crowded pool, waking the loop for each costs more than serving it. The home thread then
+//! naps between turns, so that it finds several answers and requests each time.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -16,22 +19,36 @@ use std::io;
 use std::mem;
 use std::sync::Arc;
 use std::task::{Poll, Waker};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::runtime::{Builder, Handle, Runtime};
 
 use crate::pool::{Job, Pool};
+use crate::socket::Tally;
 
 const TICK: Duration = Duration::from_millis(1);
 
 /// Bounds a batch. A small one keeps its requests in the processor's cache, and answers its first sooner.
-const TASKS_PER_TURN: u32 = 31;
+const TASKS_PER_TURN: u32 = 127;
+
+const NAP: Duration = Duration::from_micros(150);
+
+/// A turn that brings this many slow requests is large enough without a nap.
+const FULL_TURN: usize = 32;
 
 pub struct Reactor {
     runtime: Runtime,
+    desk: Arc<Desk>,
+}
+
+/// The part of a reactor that its connections share. They belong to the runtime, so they must not hold that.
+#[derive(Default)]
+pub struct Desk {
     state: Mutex<State>,
     returned: Condvar,
+    /// The HTTP/1 connections that hold buffers.
+    pub awake: Tally,
 }
 
 #[derive(Default)]
@@ -42,9 +59,11 @@ struct State {
     /// The pool whose jobs are in the batch.
     pool: Option<Pool>,
     batch: VecDeque<Job>,
+    /// Slow jobs for crowded pools, which the home thread passes on after its turn.
+    held: Vec<(Pool, Job)>,
     /// Tasks with an answer to write. Waking them from within the runtime saves a system call each.
     deferred: Vec<Waker>,
-    /// Makes the driving thread leave the runtime.
+    /// Makes the driving thread look at this state.
     driver: Option<Waker>,
     jobs_begun: u64,
     recalled: bool,
@@ -60,8 +79,8 @@ enum Phase {
 }
 
 enum Role {
-    Driving(Arc<Reactor>),
-    Working(Arc<Reactor>, u64),
+    Driving(Arc<Desk>),
+    Working(Arc<Desk>, u64),
 }
 
 thread_local! {
@@ -75,7 +94,7 @@ impl Reactor {
             .event_interval(TASKS_PER_TURN)
             .thread_name("http-file")
             .build()?;
-        let reactor = Arc::new(Reactor { runtime, state: Mutex::default(), returned: Condvar::new() });
+        let reactor = Arc::new(Reactor { runtime, desk: Arc::default() });
         let home = reactor.clone();
         std::thread::Builder::new().name(format!("http-{index}")).spawn(move || home.live())?;
         Ok(reactor)
@@ -85,17 +104,26 @@ impl Reactor {
         self.runtime.handle()
     }
 
+    pub fn desk(&self) -> Arc<Desk> {
+        self.desk.clone()
+    }
+
     pub fn stop(&self) {
-        let mut state = self.state.lock();
+        let mut state = self.desk.state.lock();
         state.stopping = true;
         state.interrupt_driver();
     }
 
     /// The home thread.
     fn live(self: Arc<Self>) {
+        let mut last_handover = Instant::now();
         loop {
-            self.drive(Vec::new());
-            let mut state = self.state.lock();
+            self.drive();
+            let mut state = self.desk.state.lock();
+            if !state.held.is_empty() {
+                let (held, may_nap) = (mem::take(&mut state.held), state.batch.is_empty());
+                MutexGuard::unlocked(&mut state, || hand_over(held, may_nap, &mut last_handover));
+            }
             if state.stopping {
                 return;
             }
@@ -106,9 +134,8 @@ impl Reactor {
             self.watch(&mut state);
             state.loan += 1;
             (state.phase, state.pool, state.recalled) = (Phase::Home, None, false);
-            let (batch, deferred) = (mem::take(&mut state.batch), mem::take(&mut state.deferred));
+            let batch = mem::take(&mut state.batch);
             drop(state);
-            deferred.into_iter().for_each(Waker::wake);
             batch.into_iter().for_each(|job| pool.enqueue(job));
         }
     }
@@ -117,7 +144,7 @@ impl Reactor {
     fn watch(&self, state: &mut MutexGuard<State>) {
         while state.phase != Phase::Home {
             let seen = state.jobs_begun;
-            if !self.returned.wait_for(state, TICK).timed_out() || state.jobs_begun != seen {
+            if !self.desk.returned.wait_for(state, TICK).timed_out() || state.jobs_begun != seen {
                 continue;
             }
             if state.phase != Phase::BorrowerDrives {
@@ -129,41 +156,76 @@ impl Reactor {
     }
 
     fn borrow(self: Arc<Self>, loan: u64) {
-        let mut state = self.state.lock();
+        let mut state = self.desk.state.lock();
         let Some(pool) = state.pool.clone() else { return };
         while state.is_lent(loan) {
-            if let Some(job) = state.batch.pop_front() {
-                state.jobs_begun += 1;
-                MutexGuard::unlocked(&mut state, || {
-                    ROLE.set(Some(Role::Working(self.clone(), loan)));
-                    pool.run(job);
-                    ROLE.set(None);
-                });
+            if !state.batch.is_empty() {
+                self.run_batch(&mut state, &pool, loan);
             } else if state.recalled || state.stopping {
-                self.end_loan(&mut state);
+                self.desk.end_loan(&mut state);
             } else {
                 state.phase = Phase::BorrowerDrives;
-                let deferred = mem::take(&mut state.deferred);
-                MutexGuard::unlocked(&mut state, || self.drive(deferred));
+                MutexGuard::unlocked(&mut state, || self.drive());
                 state.phase = Phase::BorrowerWorks;
                 state.jobs_begun += 1;
             }
         }
     }
 
+    fn run_batch(&self, state: &mut MutexGuard<State>, pool: &Pool, loan: u64) {
+        ROLE.set(Some(Role::Working(self.desk.clone(), loan)));
+        let mut now = Instant::now();
+        while state.is_lent(loan)
+            && let Some(job) = state.batch.pop_front()
+        {
+            state.jobs_begun += 1;
+            now = MutexGuard::unlocked(state, || pool.run(job, now));
+        }
+        ROLE.set(None);
+    }
+
     /// Runs the event loop until there are jobs, or the thread is called away.
-    fn drive(self: &Arc<Self>, mut deferred: Vec<Waker>) {
-        ROLE.set(Some(Role::Driving(self.clone())));
+    fn drive(&self) {
+        ROLE.set(Some(Role::Driving(self.desk.clone())));
         self.runtime.block_on(poll_fn(|context| {
-            deferred.drain(..).for_each(Waker::wake);
-            let mut state = self.state.lock();
-            if !state.batch.is_empty() || state.recalled || state.stopping {
+            let mut state = self.desk.state.lock();
+            state.deferred.drain(..).for_each(Waker::wake);
+            if !state.batch.is_empty() || !state.held.is_empty() || state.recalled || state.stopping {
+                state.driver = None;
                 return Poll::Ready(());
             }
             state.driver = Some(context.waker().clone());
             Poll::Pending
         }));
         ROLE.set(None);
+    }
+}
+
+/// Gives a turn's slow jobs to their pools, and naps if more than one is likely to come meanwhile.
+fn hand_over(held: Vec<(Pool, Job)>, may_nap: bool, last: &mut Instant) {
+    let spacing = mem::replace(last, Instant::now()).elapsed() / held.len() as u32;
+    let naps = may_nap && spacing < NAP && held.len() < FULL_TURN;
+    let (mut pools, jobs): (Vec<_>, Vec<_>) = held.into_iter().unzip();
+    pools.iter().zip(jobs).for_each(|(pool, job)| pool.enqueue_quietly(job));
+    if naps {
+        std::thread::sleep(NAP);
+    }
+    pools.dedup_by(|one, other| one.is(other));
+    pools.iter().for_each(Pool::hurry);
+}
+
+impl Desk {
+    /// Wakes a task of this reactor, from any thread. One system call does for all that come before its next turn.
+    #[inline]
+    pub fn wake(&self, task: Waker) {
+        let mut state = self.state.lock();
+        if state.stopping {
+            return;
+        }
+        state.deferred.push(task);
+        let driver = state.driver.take();
+        drop(state);
+        driver.into_iter().for_each(Waker::wake);
     }
 
     fn end_loan(&self, state: &mut State) {
@@ -184,38 +246,47 @@ impl State {
     }
 }
 
-/// Adds a job to the batch of the reactor that this thread drives. Hands it back if that batch is another pool's.
+/// Adds a quick job to the batch of the reactor that this thread drives. Hands it back if that batch is another pool's.
 pub fn offer(pool: &Pool, job: Job) -> Result<(), Job> {
-    ROLE.with_borrow(|role| {
-        let Some(Role::Driving(reactor)) = role else { return Err(job) };
-        let mut state = reactor.state.lock();
-        if state.stopping || !state.pool.get_or_insert_with(|| pool.clone()).is(pool) {
+    leave_with_driver(job, |state, job| {
+        if !state.pool.get_or_insert_with(|| pool.clone()).is(pool) {
             return Err(job);
         }
         state.batch.push_back(job);
-        state.interrupt_driver();
         Ok(())
     })
 }
 
-/// Wakes a task now or, if this thread is about to drive a reactor, when it does.
-pub fn wake(waker: Waker) {
-    let mut waker = Some(waker);
-    with_loan(|_, state| state.deferred.extend(waker.take()));
-    waker.into_iter().for_each(Waker::wake);
+/// Keeps a slow job until the end of this turn, if this is a home thread.
+pub fn hold(pool: &Pool, job: Job) -> Result<(), Job> {
+    leave_with_driver(job, |state, job| {
+        if state.phase != Phase::Home {
+            return Err(job);
+        }
+        state.held.push((pool.clone(), job));
+        Ok(())
+    })
+}
+
+#[inline]
+fn leave_with_driver(job: Job, keep: impl FnOnce(&mut State, Job) -> Result<(), Job>) -> Result<(), Job> {
+    ROLE.with_borrow(|role| {
+        let Some(Role::Driving(desk)) = role else { return Err(job) };
+        let mut state = desk.state.lock();
+        if state.stopping {
+            return Err(job);
+        }
+        keep(&mut state, job).inspect(|()| state.interrupt_driver())
+    })
 }
 
 /// Gives back the reactor that this thread has borrowed, if any, because the thread is about to wait.
 pub fn give_back() {
-    with_loan(Reactor::end_loan);
-}
-
-fn with_loan(action: impl FnOnce(&Reactor, &mut State)) {
     ROLE.with_borrow(|role| {
-        if let Some(Role::Working(reactor, loan)) = role {
-            let mut state = reactor.state.lock();
+        if let Some(Role::Working(desk, loan)) = role {
+            let mut state = desk.state.lock();
             if state.is_lent(*loan) {
-                action(reactor, &mut state);
+                desk.end_loan(&mut state);
             }
         }
     });

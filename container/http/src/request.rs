@@ -1,9 +1,11 @@
 //! A request whose head has been checked, on its way to an app.
 
+use std::borrow::Cow;
 use std::future::poll_fn;
 use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
@@ -26,9 +28,10 @@ pub struct Request {
     pub connection: Arc<Connection>,
     /// What a trusted proxy said of the client.
     pub origin: Option<Box<Origin>>,
-    /// Canonical, with the context path.
-    pub(crate) path: String,
+    /// The canonical path, if the URI's is not.
+    rewritten_path: Option<Box<str>>,
     pub(crate) context_length: usize,
+    has_body: bool,
     pub(crate) body: RequestBody,
 }
 
@@ -40,6 +43,7 @@ pub struct Origin {
     pub authority: Option<String>,
 }
 
+#[derive(Default)]
 pub(crate) struct RequestBody {
     /// Received and not yet read.
     pub ready: Bytes,
@@ -50,6 +54,7 @@ pub(crate) struct RequestBody {
 }
 
 impl Request {
+    #[inline]
     pub(crate) fn check(
         request: http::Request<Incoming>,
         connection: Arc<Connection>,
@@ -65,17 +70,26 @@ impl Request {
         if !has_valid_host(&head) {
             return Err(refuse(StatusCode::BAD_REQUEST, "The request needs exactly one valid Host header."));
         }
-        let path = path::canonicalize(head.uri.path()).map_err(|reason| refuse(StatusCode::BAD_REQUEST, reason))?;
+        let rewritten_path = match path::canonicalize(head.uri.path()) {
+            Ok(Cow::Borrowed(path)) if path.len() == head.uri.path().len() => None,
+            Ok(path) => Some(path.into()),
+            Err(reason) => return Err(refuse(StatusCode::BAD_REQUEST, reason)),
+        };
         let origin = forwarded::origin(&head.headers, connection.peer.ip(), &connection.settings().trusted_proxies);
         let rest = (!body.is_end_stream()).then_some(body);
         let awaits_continue = rest.is_some() && head.version == Version::HTTP_11 && head.headers.contains_key(EXPECT);
         let body = RequestBody { ready: Bytes::new(), rest, trailers: None, awaits_continue };
-        Ok(Request { head, connection, origin, path, context_length: 0, body })
+        Ok(Request { head, connection, origin, rewritten_path, context_length: 0, has_body: body.rest.is_some(), body })
     }
 
     /// The canonical path below the context path. Empty if the request names the context path itself.
     pub fn path(&self) -> &str {
-        &self.path[self.context_length..]
+        &self.whole_path()[self.context_length..]
+    }
+
+    /// Canonical, with the context path.
+    pub(crate) fn whole_path(&self) -> &str {
+        self.rewritten_path.as_deref().unwrap_or_else(|| self.head.uri.path())
     }
 
     /// The connection's peer or, behind a trusted proxy, the one that it names.
@@ -97,7 +111,7 @@ impl Request {
     }
 
     pub fn has_body(&self) -> bool {
-        self.body.rest.is_some() || !self.body.ready.is_empty()
+        self.has_body
     }
 
     /// Waits for a small body here, where waiting costs no thread.
@@ -119,7 +133,10 @@ impl Request {
             Ok::<(), hyper::Error>(())
         };
         match tokio::time::timeout(patience, gather).await {
-            Ok(Ok(())) => body.rest = None,
+            Ok(Ok(())) => {
+                body.rest = None;
+                self.connection.activity.request_is_read.store(true, Relaxed);
+            }
             Ok(Err(_)) => return Err(error_response(StatusCode::BAD_REQUEST, "The body ended early.")),
             Err(_) if is_form => return Err(error_response(StatusCode::REQUEST_TIMEOUT, "The body took too long.")),
             Err(_) => {}

@@ -96,11 +96,13 @@ impl Router {
         self.0.changed.notify_waiters();
     }
 
+    #[inline]
     pub(crate) fn route(&self, request: Request, patience: Duration) -> Reply {
-        let mut held = match self.try_route(request) {
-            Ok(reply) => return reply,
-            Err(held) => held,
-        };
+        self.try_route(request).unwrap_or_else(|held| self.route_later(held, patience))
+    }
+
+    #[cold]
+    fn route_later(&self, mut held: Box<Request>, patience: Duration) -> Reply {
         let router = self.clone();
         Reply::Later(Box::pin(async move {
             let deadline = tokio::time::Instant::now() + patience;
@@ -117,10 +119,13 @@ impl Router {
         }))
     }
 
+    #[inline]
     fn try_route(&self, mut request: Request) -> Result<Reply, Box<Request>> {
         let routes = self.0.routes.read();
+        let path = request.whole_path();
+        // Most routes fail the first test, which reads one byte.
         let covers = |route: &&Route| {
-            request.path.strip_prefix(&route.path).is_some_and(|rest| rest.is_empty() || rest.starts_with('/'))
+            path.as_bytes().get(route.path.len()).is_none_or(|&next| next == b'/') && path.starts_with(&route.path)
         };
         match routes.iter().find(covers) {
             None => Ok(Reply::Now(error_response(StatusCode::NOT_FOUND, "No app is deployed at this path."))),

@@ -7,12 +7,12 @@ use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket, TcpStream};
+use tokio::net::{TcpListener, TcpSocket};
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 
 use crate::access_log::AccessLog;
-use crate::reactor::Reactor;
+use crate::reactor::{Desk, Reactor};
 use crate::tls::Certificates;
 use crate::{Router, Settings, connection};
 
@@ -47,8 +47,9 @@ impl Server {
             reactors: (0..cores).map(Reactor::start).collect::<io::Result<_>>()?,
             closing: watch::Sender::new(()),
         };
-        let runtimes: Vec<Handle> = server.reactors.iter().map(|reactor| reactor.handle().clone()).collect();
-        let _entered = runtimes[0].enter();
+        let runtimes: Vec<_> =
+            server.reactors.iter().map(|reactor| (reactor.handle().clone(), reactor.desk())).collect();
+        let _entered = runtimes[0].0.enter();
         let plain = listen(server.address)?;
         let secure =
             settings.tls.as_ref().map(|tls| listen(SocketAddr::new(settings.address, tls.port))).transpose()?;
@@ -115,7 +116,7 @@ struct Acceptor {
     certificates: Option<Certificates>,
     shared: Arc<Shared>,
     places: Arc<Semaphore>,
-    runtimes: Vec<Handle>,
+    runtimes: Vec<(Handle, Arc<Desk>)>,
     closing: watch::Receiver<()>,
 }
 
@@ -140,9 +141,9 @@ impl Acceptor {
         let stream = self.listener.accept().await?.0.into_std()?;
         let tls = self.certificates.as_mut().map(Certificates::acceptor);
         let (shared, closing) = (self.shared.clone(), self.closing.clone());
-        self.runtimes[turn % self.runtimes.len()].spawn(async move {
-            let serve = async { connection::serve(TcpStream::from_std(stream)?, permit, tls, shared, closing).await };
-            if let Err(error) = serve.await {
+        let (runtime, desk) = self.runtimes[turn % self.runtimes.len()].clone();
+        runtime.spawn(async move {
+            if let Err(error) = connection::serve(stream, permit, tls, shared, desk, closing).await {
                 tracing::debug!("a connection ended before its first request: {error}");
             }
         });

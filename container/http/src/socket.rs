@@ -1,5 +1,6 @@
 //! A client's socket, which notes the progress of writes and closes gently.
 
+use std::cell::RefCell;
 use std::io::{self, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
@@ -7,6 +8,7 @@ use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
+use rustix::net::{SendAncillaryBuffer, SendFlags, send, sendmsg};
 use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
 use tokio::net::TcpStream;
 use tokio::sync::OwnedSemaphorePermit;
@@ -14,8 +16,15 @@ use tokio::sync::OwnedSemaphorePermit;
 /// Closing a socket with unread input resets it, which can cost the client the response. So input is drained this long.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Copying this much together costs less than `writev`, which goes through the kernel's file layer.
+/// Copying this much together costs less than having the kernel gather it.
 const JOINED_BYTES: usize = 2048;
+
+/// A write of up to this size is tried without asking the runtime. Larger ones must count against the task's turn.
+const DIRECT_BYTES: usize = 32 << 10;
+
+thread_local! {
+    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
+}
 
 pub struct Socket {
     /// `None` only while it is dropped. The permit is its place within the limit on connections.
@@ -28,10 +37,30 @@ pub struct Socket {
 #[derive(Default)]
 pub struct Activity {
     /// Changes with each piece of a response, and when a blocked write goes on. HTTP/2 pings do not count.
-    pub progress: AtomicU32,
+    pub progress: Tally,
     pub write_blocked: AtomicBool,
-    /// The requests that are waiting for their app, and not for the client.
-    pub awaiting_app: AtomicU32,
+    /// The requests whose response is not yet sent or given up.
+    pub requests: Tally,
+    /// Those of them that are waiting for their app, and not for the client.
+    pub awaiting_app: Tally,
+    /// Whether the last request is known to have been read to its end.
+    pub request_is_read: AtomicBool,
+}
+
+/// A count that only the tasks of one event loop change. They never run at the same time, so it needs no locked instruction.
+#[derive(Default)]
+pub struct Tally(AtomicU32);
+
+impl Tally {
+    #[inline]
+    pub fn add(&self, change: i32) {
+        self.0.store(self.get().wrapping_add_signed(change), Relaxed);
+    }
+
+    #[inline]
+    pub fn get(&self) -> u32 {
+        self.0.load(Relaxed)
+    }
 }
 
 impl Socket {
@@ -53,7 +82,7 @@ impl Socket {
     fn note_write(&self, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
         if self.activity.write_blocked.load(Relaxed) != outcome.is_pending() {
             self.activity.write_blocked.store(outcome.is_pending(), Relaxed);
-            self.activity.progress.fetch_add(1, Relaxed);
+            self.activity.progress.add(1);
         }
         outcome
     }
@@ -83,12 +112,21 @@ impl AsyncWrite for Socket {
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let outcome = if slices.iter().map(|slice| slice.len()).sum::<usize>() <= JOINED_BYTES {
-            let mut joined = [0; JOINED_BYTES];
-            let length = io::Write::write_vectored(&mut &mut joined[..], slices)?;
-            self.stream().poll_write(context, &joined[..length])
-        } else {
-            self.stream().poll_write_vectored(context, slices)
+        let stream = self.stream();
+        let sent = match slices.iter().map(|slice| slice.len()).sum::<usize>() {
+            length if length <= JOINED_BYTES => Some(JOINED.with_borrow_mut(|joined| {
+                joined.clear();
+                slices.iter().for_each(|slice| joined.extend_from_slice(slice));
+                send(&*stream, joined, SendFlags::NOSIGNAL)
+            })),
+            length if length <= DIRECT_BYTES => {
+                Some(sendmsg(&*stream, slices, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL))
+            }
+            _ => None,
+        };
+        let outcome = match sent {
+            None | Some(Err(rustix::io::Errno::AGAIN)) => stream.poll_write_vectored(context, slices),
+            Some(sent) => Poll::Ready(sent.map_err(io::Error::from)),
         };
         self.note_write(outcome)
     }

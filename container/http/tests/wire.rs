@@ -22,9 +22,9 @@ type Handler = dyn Fn(&str, &Exchange) + Send + Sync;
 struct Handlers(Pool, Box<Handler>);
 
 impl App for Handlers {
-    fn serve(self: Arc<Self>, request: Request) -> Reply {
+    fn serve(self: Arc<Self>, mut request: Request) -> Reply {
         let path = request.path().to_owned();
-        let (exchange, reply) = Exchange::open(request);
+        let (exchange, reply) = Exchange::open(&mut request);
         // One kind for all, so that a handler that blocks finds the event loop lent to it.
         self.0.clone().serve(0, move || {
             self.1(&path, &exchange);
@@ -35,7 +35,7 @@ impl App for Handlers {
 }
 
 fn app(handler: impl Fn(&str, &Exchange) + Send + Sync + 'static) -> Arc<dyn App> {
-    Arc::new(Handlers(Pool::new("test".into(), 64, 1 << 20, Box::new(|_, work| work())), Box::new(handler)))
+    Arc::new(Handlers(Pool::new("test".into(), 256, 1 << 20, Box::new(|_, work| work())), Box::new(handler)))
 }
 
 fn text(content: impl Into<Bytes>) -> Response {
@@ -157,6 +157,46 @@ fn closes_idle_connections_and_gives_up_on_a_stalled_reader() {
     let _stalled = connect(server.address(), &get("/", ""));
     assert!(receiver.recv_timeout(PATIENCE).unwrap() < 1 << 10);
     assert_eq!(quiet.map(read_all), ["", ""]);
+}
+
+#[test]
+fn a_connection_that_rests_between_requests_loses_and_misreads_nothing() {
+    let (server, _) = start("[limits]\nwrite-timeout = '40ms'", app(echo_path));
+    let mut stream = connect(server.address(), "");
+    let smuggled = get("/smuggled", "");
+    let post =
+        format!("POST /body HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: chunked\r\n\r\n{:x}\r\n", smuggled.len());
+    for piece in [
+        get("/first", ""),
+        get("/second", &format!("Long: {}\r\n", "a".repeat(9000))) + "GET /spl",
+        "it HTTP/1.1\r\nHost: test\r\n\r\n".to_owned(),
+        post,
+        smuggled + "\r\n0\r\n\r\n",
+        closing("/last"),
+    ] {
+        stream.write_all(piece.as_bytes()).unwrap();
+        // Several checks for timeouts, each of which lets an idle connection rest.
+        std::thread::sleep(Duration::from_millis(60));
+    }
+    let answers = read_all(stream);
+    let paths: Vec<_> =
+        answers.split("HTTP/1.1 200").skip(1).map(|answer| answer.rsplit(' ').next().unwrap()).collect();
+    assert_eq!(paths, ["/first", "/second", "/split", "/body", "/last"]);
+}
+
+#[test]
+fn a_crowded_pool_leaves_no_request_waiting() {
+    let everyone = Barrier::new(200);
+    let handler = move |path: &str, exchange: &Exchange| {
+        everyone.wait();
+        echo_path(path, exchange);
+    };
+    let (server, _) = start("", app(handler));
+    let mut clients = [(); 200].map(|()| connect(server.address(), ""));
+    for _ in 0..3 {
+        clients.iter_mut().for_each(|client| client.write_all(get("/crowd", "").as_bytes()).unwrap());
+        clients.iter_mut().for_each(|client| read_until(client, b"at /crowd"));
+    }
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The exchanges that Java is working on, by the numbers that it knows them by.
 
+use std::cell::Cell;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
 
@@ -11,16 +12,31 @@ use crate::Generation;
 
 const SHARDS: usize = 64;
 
+/// A thread takes this many numbers at a time. They share a shard, so cores seldom touch the same memory.
+const BLOCK: i64 = 1024;
+
 struct Entry {
     exchange: Arc<Exchange>,
     generation: Arc<Generation>,
 }
 
-static TABLE: [Mutex<FxHashMap<i64, Entry>>; SHARDS] =
-    [const { Mutex::new(FxHashMap::with_hasher(FxBuildHasher)) }; SHARDS];
+#[repr(align(64))]
+struct Shard(Mutex<FxHashMap<i64, Entry>>);
+
+static TABLE: [Shard; SHARDS] = [const { Shard(Mutex::new(FxHashMap::with_hasher(FxBuildHasher))) }; SHARDS];
 
 fn shard(id: i64) -> &'static Mutex<FxHashMap<i64, Entry>> {
-    &TABLE[id as usize % SHARDS]
+    &TABLE[(id / BLOCK) as usize % SHARDS].0
+}
+
+fn next_id() -> i64 {
+    static NEXT_BLOCK: AtomicI64 = AtomicI64::new(BLOCK);
+    thread_local! {
+        static NEXT: Cell<i64> = const { Cell::new(0) };
+    }
+    let id = if NEXT.get() % BLOCK == 0 { NEXT_BLOCK.fetch_add(BLOCK, Relaxed) } else { NEXT.get() };
+    NEXT.set(id + 1);
+    id
 }
 
 /// Ends its exchange when dropped, so that a request that never runs is still answered.
@@ -28,8 +44,7 @@ pub struct Ticket(i64);
 
 impl Ticket {
     pub fn issue(exchange: Arc<Exchange>, generation: Arc<Generation>) -> Ticket {
-        static LAST: AtomicI64 = AtomicI64::new(0);
-        let id = LAST.fetch_add(1, Relaxed) + 1;
+        let id = next_id();
         generation.request_began();
         shard(id).lock().insert(id, Entry { exchange, generation });
         Ticket(id)
@@ -65,7 +80,7 @@ pub fn end(id: i64) {
 }
 
 pub fn end_all_of(generation: &Generation) {
-    for shard in &TABLE {
+    for Shard(shard) in &TABLE {
         let ended: Vec<_> = shard.lock().extract_if(|_, entry| std::ptr::eq(&*entry.generation, generation)).collect();
         ended.into_iter().for_each(|(_, entry)| entry.end());
     }

@@ -233,10 +233,11 @@ impl Generation {
         });
     }
 
-    fn handle(&self, env: &Env, ticket: Ticket, head: &[u8]) -> Result<(), JavaError> {
+    fn handle(&self, env: &Env, ticket: Ticket, request: Request) -> Result<(), JavaError> {
         let Some(app) = self.app.read().clone() else { return Ok(()) };
-        let arguments = [object(app), Value::Long(ticket.id()), object(env.new_bytes(head)?)];
-        if matches!(env.call(&self.engine.bridge().service, &arguments)?, Value::Boolean(false)) {
+        let (service, arguments) = (&self.engine.bridge().service, [object(app), Value::Long(ticket.id())]);
+        let is_over = request_head::lend(request, |head| env.call_with_bytes(service, &arguments, Some(head)))?;
+        if matches!(is_over, Value::Boolean(false)) {
             ticket.hand_over();
         }
         Ok(())
@@ -256,19 +257,19 @@ impl Generation {
 }
 
 impl App for Generation {
-    fn serve(self: Arc<Self>, request: Request) -> Reply {
+    fn serve(self: Arc<Self>, mut request: Request) -> Reply {
         self.served.fetch_add(1, Relaxed);
         if let Some(response) = self.files.answer(&request) {
             return Reply::Now(response);
         }
-        let (head, kind) = (request_head::encode(&request), Pool::kind_of(request.path()));
-        let (exchange, reply) = Exchange::open(request);
+        let kind = Pool::kind_of(request.path());
+        let (exchange, reply) = Exchange::open(&mut request);
         let (ticket, me) = (Ticket::issue(exchange.clone(), self.clone()), self.clone());
         self.requests.serve(kind, move || {
             if exchange.is_abandoned() {
                 return;
             }
-            if let Err(error) = threads::with_env(|env| me.handle(env, ticket, &head).map_err(Error::from)) {
+            if let Err(error) = threads::with_env(|env| me.handle(env, ticket, request).map_err(Error::from)) {
                 tracing::error!(app = me.name, "a request failed: {error}");
             }
         });

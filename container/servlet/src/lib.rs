@@ -14,6 +14,7 @@ mod jar;
 mod natives;
 mod origins;
 mod request_head;
+mod response_head;
 mod restored;
 mod session_store;
 mod threads;

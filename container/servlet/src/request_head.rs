@@ -1,10 +1,35 @@
 //! Lays a request's head out as `serval.container.RequestHead` reads it.
 
+use std::cell::Cell;
+
 use http::Version;
 use http::header::{COOKIE, HOST};
 use serval_http::Request;
 
-pub fn encode(request: &Request) -> Vec<u8> {
+use crate::response_head;
+
+/// A thread keeps a buffer of up to this size for its next request.
+const KEPT_BYTES: usize = 4 << 10;
+
+thread_local! {
+    static BUFFER: Cell<Vec<u8>> = const { Cell::new(Vec::new()) };
+}
+
+/// Calls `action` with the head in Java's layout. The request is dropped first, which frees the connection's read buffer.
+#[inline]
+pub fn lend<T>(mut request: Request, action: impl FnOnce(&[u8]) -> T) -> T {
+    let mut bytes = BUFFER.take();
+    encode(&request, &mut bytes);
+    response_head::recycle(std::mem::take(&mut request.head.headers));
+    drop(request);
+    let outcome = action(&bytes);
+    bytes.clear();
+    bytes.shrink_to(KEPT_BYTES);
+    BUFFER.set(bytes);
+    outcome
+}
+
+fn encode(request: &Request, bytes: &mut Vec<u8>) {
     let (head, connection) = (&request.head, &request.connection);
     let flags = [
         request.is_secure(),
@@ -18,7 +43,6 @@ pub fn encode(request: &Request) -> Vec<u8> {
     let client = request.client();
     let client_address = (client != connection.peer).then(|| client.ip().to_string());
 
-    let mut bytes = Vec::with_capacity(1000);
     bytes.push(flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag)));
     for port in [client.port(), connection.local.port(), connection.tls_port().unwrap_or(0)] {
         bytes.extend_from_slice(&port.to_be_bytes());
@@ -44,5 +68,4 @@ pub fn encode(request: &Request) -> Vec<u8> {
         field(name.as_str().as_bytes());
         field(value.as_bytes());
     }
-    bytes
 }

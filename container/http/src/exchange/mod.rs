@@ -68,10 +68,11 @@ enum Output {
 }
 
 impl Exchange {
-    /// The reply resolves once the handler has given the exchange a response head.
-    pub fn open(mut request: Request) -> (Arc<Exchange>, Reply) {
+    /// Takes the request's body. The reply resolves once the handler has given the exchange a response head.
+    #[inline]
+    pub fn open(request: &mut Request) -> (Arc<Exchange>, Reply) {
         let state = State {
-            input: request.body,
+            input: mem::take(&mut request.body),
             upgraded_input: None,
             upgrade: request.head.extensions.remove(),
             switch: None,
@@ -89,7 +90,7 @@ impl Exchange {
             writer: None,
             on_disconnect: None,
         };
-        let exchange = Arc::new(Exchange { connection: request.connection, state: Mutex::new(state) });
+        let exchange = Arc::new(Exchange { connection: request.connection.clone(), state: Mutex::new(state) });
         let outlet = Outlet { exchange: exchange.clone(), flushed: false };
         (exchange, Reply::FromHandler(Awaited(Some(outlet))))
     }
@@ -129,11 +130,12 @@ impl Exchange {
     }
 
     /// Sends a whole response.
+    #[inline]
     pub fn respond(&self, response: Response) {
         let mut state = self.state.lock();
         if state.output == Output::Open {
             (state.head, state.output) = (Some(response), Output::Finished);
-            wake_task(state);
+            self.wake_task(state);
         }
     }
 
@@ -142,7 +144,7 @@ impl Exchange {
         let mut state = self.state.lock();
         state.enqueue(data)?;
         state.head = Some(head);
-        wake_task(state);
+        self.wake_task(state);
         Ok(())
     }
 
@@ -154,9 +156,9 @@ impl Exchange {
             state.enqueue(data)?;
         }
         if is_last {
-            close_output(state, Output::Finished);
+            self.close_output(state, Output::Finished);
         } else {
-            wake_task(state);
+            self.wake_task(state);
         }
         Ok(())
     }
@@ -181,12 +183,15 @@ impl Exchange {
     pub fn finish(&self, trailers: Option<HeaderMap>) {
         let mut state = self.state.lock();
         state.trailers = trailers.map(Box::new);
-        close_output(state, Output::Finished);
+        self.close_output(state, Output::Finished);
     }
 
     /// Breaks an unfinished response off, so that the client cannot take it for complete.
     pub fn abort(&self) {
-        close_output(self.state.lock(), Output::Aborted);
+        let mut state = self.state.lock();
+        let writer = state.writer.take();
+        self.close_output(state, Output::Aborted);
+        writer.into_iter().for_each(Waker::wake);
     }
 
     /// Wakes `waker` when the client is found to be gone before the response is finished.
@@ -204,10 +209,17 @@ impl Exchange {
     pub fn end(&self) {
         let mut state = self.state.lock();
         state.ended = true;
+        if !state.is_settled() {
+            self.release(state);
+        }
+    }
+
+    #[cold]
+    fn release(&self, mut state: MutexGuard<State>) {
         let waiting = (state.reader.take(), state.writer.take(), state.on_disconnect.take());
         state.upgraded_input = None;
         let unread = state.input.rest.take().filter(|_| !state.input.awaits_continue);
-        close_output(state, Output::Aborted);
+        self.close_output(state, Output::Aborted);
         [waiting.0, waiting.1].into_iter().flatten().for_each(Waker::wake);
         if let Some(mut unread) = unread {
             let patience = self.connection.settings().limits.read_timeout.0;
@@ -223,9 +235,30 @@ impl Exchange {
             self.connection.runtime.spawn(async move { tokio::time::timeout(patience, swallow).await });
         }
     }
+
+    fn close_output(&self, mut state: MutexGuard<State>, outcome: Output) {
+        if state.output == Output::Open {
+            state.output = outcome;
+            self.wake_task(state);
+        }
+    }
+
+    fn wake_task(&self, mut state: MutexGuard<State>) {
+        let task = state.task.take();
+        drop(state);
+        if let Some(task) = task {
+            self.connection.desk.wake(task);
+        }
+    }
 }
 
 impl State {
+    /// Whether nothing is unfinished, unread or waiting.
+    fn is_settled(&self) -> bool {
+        let is_awaited = self.reader.is_some() || self.writer.is_some() || self.on_disconnect.is_some();
+        self.output != Output::Open && !is_awaited && self.input.rest.is_none() && self.upgraded_input.is_none()
+    }
+
     /// Ready when there is data in `input.ready`, or there will be no more.
     fn poll_input(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
         while self.input.ready.is_empty() {
@@ -275,19 +308,6 @@ impl State {
             _ => Err(io::Error::new(ErrorKind::BrokenPipe, "the response is closed")),
         }
     }
-}
-
-fn close_output(mut state: MutexGuard<State>, outcome: Output) {
-    if state.output == Output::Open {
-        state.output = outcome;
-        wake_task(state);
-    }
-}
-
-fn wake_task(mut state: MutexGuard<State>) {
-    let task = state.task.take();
-    drop(state);
-    task.into_iter().for_each(reactor::wake);
 }
 
 /// Blocks this thread until `poll` is ready.

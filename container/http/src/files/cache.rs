@@ -3,7 +3,6 @@
 //! The app decides what a path means: welcome files, filters and constraints are its business. When a request met nothing
 //! but a file, the app notes that here, and later requests for the path do not reach it.
 
-use std::collections::HashMap;
 use std::fs::{File, Metadata};
 use std::os::unix::fs::MetadataExt;
 use std::path::PathBuf;
@@ -11,8 +10,9 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
-use http::{Method, StatusCode};
+use http::{HeaderMap, Method, StatusCode};
 use parking_lot::{Mutex, RwLock};
+use rustc_hash::FxHashMap;
 
 use super::{Description, Piece};
 use crate::{Request, Response};
@@ -29,7 +29,7 @@ const MOST_ENTRIES: usize = 4096;
 
 #[derive(Default)]
 pub struct Cache {
-    entries: RwLock<HashMap<String, Arc<Entry>>>,
+    entries: RwLock<FxHashMap<String, Arc<Entry>>>,
 }
 
 struct Entry {
@@ -37,6 +37,8 @@ struct Entry {
     version: Version,
     description: Description,
     content: Option<Bytes>,
+    /// Those of the answer to a plain GET.
+    headers: HeaderMap,
     made: Instant,
     checked: Mutex<Instant>,
 }
@@ -60,7 +62,8 @@ impl Cache {
             (metadata.len() <= LARGEST_HELD_FILE).then(|| super::read(&open, 0, metadata.len())).transpose()?;
         let (version, description, now) =
             (Version::of(&metadata), Description::new(&metadata, media_type), Instant::now());
-        let mut entry = Entry { file, version, description, content, made: now, checked: Mutex::new(now) };
+        let headers = description.select(&Method::GET, &HeaderMap::new()).0.into_parts().0.headers;
+        let mut entry = Entry { file, version, description, content, headers, made: now, checked: Mutex::new(now) };
         let mut entries = self.entries.write();
         let mut held = 0;
         entries.retain(|_, entry| {
@@ -85,6 +88,14 @@ impl Cache {
         if !entry.is_current() {
             return None;
         }
+        if let Some(content) = &entry.content
+            && method == Method::GET
+            && !request.head.headers.keys().any(Description::depends_on)
+        {
+            let mut response = Response::new(content.clone().into());
+            *response.headers_mut() = entry.headers.clone();
+            return Some(response);
+        }
         let (mut response, pieces) = entry.description.select(method, &request.head.headers);
         *response.body_mut() = match (&pieces[..], &entry.content) {
             // The app may have an error page for it.
@@ -100,7 +111,7 @@ impl Cache {
     }
 
     pub fn clear(&self) {
-        *self.entries.write() = HashMap::new();
+        *self.entries.write() = FxHashMap::default();
     }
 }
 

@@ -6,7 +6,7 @@ mod selection;
 use std::collections::VecDeque;
 use std::fs::File;
 use std::future::Future;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io::{self, IoSliceMut, Read, Seek, SeekFrom};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::task::{Context, Poll, ready};
@@ -14,7 +14,8 @@ use std::time::{Duration, SystemTime, UNIX_EPOCH};
 
 use bytes::Bytes;
 use hyper::body::Frame;
-use tokio::task::JoinHandle;
+use rustix::io::{ReadWriteFlags, preadv2};
+use tokio::task::{JoinHandle, coop};
 
 pub use cache::Cache;
 pub use selection::{Description, Piece};
@@ -23,6 +24,9 @@ use crate::Body;
 use crate::body::{NextFrame, Stream};
 
 const CHUNK_BYTES: u64 = 128 << 10;
+
+/// Of the 128 operations that tokio allows a task in one turn. So a fast client leaves the loop to others after three chunks.
+const CHUNK_COST: usize = 40;
 
 /// The usual media type of files with this extension.
 pub fn media_type(extension: &str) -> Option<&'static str> {
@@ -47,7 +51,7 @@ pub fn body(file: File, pieces: Vec<Piece>) -> Body {
 struct FileStream {
     file: Arc<File>,
     pieces: VecDeque<Piece>,
-    /// A disk may take long, so reads happen off the event loop.
+    /// A disk may take long, so reads that need it happen off the event loop.
     reading: Option<JoinHandle<io::Result<Bytes>>>,
 }
 
@@ -59,6 +63,9 @@ impl Stream for FileStream {
                 self.reading = None;
                 return Poll::Ready(Some(data.map(Frame::data)));
             }
+            for _ in 0..CHUNK_COST {
+                ready!(coop::poll_proceed(context)).made_progress();
+            }
             match self.pieces.pop_front() {
                 None => return Poll::Ready(None),
                 Some(Piece::Text(text)) => return Poll::Ready(Some(Ok(Frame::data(text)))),
@@ -67,6 +74,9 @@ impl Stream for FileStream {
                     if end < range.end {
                         self.pieces.push_front(Piece::Range(end..range.end));
                     }
+                    if let Some(data) = read_cached(&self.file, range.start, end - range.start) {
+                        return Poll::Ready(Some(Ok(Frame::data(data))));
+                    }
                     let file = self.file.clone();
                     self.reading =
                         Some(tokio::task::spawn_blocking(move || read(&file, range.start, end - range.start)));
@@ -74,6 +84,13 @@ impl Stream for FileStream {
             }
         }
     }
+}
+
+/// `None` unless the kernel has all of it in memory.
+fn read_cached(file: &File, start: u64, length: u64) -> Option<Bytes> {
+    let mut data = vec![0; length as usize];
+    let count = preadv2(file, &mut [IoSliceMut::new(&mut data)], start, ReadWriteFlags::NOWAIT).ok()?;
+    (count == data.len()).then(|| data.into())
 }
 
 fn read(mut file: &File, start: u64, length: u64) -> io::Result<Bytes> {

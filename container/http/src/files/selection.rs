@@ -44,6 +44,11 @@ impl Description {
         }
     }
 
+    /// Whether a request header of this name can change what [`Description::select`] gives.
+    pub(super) fn depends_on(name: &HeaderName) -> bool {
+        name == RANGE || name.as_str().starts_with("if-")
+    }
+
     /// The head of the response to a request with `headers`, and what its body consists of.
     pub fn select(&self, method: &Method, headers: &HeaderMap) -> (Response, Vec<Piece>) {
         let mut response = Response::default();

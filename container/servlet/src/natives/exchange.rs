@@ -7,14 +7,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::task::{Context, Poll, Wake, Waker};
 
 use bytes::Bytes;
-use http::StatusCode;
-use http::header::{CONTENT_LENGTH, CONTENT_TYPE, HeaderMap, HeaderName, HeaderValue};
 use serde_json::json;
 use serval_http::files::{self, Piece};
 use serval_http::{Exchange, Response};
 use serval_vm::{JavaError, Object, Value};
 
 use super::{Call, Class, Outcome};
+use crate::response_head::{self, latin_1, parse_headers};
 use crate::{Generation, exchanges};
 
 const LAST: i64 = 1;
@@ -27,7 +26,7 @@ pub(super) fn register(class: &Class) {
     class.add("read", "(J[BII)I", read);
     class.add("sendFile", "(JITTJTJ)V", |call| {
         let (start, length) = (call.size(6) as u64, call.size(4) as u64);
-        let mut response = head(call);
+        let mut response = head(call, Some(length));
         *response.body_mut() =
             files::body(call.io(File::open(call.text(5)?))?, vec![Piece::Range(start..start + length)]);
         exchange(call)?.respond(response);
@@ -70,8 +69,10 @@ pub(super) fn register(class: &Class) {
 }
 
 fn begin(call: Call) -> Outcome {
-    let (exchange, mut response, flags) = (exchange(call)?, head(call), call.number(7));
-    let body = copy(call, 5, 0, call.size(6))?;
+    let (exchange, body, flags) = (exchange(call)?, copy(call, 5, 0, call.size(6))?, call.number(7));
+    // The connection tells the length of a whole body by itself, and more cheaply.
+    let is_implied = |length: u64| flags & LAST != 0 && length == body.len() as u64 && length > 0;
+    let mut response = head(call, u64::try_from(call.number(4)).ok().filter(|&length| !is_implied(length)));
     if flags & SWITCH != 0 {
         call.io(exchange.switch_protocols(response))?;
     } else if flags & LAST != 0 {
@@ -111,54 +112,14 @@ fn copy(call: Call, array: usize, offset: usize, count: usize) -> Result<Bytes, 
     Ok(if count == 0 { Bytes::new() } else { call.env.byte_range(call.object(array)?, offset..offset + count).into() })
 }
 
-/// From the status, type, headers and length in arguments 1 to 4.
-fn head(call: Call) -> Response {
-    let mut response = Response::default();
-    let is_final = |status: &StatusCode| !status.is_informational() || *status == StatusCode::SWITCHING_PROTOCOLS;
-    let status = u16::try_from(call.number(1)).ok().and_then(|code| StatusCode::from_u16(code).ok()).filter(is_final);
-    *response.status_mut() = status.unwrap_or(StatusCode::INTERNAL_SERVER_ERROR);
+/// From the status, type and headers in arguments 1 to 3.
+fn head(call: Call, length: Option<u64>) -> Response {
+    let media_type = call.optional_object(2).map(|text| response_head::media_type(call.env, text));
+    let response = response_head::build(call.number(1), media_type, call.optional_text(3).as_deref(), length);
     if response.status().is_server_error() {
         exchanges::generation_of(call.number(0)).inspect(|it| _ = it.server_errors.fetch_add(1, Relaxed));
     }
-    let headers = response.headers_mut();
-    if let Some(text) = call.optional_text(3) {
-        *headers = parse_headers(&text);
-    }
-    if let Some(media_type) = call.optional_text(2) {
-        _ = headers.try_insert(CONTENT_TYPE, header_value(&media_type));
-    }
-    if call.number(4) >= 0 {
-        _ = headers.try_insert(CONTENT_LENGTH, call.number(4).into());
-    }
     response
-}
-
-/// A header that cannot be sent is left out, and logged.
-pub(super) fn parse_headers(text: &str) -> HeaderMap {
-    let mut headers = HeaderMap::with_capacity(6);
-    let mut lines = text.split('\n');
-    while let (Some(name), Some(value)) = (lines.next(), lines.next()) {
-        let added = HeaderName::from_bytes(name.as_bytes())
-            .is_ok_and(|name| headers.try_append(name, header_value(value)).is_ok());
-        if !added {
-            tracing::warn!("a response header named {name:?} cannot be sent");
-        }
-    }
-    headers
-}
-
-/// ISO-8859-1, as the Servlet API has it, or UTF-8 for text beyond that. Control characters become spaces.
-fn header_value(text: &str) -> HeaderValue {
-    let plain = text.is_ascii().then(|| HeaderValue::from_str(text).ok()).flatten();
-    plain.unwrap_or_else(|| {
-        let text = text.replace(|c: char| c.is_ascii_control() && c != '\t', " ");
-        let bytes = text.chars().map(u8::try_from).collect::<Result<Vec<_>, _>>().unwrap_or_else(|_| text.into_bytes());
-        HeaderValue::from_bytes(&bytes).expect("the control characters are gone")
-    })
-}
-
-pub(super) fn latin_1(value: &HeaderValue) -> String {
-    value.as_bytes().iter().map(|&byte| char::from(byte)).collect()
 }
 
 /// Runs the `Runnable` in argument 1, if there is one, on a thread of the exchange's generation.

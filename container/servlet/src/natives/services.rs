@@ -8,8 +8,8 @@ use serde_json::json;
 use serval_http::files::{self, Description, Piece};
 use serval_vm::Value;
 
-use super::exchange::{latin_1, parse_headers};
 use super::{Call, Class, Outcome};
+use crate::response_head::{latin_1, parse_headers};
 use crate::users::{self, Users};
 use crate::{Generation, SessionStore, timers};
 

@@ -1,0 +1,120 @@
+//! An HTTP/1 connection, which can rest between requests.
+//!
+//! hyper keeps 16 KB of buffers for as long as it serves a connection. So once an event loop has many, each further one is
+//! taken from hyper after its response, and handed back when its next request begins. So is one that has been idle for a while.
+
+use std::mem;
+use std::pin::Pin;
+use std::sync::Arc;
+use std::sync::atomic::Ordering::Relaxed;
+use std::task::{Context, Poll, ready};
+
+use hyper::server::conn::http1::{Builder, UpgradeableConnection};
+use hyper_util::rt::TokioIo;
+use tokio::io::{AsyncRead, AsyncWrite};
+
+use crate::Connection;
+use crate::connection::Requests;
+use crate::replay::Replay;
+
+/// How many connections of an event loop keep their buffers between requests.
+const MOST_AWAKE: u32 = 512;
+
+pub struct Http1<S> {
+    stage: Stage<S>,
+    connection: Arc<Connection>,
+    is_winding_down: bool,
+    /// As of the last poll. One that finds no more comes from the timer that checks for timeouts.
+    progress: u32,
+}
+
+enum Stage<S> {
+    Resting(Replay<S>),
+    Awake(Box<UpgradeableConnection<TokioIo<Replay<S>>, Requests>>),
+    Changing,
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Http1<S> {
+    pub fn new(stream: S, connection: Arc<Connection>) -> Http1<S> {
+        Http1 { stage: Stage::Resting(Replay::new(stream)), connection, is_winding_down: false, progress: 0 }
+    }
+
+    /// Ends the connection after the request in flight, if there is one.
+    pub fn wind_down(mut self: Pin<&mut Self>) {
+        self.is_winding_down = true;
+        self.wake();
+        if let Stage::Awake(protocol) = &mut self.stage {
+            Pin::new(&mut **protocol).graceful_shutdown();
+        }
+    }
+
+    /// hyper has nothing left to read or write for the last request. Any other time, a new parser would take a body for a head.
+    fn should_rest(&mut self) -> bool {
+        let activity = &self.connection.activity;
+        let is_idle = mem::replace(&mut self.progress, activity.progress.get()) == self.progress;
+        (is_idle || self.connection.desk.awake.get() > MOST_AWAKE)
+            && activity.requests.get() == 0
+            && activity.request_is_read.load(Relaxed)
+            && !activity.write_blocked.load(Relaxed)
+            && !self.is_winding_down
+    }
+
+    fn rest(&mut self) {
+        let Stage::Awake(protocol) = mem::replace(&mut self.stage, Stage::Changing) else { return };
+        self.connection.desk.awake.add(-1);
+        // So that a head which comes in pieces is not parsed anew for each.
+        self.connection.activity.request_is_read.store(false, Relaxed);
+        let parts = protocol.into_parts().expect("an upgraded connection has ended");
+        let mut stream = parts.io.into_inner();
+        stream.put_back(&parts.read_buf);
+        self.stage = Stage::Resting(stream);
+    }
+
+    fn wake(&mut self) {
+        self.stage = match mem::replace(&mut self.stage, Stage::Changing) {
+            Stage::Resting(stream) => {
+                self.connection.desk.awake.add(1);
+                let (mut builder, header_bytes) = (Builder::new(), self.connection.header_bytes());
+                builder.half_close(true).title_case_headers(true).header_read_timeout(None);
+                builder.max_header_size(header_bytes).max_buf_size(header_bytes.max(128 << 10));
+                let protocol = builder.serve_connection(TokioIo::new(stream), Requests(self.connection.clone()));
+                Stage::Awake(Box::new(protocol.with_upgrades()))
+            }
+            awake => awake,
+        };
+    }
+}
+
+impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Future for Http1<S> {
+    type Output = ();
+
+    #[inline]
+    fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<()> {
+        loop {
+            match &mut self.stage {
+                Stage::Awake(protocol) => {
+                    if Pin::new(&mut **protocol).poll(context).is_ready() {
+                        return Poll::Ready(());
+                    }
+                    if !self.should_rest() {
+                        return Poll::Pending;
+                    }
+                    self.rest();
+                }
+                Stage::Resting(stream) => match ready!(stream.poll_readable(context)) {
+                    Ok(()) => self.wake(),
+                    Err(_) => return Poll::Ready(()),
+                },
+                Stage::Changing => unreachable!("a change of stage is finished at once"),
+            }
+        }
+    }
+}
+
+impl<S> Drop for Http1<S> {
+    fn drop(&mut self) {
+        if matches!(self.stage, Stage::Awake(_)) {
+            self.connection.desk.awake.add(-1);
+        }
+    }
+}
