@@ -5,7 +5,9 @@ mod harness;
 
 mod admin;
 mod apps;
+mod chromium;
 mod commands;
+mod dashboard;
 mod develop;
 mod dumps;
 mod examples;

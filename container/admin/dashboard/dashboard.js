@@ -1,195 +1,107 @@
-// The dashboard. All that comes from the server is put into the page as text, never as markup.
+// Signs in, switches views, and keeps them current.
+
+import * as apps from "./apps.js";
+import * as charts from "./charts.js";
+import * as classes from "./classes.js";
+import * as loaders from "./loaders.js";
+import * as memory from "./memory.js";
+import { act } from "./notices.js";
+import { find } from "./page.js";
+import { events, get } from "./server.js";
+import * as threads from "./threads.js";
 
 const REFRESH_MS = 2000;
-const SAMPLES = 90;
 
-const find = (selector) => document.querySelector(selector);
-const series = { heap: [], requests: [], classes: [] };
-const shown = new Map();
-let liveBytes = {};
+/** Measuring the apps pauses them for a time that grows with the heap. Only a small one is measured without being asked for. */
+const SMALL_HEAP_BYTES = 64 << 20;
+
 let previous = null;
+let refreshing = Promise.resolve();
 
-function element(tag, className, ...children) {
-  const made = Object.assign(document.createElement(tag), { className });
-  made.append(...children);
-  return made;
+/** Refreshes take turns, so that an older answer never replaces a newer one. */
+function refresh(measure = false) {
+  const turn = refreshing.then(() => fetchAndShow(measure));
+  refreshing = turn.then(() => showOffline(null), showOffline);
+  return turn;
 }
 
-function size(bytes) {
-  const power = Math.min(3, Math.floor(Math.log2(Math.max(bytes, 1)) / 10));
-  return `${(bytes / 1024 ** power).toFixed(power > 1 ? 1 : 0)} ${["B", "KB", "MB", "GB"][power]}`;
+async function fetchAndShow(measure) {
+  const paths = { apps: "api/apps", loaders: "api/loaders", leaks: "api/leaks", heap: `api/heap?measure=${measure}` };
+  const now = Object.fromEntries(await Promise.all(Object.entries(paths).map(async ([name, path]) => [name, await get(path)])));
+  now.rates = new Map(now.apps.map((app) => [app.name, ratesOf(app, now.heap.time_ms)]));
+  [charts, apps, loaders, classes, memory].forEach((part) => part.show(now));
+  if (measure) find("#measured").textContent = `Live heap was measured at ${new Date().toLocaleTimeString()}.`;
+  previous = now;
 }
 
-const count = (number) => number.toLocaleString("en");
-const numbers = (...texts) => texts.map((text) => element("td", "number", text));
-
-function notify(text, className = "") {
-  Object.assign(find("#notice"), { textContent: text, className });
+/** Each generation counts from zero. A short interval would give wild figures, so it repeats the last ones. */
+function ratesOf(app, time) {
+  const last = previous?.rates.get(app.name);
+  if (!last) return { requests: 0, errors: 0, cpu: 0, app, time };
+  if (time - last.time < REFRESH_MS / 2) return last;
+  const before = (name) => (last.app.generation === app.generation ? last.app[name] : 0);
+  const rate = (name) => (Math.max(0, app[name] - before(name)) * 1000) / (time - last.time);
+  return { requests: rate("requests"), errors: rate("server_errors"), cpu: rate("cpu_seconds"), app, time };
 }
 
-async function call(method, path, body) {
-  const response = await fetch(path, { method, body, headers: { Authorization: `Bearer ${sessionStorage.token}` } });
-  if (response.status === 401) signOut();
-  if (!response.ok) throw new Error((await response.json()).error);
-  return response.headers.get("Content-Type") === "application/json" ? response.json() : response.text();
-}
-
-/** Runs what a user asked for, and says how it went. */
-async function act(doing, work) {
-  notify(`${doing}…`);
-  try {
-    await work();
-    await refresh();
-    notify(`${doing}: done`);
-  } catch (error) {
-    notify(error.message, "error");
-  }
-}
-
-const appPath = (name) => `api/apps/${encodeURIComponent(name)}`;
-
-function button(label, onclick) {
-  return Object.assign(element("button", "", label), { onclick });
-}
-
-function appRows(app) {
-  const reload = () => act(`Reloading ${app.name}`, () => call("POST", `${appPath(app.name)}/reload`));
-  const undeploy = () =>
-    confirm(`Stop ${app.name} and delete it from webapps?`) &&
-    act(`Undeploying ${app.name}`, () => call("DELETE", appPath(app.name)));
-  const live = liveBytes[app.name] ? size(liveBytes[app.name].live_bytes) : "–";
-  const remark = (className, text) =>
-    element("tr", "", Object.assign(element("td", `remark ${className}`, text), { colSpan: 10 }));
-  return [
-    element("tr", "", element("td", "", app.name), element("td", "", app.path), element("td", app.state, app.state),
-      ...numbers(app.generation ?? "–", count(app.requests), count(app.sessions), count(app.threads),
-        `${app.cpu_seconds.toFixed(1)} s`, live),
-      element("td", "number", button("Reload", reload), button("Undeploy", undeploy))),
-    ...(app.error ? [remark("error", app.error)] : []),
-    ...app.warnings.map((warning) => remark("warning", warning)),
-  ];
-}
-
-/** Siblings of one name, such as the JDK's loaders for reflection, share a row. */
-function loaderRows(loaders, parents, indent) {
-  const groups = [...Map.groupBy(loaders.filter((it) => parents.includes(it.parent)), (it) => it.name).values()];
-  return groups.flatMap((group, index) => {
-    const [first] = group;
-    const sum = (key) => group.reduce((total, loader) => total + loader[key], 0);
-    const [branch, below] = first.parent === null ? ["", ""] : index === groups.length - 1 ? ["└─ ", "   "] : ["├─ ", "│  "];
-    const name = indent + branch + first.name + (group.length > 1 ? ` ×${group.length}` : "");
-    const row = element("tr", "", element("td", "tree", name), element("td", "", first.delegation),
-      element("td", first.state, first.state),
-      ...numbers(count(sum("classes")), size(sum("metadata_bytes")), size(sum("code_bytes"))));
-    return [row, ...loaderRows(loaders, group.map((it) => it.id), indent + below)];
-  });
-}
-
-function leakRow(leak) {
-  return element("tr", "", element("td", "", `${leak.app}#${leak.generation}`), element("td", "tree", leak.path.join("\n→ ")),
-    element("td", leak.held ? "error" : "", leak.held ? "still held" : (leak.cure ?? "let go")));
-}
-
-/** Leaves unchanged rows alone, so that focus and selections last. */
-function fill(selector, rows) {
-  const text = rows.map((row) => row.textContent).join("\n");
-  if (shown.get(selector) !== text) find(selector).replaceChildren(...rows);
-  shown.set(selector, text);
-}
-
-function chart(name, value, figure, caption) {
-  const samples = (series[name] = [...series[name], value].slice(-SAMPLES));
-  const [, figureLine, canvas, captionLine] = find(`#${name}`).children;
-  [figureLine.textContent, captionLine.textContent] = [figure, caption];
-  const width = (canvas.width = canvas.clientWidth * devicePixelRatio);
-  const height = (canvas.height = canvas.clientHeight * devicePixelRatio);
-  const top = Math.max(...samples, 1) * 1.1;
-  const x = (index) => (width * index) / Math.max(samples.length - 1, 1);
-  const pen = canvas.getContext("2d");
-  pen.strokeStyle = pen.fillStyle = getComputedStyle(canvas).color;
-  pen.lineWidth = 2 * devicePixelRatio;
-  samples.forEach((sample, index) => pen.lineTo(x(index), (height - 1) * (1 - sample / top)));
-  pen.stroke();
-  pen.lineTo(x(samples.length - 1), height);
-  pen.lineTo(0, height);
-  pen.globalAlpha = 0.15;
-  pen.fill();
-}
-
-function showCharts(metrics, apps) {
-  const metric = (name) => Number(metrics.match(new RegExp(`^serval_${name} (.*)$`, "m"))[1]);
-  const [used, unloaded] = [metric("heap_used_bytes"), metric("classes_unloaded_total")];
-  const pauses = `${count(metric("collections_total"))} collections took ${metric("collection_seconds_total").toFixed(2)} s`;
-  chart("heap", used, size(used), `of ${size(metric("heap_max_bytes"))}; ${pauses}`);
-  const classes = metric("classes_loaded_total") - unloaded;
-  chart("classes", classes, count(classes), `${count(unloaded)} unloaded so far`);
-
-  // Each generation counts its requests from zero.
-  const key = (app) => `${app.name}/${app.generation}`;
-  const fresh = apps.reduce((total, app) => total + app.requests - (previous?.requests.get(key(app)) ?? 0), 0);
-  const rate = previous ? Math.round((fresh * 1000) / (performance.now() - previous.time)) : 0;
-  previous = { time: performance.now(), requests: new Map(apps.map((app) => [key(app), app.requests])) };
-  chart("requests", rate, count(rate), `${count(apps.reduce((total, app) => total + app.in_flight, 0))} in flight`);
-}
-
-async function refresh() {
-  const paths = ["api/apps", "api/loaders", "api/leaks", "metrics"];
-  const [apps, loaders, leaks, metrics] = await Promise.all(paths.map((path) => call("GET", path)));
-  find("#leak-section").hidden = leaks.length === 0;
-  fill("#leaks", leaks.reverse().map(leakRow));
-  fill("#apps", apps.flatMap(appRows));
-  fill("#loaders", loaderRows(loaders, [null], ""));
-  showCharts(metrics, apps);
+function showOffline(error) {
+  const hidden = !error || !sessionStorage.token;
+  Object.assign(find("#offline"), { hidden, textContent: hidden ? "" : `These figures are not current: ${error.message}.` });
 }
 
 async function keepRefreshing() {
-  if (sessionStorage.token && !document.hidden) {
-    await refresh().then(
-      () => find("#notice").className === "error offline" && notify(""),
-      (error) => notify(`The server does not answer: ${error.message}`, "error offline"));
-  }
+  if (sessionStorage.token && !document.hidden) await Promise.allSettled([refresh()]);
   setTimeout(keepRefreshing, REFRESH_MS);
 }
 
-function showSignedIn(signedIn) {
-  find("main").hidden = find("#sign-out").hidden = !signedIn;
-  find("#sign-in").hidden = signedIn;
+function showView() {
+  const tabs = [...document.querySelectorAll("nav a")];
+  const current = tabs.find((tab) => tab.hash === location.hash) ?? tabs[0];
+  for (const tab of tabs) {
+    tab.ariaCurrent = tab === current ? "page" : null;
+    find(`${tab.hash}-view`).hidden = tab !== current;
+  }
+  // The focus may have been in the view that is now hidden.
+  if (!document.activeElement.checkVisibility()) current.focus();
+  if (sessionStorage.token) ({ "#classes": classes, "#threads": threads })[current.hash]?.enter();
 }
 
-function signOut() {
-  sessionStorage.removeItem("token");
-  showSignedIn(false);
+function showSignedIn(isSignedIn) {
+  document.querySelectorAll(".signed-in").forEach((part) => (part.hidden = !isSignedIn));
+  find("#sign-in").hidden = isSignedIn;
+  if (isSignedIn) showView();
+  else find("#token").focus();
 }
 
-async function deploy(files) {
-  for (const file of [...files]) await act(`Deploying ${file.name}`, () => call("PUT", appPath(file.name), file));
+async function signIn() {
+  await Promise.allSettled([refresh()]);
+  showSignedIn(Boolean(sessionStorage.token));
+  if (sessionStorage.token) refreshAfterAction();
 }
 
-async function dumpThreads() {
-  find("#threads").textContent = await call("GET", "api/threads");
+function refreshAfterAction() {
+  Promise.allSettled([refresh(previous?.heap.used_bytes < SMALL_HEAP_BYTES)]);
 }
 
 find("#sign-in").onsubmit = (event) => {
   event.preventDefault();
-  sessionStorage.token = find("#token").value.trim();
+  [sessionStorage.token, find("#refusal").textContent] = [find("#token").value.trim(), ""];
   event.target.reset();
-  act("Signing in", async () => {
-    liveBytes = (await call("GET", "api/heap")).apps;
-    showSignedIn(true);
-  });
+  signIn();
 };
-find("#sign-out").onclick = signOut;
-find("#collect").onclick = () => act("Collecting", async () => (liveBytes = (await call("POST", "api/gc")).apps));
-find("#dump").onclick = () => act("Taking a thread dump", dumpThreads);
-find("#choose").onclick = () => find("#file").click();
-find("#file").onchange = (event) => deploy(event.target.files).then(() => (event.target.value = ""));
-for (const type of ["dragover", "dragleave", "drop"]) {
-  document.addEventListener(type, (event) => {
-    event.preventDefault();
-    document.body.classList.toggle("dropping", type === "dragover");
-    if (type === "drop" && sessionStorage.token) deploy(event.dataTransfer.files);
-  });
-}
+find("#sign-out").onclick = () => {
+  sessionStorage.removeItem("token");
+  location.reload();
+};
+find("#measure").onclick = () => act("Measuring", () => refresh(true));
+events.addEventListener("changed", refreshAfterAction);
+events.addEventListener("refused", () => {
+  sessionStorage.removeItem("token");
+  find("#refusal").textContent = "The server does not take that token.";
+  showSignedIn(false);
+});
+addEventListener("hashchange", showView);
 
-showSignedIn(Boolean(sessionStorage.token));
-keepRefreshing();
+if (sessionStorage.token) await signIn();
+else showSignedIn(false);
+setTimeout(keepRefreshing, REFRESH_MS);

@@ -6,7 +6,9 @@ pub(crate) fn file(path: &str) -> Option<(&'static str, &'static str)> {
     macro_rules! scripts {
         ($($name:literal)*) => { [$((concat!("/", $name), include_str!(concat!("../dashboard/", $name)))),*] };
     }
-    const SCRIPTS: &[(&str, &str)] = &scripts!("dashboard.js");
+    const SCRIPTS: &[(&str, &str)] = &scripts!(
+        "apps.js" "charts.js" "classes.js" "dashboard.js" "loaders.js" "memory.js" "notices.js" "page.js" "server.js" "threads.js"
+    );
     match path {
         "/" => Some(("text/html; charset=utf-8", include_str!("../dashboard/index.html"))),
         "/dashboard.css" => Some(("text/css; charset=utf-8", include_str!("../dashboard/dashboard.css"))),

@@ -29,6 +29,7 @@ fn figures(admin: &Admin) -> json::Heap {
     let space = |usage: SpaceUsage| json::Space { used_bytes: usage.used, committed_bytes: usage.committed };
     let heap = admin.vm.heap();
     json::Heap {
+        time_ms: since_1970(SystemTime::now()),
         used_bytes: heap.used_bytes,
         committed_bytes: heap.committed_bytes,
         max_bytes: heap.max_bytes,
@@ -64,11 +65,15 @@ fn describe_pause(pause: Pause) -> json::Pause {
             PauseKind::Inspection => "inspection",
         },
         cause: pause.cause,
-        ended_ms: pause.ended.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64,
+        ended_ms: since_1970(pause.ended),
         seconds: pause.duration.as_secs_f64(),
         before_bytes: pause.before_bytes,
         after_bytes: pause.after_bytes,
     }
+}
+
+fn since_1970(time: SystemTime) -> u64 {
+    time.duration_since(SystemTime::UNIX_EPOCH).unwrap_or_default().as_millis() as u64
 }
 
 pub(crate) fn histogram(call: &Call) -> Outcome {

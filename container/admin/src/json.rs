@@ -63,6 +63,7 @@ pub struct Place {
 
 #[derive(Debug, Serialize)]
 pub struct Heap {
+    pub time_ms: u64,
     pub used_bytes: u64,
     pub committed_bytes: u64,
     pub max_bytes: u64,
