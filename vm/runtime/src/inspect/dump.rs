@@ -196,7 +196,9 @@ impl<'a, W: Write> Dump<'a, W> {
             self.out.item(Item::Class, &words);
             // The constant pool, which no analyser reads.
             self.out.count(0);
-            let statics: Vec<_> = statics(class).take(u16::MAX.into()).collect();
+            let is_in_head =
+                |it: &Static| [&b"<classLoader>"[..], b"<signers>", b"<protectionDomain>"].contains(&&*it.name);
+            let statics: Vec<_> = statics(class).filter(|it| !is_in_head(it)).take(u16::MAX.into()).collect();
             self.out.count(statics.len() as u16);
             for Static { name, kind, address } in statics {
                 self.out.word(self.texts[&name]);
