@@ -27,7 +27,7 @@ public final class Compare {
         isShort = words.remove("--short");
         boolean withPeers = !words.remove("--no-peers");
         List<String> cases = new ArrayList<>();
-        for (String word : words.isEmpty() ? List.of("programs", "pauses", "server") : words) {
+        for (String word : words.isEmpty() ? List.of("programs", "pauses", "server", "develop") : words) {
             cases.addAll(word.equals("server") ? Servers.CASES.keySet() : List.of(word));
         }
         boolean isRight = true;
@@ -35,9 +35,10 @@ public final class Compare {
             switch (name) {
                 case "programs" -> compare.programs();
                 case "pauses" -> compare.pauses();
+                case "develop" -> Develop.measure(compare.folder);
                 default -> {
                     if (!Servers.CASES.containsKey(name)) {
-                        throw new IllegalArgumentException(name + " is not programs, pauses, server or one of " + Servers.CASES.keySet());
+                        throw new IllegalArgumentException(name + " is not programs, pauses, develop, server or one of " + Servers.CASES.keySet());
                     }
                     isRight &= Servers.compare(name, compare.folder, withPeers);
                 }

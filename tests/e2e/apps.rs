@@ -25,13 +25,7 @@ pub static PLUGINS: LazyLock<Files> = LazyLock::new(|| {
 
 /// The probe's classes, answering with `version-N`.
 pub fn probe_classes(version: u8) -> Files {
-    let mut files = PROBE.clone();
-    for bytes in files.0.values_mut() {
-        if let Some(at) = bytes.windows(9).position(|text| text == b"version-0") {
-            bytes[at + 8] += version;
-        }
-    }
-    files
+    PROBE.with_version(version)
 }
 
 /// The probe, laid out as a WAR.
@@ -75,6 +69,17 @@ impl Files {
     pub fn with(mut self, name: &str, bytes: impl Into<Vec<u8>>) -> Files {
         self.0.insert(name.to_owned(), bytes.into());
         self
+    }
+
+    /// With `version-N` in place of the first `version-0` in each file.
+    pub fn with_version(&self, version: u8) -> Files {
+        let mut files = self.clone();
+        for bytes in files.0.values_mut() {
+            if let Some(at) = bytes.windows(9).position(|text| text == b"version-0") {
+                bytes[at + 8] += version;
+            }
+        }
+        files
     }
 
     pub fn with_parameter(self, name: &str, value: &str) -> Files {

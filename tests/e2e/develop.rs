@@ -2,13 +2,9 @@
 
 use std::fs;
 
-use crate::apps::maven;
-use crate::harness::{poll, project, run};
+use crate::apps::{compile, files, maven};
+use crate::harness::{project, run};
 use crate::server::{Browser, Server};
-
-fn edit(server: &Server, file: &str, old: &str, new: &str) {
-    server.write(file, fs::read_to_string(server.path(file)).unwrap().replace(old, new));
-}
 
 #[test]
 fn a_new_project_follows_every_save() {
@@ -18,26 +14,43 @@ fn a_new_project_follows_every_save() {
     assert_eq!(run(&mut server.command(&["new", "shop"])).code, Some(1), "nothing is overwritten");
     server.start(&["--dev"]);
     let browser = Browser::default();
-    let await_page = |text: &str| {
-        let page = poll(|| Some(browser.get(&format!("{}/shop/", server.url))).filter(|it| it.text.contains(text)));
-        page.unwrap_or_else(|| panic!("the page never had {text}"))
+    let next_page = |text: &str| {
+        let page = browser.get(&format!("{}/shop/", server.url));
+        assert!(page.text.contains(text), "no {text} in {}", page.text);
+        page
     };
-    assert!(await_page("Hello from shop").ok().contains("visit number 1."));
+    assert!(next_page("Hello from shop").ok().contains("visit number 1."));
     server.get("/shop/style.css").ok();
     assert_eq!(server.get("/shop/pom.xml").status, 404);
 
-    edit(&server, source, "int visits", "List<b> visits");
-    let page = await_page("HomeServlet.java:18: error");
+    server.edit(source, "int visits", "List<b> visits");
+    let page = next_page("HomeServlet.java:18: error");
     assert!(page.status == 500 && page.text.contains("List&lt;b&gt; visits"), "{}", page.text);
-    edit(&server, source, "Hello from", "Welcome to");
-    edit(&server, source, "List<b> visits", "int visits");
-    assert!(!await_page("Welcome to shop").ok().contains("visit number 1."), "the session is kept");
+    server.edit(source, "Hello from", "Welcome to");
+    server.edit(source, "List<b> visits", "int visits");
+    assert!(!next_page("Welcome to shop").ok().contains("visit number 1."), "the session is kept");
+
+    server.edit(source, "earlier + 1", "earlier / 0");
+    let page = next_page("java.lang.ArithmeticException: / by zero");
+    assert!(page.status == 500 && page.text.contains("&gt;   18          int visits = "), "{}", page.text);
+    server.edit(source, "earlier / 0", "earlier + 1");
+    next_page("Welcome to shop").ok();
+
+    let text = fs::read_to_string(server.path(source)).unwrap().replace("Welcome to", "Gr\u{fc}ezi");
+    server.write(source, format!("\u{feff}{}", text.replace('\n', "\r\n")));
+    next_page("Gr\u{fc}ezi shop").ok();
+    fs::write(server.path("backup"), text.replace("ezi", "essech")).unwrap();
+    server.write(source, text.chars().map(|it| it as u8).collect::<Vec<u8>>());
+    next_page("HomeServlet.java: error: the file is not in UTF-8");
+    fs::rename(server.path("backup"), server.path(source)).unwrap();
+    next_page("Gr\u{fc}essech shop").ok();
+    assert!(!server.log().contains("new generation"));
 
     assert_eq!(server.admin("DELETE", "/api/apps/shop", b"").status, 422, "sources are never deleted");
     server.kill();
     server.start(&[]);
     server.await_error("shop", "served only under --dev");
-    assert_eq!(server.get("/shop/pom.xml").status, 404);
+    assert_eq!(server.get("/shop/pom.xml").status, 503);
 }
 
 #[test]
@@ -48,4 +61,31 @@ fn a_built_maven_project_is_served_in_place_with_its_dependencies() {
     server.start(&["--dev"]);
     assert_eq!(server.get("/rest/api/orders/tea").ok(), r#"{"item":"tea","count":1}"#);
     assert!(!server.log().contains("compiled the sources"), "the build's own classes are up to date");
+}
+
+#[test]
+fn saves_and_the_builds_classes_take_turns() {
+    let (mut server, classes) = (Server::new(), compile("swap/swap/Hot.java"));
+    let (source, other) = ("webapps/app/src/main/java/swap/Hot.java", "webapps/app/src/main/java/swap/Prices.java");
+    let sources = files("swap");
+    server.write(source, sources.get("swap/Hot.java"));
+    server.write(other, sources.get("swap/Prices.java"));
+    classes.clone().and(compile("swap/swap/Prices.java")).write(&server, "webapps/app/target/classes");
+    server.start(&["--dev"]);
+    assert_eq!(server.get("/app/hot").ok(), "[version-0]");
+
+    server.edit(source, "version-0", "version-1");
+    assert_eq!(server.get("/app/hot").ok(), "[version-1]");
+    assert!(server.log().contains("compiled 1 of 2 sources"));
+    // Another version shows whose classes are served.
+    classes.with_version(2).write(&server, "webapps/app/target/classes");
+    server.await_text("/app/hot", "[version-2]");
+    fs::remove_dir_all(server.path("webapps/app/target")).unwrap();
+    assert_eq!(server.get("/app/hot").ok(), "[version-1]");
+    assert!(!server.log().contains("new generation"));
+
+    classes.and(compile("swap/swap/Prices.java")).write(&server, "webapps/app/target/classes");
+    server.await_text("/app/hot", "[version-0]");
+    fs::remove_file(server.path(source)).unwrap();
+    assert_eq!(server.get("/app/hot").status, 404, "the class of a deleted source is not served");
 }

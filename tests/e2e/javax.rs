@@ -25,6 +25,21 @@ fn a_javax_app_runs_as_a_war_and_as_a_folder() {
 }
 
 #[test]
+fn a_translated_class_is_swapped() {
+    let (mut server, class) = (Server::new(), "webapps/app/WEB-INF/classes/old/Old.class");
+    maven("tests/apps/maven", "javax/target/javax.war");
+    files("maven/javax/target/javax").write(&server, "webapps/app");
+    server.start(&["--dev"]);
+    assert!(server.get("/app/old/removed").text.starts_with("hello #x!"));
+    let mut bytes = std::fs::read(server.path(class)).unwrap();
+    let at = bytes.windows(4).position(|text| text == b"\0\x02#x").unwrap();
+    bytes[at + 3] = b'z';
+    server.write(class, bytes);
+    assert!(server.get("/app/old/removed").text.starts_with("hello #z!"));
+    assert!(server.log().contains("swapped 1 method body of old.Old into generation 1,"));
+}
+
+#[test]
 fn an_app_of_pages_alone_is_known_by_its_descriptor() {
     let mut server = Server::new();
     let page = "<%@ page isThreadSafe='false' %><%= Thread.holdsLock(this) %> \

@@ -25,4 +25,5 @@ mod sessions;
 mod settings;
 mod soak;
 mod socket;
+mod swap;
 mod websockets;

@@ -64,6 +64,13 @@ impl Server {
         fs::rename(self.path("draft"), self.path(name)).unwrap();
     }
 
+    #[track_caller]
+    pub fn edit(&self, name: &str, old: &str, new: &str) {
+        let text = fs::read_to_string(self.path(name)).unwrap();
+        assert!(text.contains(old), "{name} has no {old:?}");
+        self.write(name, text.replace(old, new));
+    }
+
     /// The settings start on line 3.
     pub fn configure(&self, settings: &str) {
         self.write("conf/server.toml", format!("[http]\naddress = '127.0.0.1'\n{settings}"));

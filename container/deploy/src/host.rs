@@ -18,8 +18,15 @@ pub trait Host: Send + Sync {
     fn unroute(&self, context_path: &str);
     /// The value of a `${name}` placeholder.
     fn property(&self, name: &str) -> Option<String>;
-    /// Compiles against `class_path`, the container's APIs and the shared libraries.
-    fn compile(&self, sources: &[PathBuf], class_path: &[PathBuf], out: &Path) -> Result<(), Failure>;
+    /// Compiles against `class_path`, the container's APIs and the shared libraries. Annotation processors put their
+    /// sources into `generated`.
+    fn compile(
+        &self,
+        sources: &[PathBuf],
+        class_path: &[PathBuf],
+        classes: &Path,
+        generated: &Path,
+    ) -> Result<(), Failure>;
     /// Makes a generation's class loader. Runs none of the app's code.
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure>;
     /// Runs a full collection.
@@ -32,6 +39,11 @@ pub trait Host: Send + Sync {
 
 pub trait Generation: Any + Send + Sync {
     fn loader_id(&self) -> u64;
+    /// Prepares for swaps of the classes in this folder. Called before the start.
+    fn allow_swaps(&self, classes: &Path) -> Result<(), Failure>;
+    /// Takes the old and the new bytes of some classes, and gives the running ones the new method bodies. Counts the
+    /// methods that have changed, or changes nothing and says why.
+    fn swap(&self, classes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<usize, String>;
     /// Runs the app's start-up code, which may never return. Sessions carry over from `previous`.
     fn start(&self, previous: Option<&dyn Generation>) -> Result<(), Failure>;
     /// Sends the context path's requests here from now on. Must not block.

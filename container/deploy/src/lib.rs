@@ -15,6 +15,7 @@
 
 mod attempt;
 mod commands;
+mod contents;
 mod host;
 mod project;
 mod retire;
@@ -23,6 +24,7 @@ mod snapshot;
 mod source;
 mod state;
 mod supervisor;
+mod swap;
 mod unload;
 mod watches;
 
@@ -45,8 +47,14 @@ pub struct Deployer(Arc<Shared>);
 impl Deployer {
     /// Begins to deploy the apps in `webapps`. When this returns, the host holds the requests for each of them.
     pub fn start(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>) -> io::Result<Deployer> {
-        let (wake, woken) = std::sync::mpsc::sync_channel(1);
-        let shared = Arc::new(Shared::new(webapps, reader, settings, host, supervisor::Wake(wake)));
+        if settings.dev {
+            if settings.dev_folder.exists() {
+                std::fs::remove_dir_all(&settings.dev_folder)?;
+            }
+            std::fs::create_dir_all(&settings.dev_folder)?;
+        }
+        let (wake, woken) = supervisor::Wake::new();
+        let shared = Arc::new(Shared::new(webapps, reader, settings, host, wake));
         commands::remove_abandoned_uploads(webapps);
         for (name, sources) in source::list(webapps)? {
             shared.begin(&mut shared.state.lock(), &name, sources);
@@ -54,6 +62,12 @@ impl Deployer {
         shared.spawn("deploy-watch", move |shared| supervisor::run(shared, &woken));
         shared.spawn("deploy-unload", unload::run);
         Ok(Deployer(shared))
+    }
+
+    /// Drops the token once every change that has been made until now has been noticed, so that requests for the app that
+    /// it concerns are being held. Does not block.
+    pub fn catch_up(&self, token: Box<dyn Send>) {
+        self.0.wake.catch_up(token);
     }
 
     /// Sorted by name.

@@ -1,14 +1,17 @@
 //! How the deployer behaves.
 
 use std::collections::BTreeMap;
+use std::path::PathBuf;
 use std::time::Duration;
 
 use serval_webapp::{Overrides, Parameters};
 
 #[derive(Debug, Clone)]
 pub struct Settings {
-    /// Whether an edit to a single class in a folder redeploys it.
+    /// Whether projects are served, and an edit to a single class in a folder takes effect.
     pub dev: bool,
+    /// For the files that development needs. What is in there at the start is deleted.
+    pub dev_folder: PathBuf,
     /// How long requests in flight get after a redeploy.
     pub grace: Duration,
     pub undeploy_grace: Duration,
@@ -33,6 +36,7 @@ impl Default for Settings {
     fn default() -> Self {
         Settings {
             dev: false,
+            dev_folder: PathBuf::from("work/develop"),
             grace: Duration::from_secs(60),
             undeploy_grace: Duration::from_secs(5),
             settle: Duration::from_millis(300),

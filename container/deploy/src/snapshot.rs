@@ -8,8 +8,8 @@ use std::time::SystemTime;
 use serval_webapp::{Format, Stamp};
 use walkdir::WalkDir;
 
-use crate::project;
 use crate::source::Source;
+use crate::{contents, project};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Snapshot {
@@ -29,10 +29,8 @@ impl Snapshot {
             has_classes |= path.extension().is_some_and(|extension| extension == "class");
             (path, stamp).hash(&mut hasher);
         }
-        for file in
-            project::code_folders(&source.path).filter(|_| source.is_project).flat_map(|it| project::files_in(&it))
-        {
-            (Stamp::of(&file).ok(), file).hash(&mut hasher);
+        for folder in project::code_folders(&source.path).filter(|_| source.is_project) {
+            contents::of(&folder).hash(&mut hasher);
         }
         let has_descriptor = source.path.join("WEB-INF/web.xml").exists();
         Snapshot { outline: outline(source), classes: hasher.finish(), has_classes, has_descriptor }

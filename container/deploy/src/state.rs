@@ -8,10 +8,11 @@ use std::sync::mpsc::Sender;
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
-use serval_webapp::{Files, Reader, WebApp};
+use serval_webapp::{Files, Format, Reader, WebApp};
 
-use crate::host::{Generation, Host, Usage};
-use crate::project::Resolver;
+use crate::contents::Contents;
+use crate::host::{Failure, Generation, Host, Usage};
+use crate::project::Workspace;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
 use crate::source::{Source, context_path};
@@ -21,7 +22,6 @@ use crate::unload::Remains;
 pub(crate) struct Shared {
     pub webapps: PathBuf,
     pub reader: Reader,
-    pub resolver: Resolver,
     pub settings: Settings,
     pub host: Arc<dyn Host>,
     pub state: Mutex<State>,
@@ -60,6 +60,10 @@ pub(crate) struct App {
     pub displaced: Option<Arc<Version>>,
     /// Why the last attempt failed.
     pub error: Option<String>,
+    /// What a project's pages show in place of old code, from the end of a failed attempt until the next begins.
+    pub explanation: Option<Failure>,
+    /// In development, an attempt holds this until it has read or swapped in the app's files.
+    pub workspace: Arc<Mutex<Workspace>>,
     /// Those who wait for the outcome of the attempt, or of one that supersedes it.
     pub waiters: Vec<Sender<Result<(), String>>>,
     /// Whether any attempt has come to an end.
@@ -78,6 +82,8 @@ pub(crate) struct Version {
     pub source: Source,
     pub snapshot: Snapshot,
     pub app: Arc<WebApp>,
+    /// In development: the classes and resources that were read, or last swapped in.
+    pub contents: Mutex<Contents>,
     pub files: Files,
     pub warnings: Vec<String>,
 }
@@ -137,13 +143,13 @@ pub struct Leak {
 
 impl Shared {
     pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: Wake) -> Self {
-        let (resolver, state, stopped, unloading) = Default::default();
-        Shared { webapps: webapps.to_owned(), reader, resolver, settings, host, state, stopped, unloading, wake }
+        let (state, stopped, unloading) = Default::default();
+        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, unloading, wake }
     }
 
-    /// Whether someone is editing the source, and wants to see the latest save or its error rather than older code.
+    /// Whether someone is editing the source, and wants requests to wait for the latest save.
     pub fn is_developed(&self, source: &Source) -> bool {
-        self.settings.dev && source.is_project
+        self.settings.dev && source.format == Format::Folder
     }
 
     pub fn spawn(self: &Arc<Self>, thread_name: &str, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {

@@ -5,7 +5,8 @@
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
-use std::sync::mpsc::{Receiver, SyncSender};
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, Receiver, Sender};
 use std::time::{Duration, Instant};
 
 use serval_webapp::Format;
@@ -15,19 +16,36 @@ use crate::source::{self, Source};
 use crate::state::{App, Shared, State};
 use crate::watches::Watches;
 
-/// For an archive or a project, of which a partial one is recognized.
+/// For an archive, a project or a swap, of which a partial one is recognized.
 const SHORT_SETTLE: Duration = Duration::from_millis(30);
 
 /// Bounds the rate of scans while a file is being written.
 const SCAN_PAUSE: Duration = Duration::from_millis(10);
 
 #[derive(Clone)]
-pub(crate) struct Wake(pub SyncSender<()>);
+pub(crate) struct Wake {
+    is_scan_due: Arc<AtomicBool>,
+    /// Each message wakes the supervisor. It may bring a token, which is dropped after the next scan that is due.
+    messages: Sender<Option<Box<dyn Send>>>,
+}
+
+pub(crate) type Woken = Receiver<Option<Box<dyn Send>>>;
 
 impl Wake {
+    pub fn new() -> (Wake, Woken) {
+        let (messages, woken) = mpsc::channel();
+        (Wake { is_scan_due: Arc::new(AtomicBool::new(true)), messages }, woken)
+    }
+
+    // A message is refused only when the server is stopping.
     pub fn request_scan(&self) {
-        // A full channel means that a scan is due already.
-        let _ = self.0.try_send(());
+        if !self.is_scan_due.swap(true, Ordering::SeqCst) {
+            let _ = self.messages.send(None);
+        }
+    }
+
+    pub fn catch_up(&self, token: Box<dyn Send>) {
+        let _ = self.messages.send(Some(token));
     }
 }
 
@@ -38,11 +56,19 @@ struct Pending {
     settles: Instant,
 }
 
-pub(crate) fn run(shared: &Arc<Shared>, woken: &Receiver<()>) {
-    let mut watches = Watches::new(shared.wake.clone());
+pub(crate) fn run(shared: &Arc<Shared>, woken: &Woken) {
+    let marker = shared.settings.dev.then(|| shared.settings.dev_folder.join("marker"));
+    let mut watches = Watches::new(shared.wake.clone(), marker);
     let mut pending = HashMap::new();
     let mut was_readable = true;
+    let mut next_scan = Instant::now();
     while !shared.state.lock().frozen {
+        let first = woken.recv_timeout(next_scan.saturating_duration_since(Instant::now()));
+        let tokens: Vec<_> = first.into_iter().chain(woken.try_iter()).flatten().collect();
+        let may_lag = !tokens.is_empty() && !watches.flush();
+        if !shared.wake.is_scan_due.swap(false, Ordering::SeqCst) && !may_lag && Instant::now() < next_scan {
+            continue;
+        }
         match source::list(&shared.webapps) {
             Ok(apps) => {
                 // What changed before a new watch was in place is found by this very scan, or by the next.
@@ -59,12 +85,10 @@ pub(crate) fn run(shared: &Arc<Shared>, woken: &Receiver<()>) {
             Err(_) => {}
         }
         shared.stop_exited();
+        drop(tokens);
+        next_scan =
+            pending.values().map(|it: &Pending| it.settles).fold(Instant::now() + shared.settings.poll, Ord::min);
         std::thread::sleep(SCAN_PAUSE);
-        let deadlines = pending.values().map(|it: &Pending| it.settles);
-        let pause =
-            deadlines.map(|due| due.saturating_duration_since(Instant::now())).fold(shared.settings.poll, Ord::min);
-        // An event and a timeout both call for a scan.
-        let _ = woken.recv_timeout(pause);
     }
 }
 
@@ -89,7 +113,11 @@ fn scan(
             continue;
         }
         let snapshot = best.map(Snapshot::of);
-        let is_quick = best.is_some_and(|source| source.format != Format::Folder || shared.is_developed(source));
+        let serving = shared.state.lock().apps.get(&name).and_then(|app| Some(app.serving.as_ref()?.version.snapshot));
+        let may_be_swap = serving.zip(snapshot).is_some_and(|(old, new)| old.outline == new.outline);
+        let is_quick = best.is_some_and(|source| {
+            source.format != Format::Folder || shared.is_developed(source) && (source.is_project || may_be_swap)
+        });
         let settles = match earlier.get(&name) {
             Some(change) if change.snapshot == snapshot => change.settles,
             _ => Instant::now() + if is_quick { SHORT_SETTLE } else { shared.settings.settle },
@@ -97,10 +125,12 @@ fn scan(
         let mut state = shared.state.lock();
         // An admin command may have acted since the listing was made.
         if settles > Instant::now() || state.frozen || state.apps.get(&name).map(Known::of) != known {
-            if let Some(app) = state.apps.get_mut(&name).filter(|_| best.is_some_and(|it| shared.is_developed(it))) {
+            let is_held = !state.frozen && best.is_some_and(|source| shared.is_developed(source));
+            if let Some(app) = state.apps.get_mut(&name).filter(|_| is_held) {
                 // From now on requests wait for the new code, so an attempt must follow even if the edit is undone.
                 app.tried = None;
                 shared.host.hold(&source::context_path(&name));
+                shared.abandon_attempt(&mut state, &name);
             }
             pending.insert(name, Pending { snapshot, settles });
         } else if let Some(snapshot) = snapshot {

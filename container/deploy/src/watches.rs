@@ -1,9 +1,13 @@
 //! File events, as hints that a scan is worth while.
 
 use std::collections::HashMap;
+use std::fs::File;
+use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::{self, Receiver};
+use std::time::Duration;
 
-use notify::{Config, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
+use notify::{Config, Event, EventKindMask, RecommendedWatcher, RecursiveMode, Watcher};
 use serval_webapp::Format;
 
 use crate::project;
@@ -17,15 +21,40 @@ pub(crate) struct Watches {
     /// A watch follows its inode, so it is renewed when another folder takes the path. The flag is set
     /// for a watch that includes the folders below.
     watched: HashMap<PathBuf, (Identity, bool)>,
+    /// In development: a file to write to, and where its events arrive.
+    marker: Option<(File, Receiver<()>)>,
+    /// Whether a folder has had to do without a watch.
+    is_incomplete: bool,
 }
 
+/// Only a file system that sends no events takes this long.
+const MARKER_PATIENCE: Duration = Duration::from_secs(1);
+
 impl Watches {
-    pub fn new(wake: Wake) -> Watches {
+    pub fn new(wake: Wake, marker: Option<PathBuf>) -> Watches {
+        let ((seen, marks), marker_path) = (mpsc::channel(), marker.clone());
+        let on_event = move |event: notify::Result<Event>| match (event, &marker_path) {
+            (Ok(event), Some(marker)) if event.paths.contains(marker) => _ = seen.send(()),
+            _ => wake.request_scan(),
+        };
         // Without the mask, the scan's own reads would cause events.
         let config = Config::default().with_event_kinds(EventKindMask::CORE);
-        let watcher = RecommendedWatcher::new(move |_| wake.request_scan(), config)
-            .inspect_err(|error| tracing::warn!("no file events, so changes are found only by polling: {error}"));
-        Watches { watcher: watcher.ok(), watched: HashMap::new() }
+        let mut watcher = RecommendedWatcher::new(on_event, config)
+            .inspect_err(|error| tracing::warn!("no file events, so changes are found only by polling: {error}"))
+            .ok();
+        let marker = marker.zip(watcher.as_mut()).and_then(|(path, watcher)| {
+            let file = File::create(&path).ok()?;
+            watcher.watch(&path, RecursiveMode::NonRecursive).ok().map(|()| (file, marks))
+        });
+        Watches { watcher, watched: HashMap::new(), marker, is_incomplete: false }
+    }
+
+    /// Waits until each change that has been made so far has requested a scan. False if that cannot be known.
+    pub fn flush(&mut self) -> bool {
+        // Events arrive in order, so the marker's follows all earlier ones.
+        self.marker
+            .take_if(|(file, marks)| file.write_at(b"!", 0).is_err() || marks.recv_timeout(MARKER_PATIENCE).is_err());
+        self.marker.is_some() && !self.is_incomplete
     }
 
     /// Watches `webapps` and the parts of each folder app that can call for a redeploy. True if any watch is new.
@@ -36,7 +65,7 @@ impl Watches {
             let shallow = if source.is_project { ["", "build", "target"] } else { ["", "WEB-INF", "WEB-INF/lib"] };
             let deep: Vec<PathBuf> = match source.is_project {
                 _ if !dev => Vec::new(),
-                true => project::code_folders(&source.path).chain([source.path.join(project::WEB)]).collect(),
+                true => project::WATCHED_TREES.map(|folder| source.path.join(folder)).into(),
                 false => vec![source.path.join("WEB-INF/classes")],
             };
             let shallow = shallow.into_iter().chain(["META-INF"]).map(|part| (source.path.join(part), false));
@@ -53,7 +82,10 @@ impl Watches {
         for (path, &(_, deep)) in wanted.iter().filter(|(path, identity)| self.watched.get(*path) != Some(identity)) {
             match watcher.watch(path, if deep { RecursiveMode::Recursive } else { RecursiveMode::NonRecursive }) {
                 Ok(()) => any_new = true,
-                Err(error) => tracing::debug!("{} is only polled: {error}", path.display()),
+                Err(error) => {
+                    tracing::debug!("{} is only polled: {error}", path.display());
+                    self.is_incomplete |= path.exists();
+                }
             }
         }
         self.watched = wanted;

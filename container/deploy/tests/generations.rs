@@ -42,7 +42,7 @@ impl Host for FakeHost {
         self.0.routes.lock().insert(path.to_owned(), failure.message.clone());
     }
 
-    fn compile(&self, _: &[PathBuf], _: &[PathBuf], _: &Path) -> Result<(), Failure> {
+    fn compile(&self, _: &[PathBuf], _: &[PathBuf], _: &Path, _: &Path) -> Result<(), Failure> {
         Err(Failure::plain("this host has no compiler".to_owned()))
     }
 
@@ -84,6 +84,14 @@ impl Host for FakeHost {
 impl Generation for FakeGeneration {
     fn loader_id(&self) -> u64 {
         self.id
+    }
+
+    fn allow_swaps(&self, _: &Path) -> Result<(), Failure> {
+        Ok(())
+    }
+
+    fn swap(&self, _: Vec<(Vec<u8>, Vec<u8>)>) -> Result<usize, String> {
+        Err("this host has no VM".to_owned())
     }
 
     fn start(&self, _: Option<&dyn Generation>) -> Result<(), Failure> {

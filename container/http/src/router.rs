@@ -2,13 +2,13 @@
 
 use std::future::Future;
 use std::pin::Pin;
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 use std::task::{Context, Poll};
 use std::time::Duration;
 
 use http::StatusCode;
 use parking_lot::RwLock;
-use tokio::sync::Notify;
+use tokio::sync::{Notify, oneshot};
 
 use crate::exchange::Awaited;
 use crate::{Request, Response, error_response};
@@ -48,7 +48,10 @@ struct Table {
     /// Longest path first.
     routes: RwLock<Vec<Route>>,
     changed: Notify,
+    gate: OnceLock<Gate>,
 }
+
+type Gate = Box<dyn Fn(Box<dyn Send>) + Send + Sync>;
 
 struct Route {
     path: String,
@@ -86,6 +89,12 @@ impl Router {
         self.replace(path, None);
     }
 
+    /// Makes each request wait, before it is routed, until the token that `gate` was given for it has been dropped.
+    /// `gate` must not block.
+    pub fn set_gate(&self, gate: impl Fn(Box<dyn Send>) + Send + Sync + 'static) {
+        self.0.gate.get_or_init(|| Box::new(gate));
+    }
+
     fn replace(&self, path: &str, route: Option<Route>) {
         let mut routes = self.0.routes.write();
         let old = routes.iter().position(|route| route.path == path).map(|index| routes.remove(index));
@@ -98,6 +107,9 @@ impl Router {
 
     #[inline]
     pub(crate) fn route(&self, request: Request, patience: Duration) -> Reply {
+        if self.0.gate.get().is_some() {
+            return self.route_later(Box::new(request), patience);
+        }
         self.try_route(request).unwrap_or_else(|held| self.route_later(held, patience))
     }
 
@@ -105,6 +117,11 @@ impl Router {
     fn route_later(&self, mut held: Box<Request>, patience: Duration) -> Reply {
         let router = self.clone();
         Reply::Later(Box::pin(async move {
+            if let Some(gate) = router.0.gate.get() {
+                let (token, dropped) = oneshot::channel::<()>();
+                gate(Box::new(token));
+                let _ = dropped.await;
+            }
             let deadline = tokio::time::Instant::now() + patience;
             loop {
                 let changed = router.0.changed.notified();

@@ -24,7 +24,7 @@ const STEP_PATIENCE: Duration = Duration::from_secs(1);
 static RUNNING: RwLock<BTreeMap<i64, Weak<Generation>>> = RwLock::new(BTreeMap::new());
 
 pub struct Generation {
-    engine: Engine,
+    pub(crate) engine: Engine,
     id: i64,
     name: String,
     tenant: Tenant,

@@ -6,6 +6,7 @@
 
 mod class_caches;
 mod class_path;
+mod develop;
 mod embedded;
 mod engine;
 mod exchanges;

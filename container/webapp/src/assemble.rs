@@ -72,6 +72,7 @@ pub(crate) fn assemble<'a>(
     WebApp {
         document_roots: unpacked.root.iter().cloned().chain(jar_roots).collect(),
         class_path: unpacked.libraries.iter().map(|library| library.path.clone()).collect(),
+        source_roots: request.parts.map_or_else(Vec::new, |parts| parts.sources.clone()),
         namespace,
         has_jsp: has_jsp(unpacked, &merged.descriptor),
         descriptor: merged.descriptor,

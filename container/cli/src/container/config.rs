@@ -107,6 +107,7 @@ impl Config {
             poll: or(self.deploy.poll, default.poll),
             apps: self.apps.iter().map(|(name, app)| (name.clone(), app.settings())).collect(),
             resources: attributes(&self.resources),
+            ..default
         }
     }
 }

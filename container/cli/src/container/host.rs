@@ -11,8 +11,6 @@ use serval_servlet::{Engine, Figures};
 use serval_vm::{Leak, TenantFigures, Vm};
 use serval_webapp::Plan;
 
-use super::javac;
-
 pub struct ServerHost {
     base: PathBuf,
     router: Router,
@@ -58,17 +56,24 @@ impl Host for ServerHost {
         self.java.wait().1.system_property(name).or_else(|| std::env::var(name).ok())
     }
 
-    fn compile(&self, sources: &[PathBuf], class_path: &[PathBuf], out: &Path) -> Result<(), Failure> {
+    fn compile(
+        &self,
+        sources: &[PathBuf],
+        class_path: &[PathBuf],
+        classes: &Path,
+        generated: &Path,
+    ) -> Result<(), Failure> {
         let cannot = |error: String| Failure::plain(format!("cannot run the JDK's compiler: {error}"));
         let apis = serval_servlet::api_jars(&self.base.join("work")).map_err(|error| cannot(error.to_string()))?;
         let shared_jars = self.base.join("lib").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
         let shared =
             shared_jars.filter(|path| path.extension().is_some_and(|it| it == "jar")).chain([self.base.join("lib")]);
-        let class_path: Vec<PathBuf> = apis.into_iter().chain(class_path.iter().cloned()).chain(shared).collect();
-        let arguments = javac::arguments(sources, &class_path, out);
-        let outcome = self.java.wait().1.with_env(move |env| javac::run(env, &arguments).map_err(|it| it.to_string()));
-        let Some(detail) = outcome.map_err(failure)?.map_err(cannot)? else { return Ok(()) };
-        let first = detail.lines().find(|line| line.contains("error")).unwrap_or_default();
+        // The compiler would remember a folder as missing.
+        let class_path = apis.into_iter().chain(class_path.iter().cloned()).chain(shared);
+        let class_path: Vec<PathBuf> = class_path.filter(|entry| entry.exists()).collect();
+        let outcome = self.java.wait().1.compile(sources, &class_path, classes, generated);
+        let Some(detail) = outcome.map_err(failure)? else { return Ok(()) };
+        let first = detail.lines().find(|line| line.contains("error:")).unwrap_or_default();
         Err(Failure { message: format!("the sources do not compile: {first}"), detail })
     }
 
@@ -96,6 +101,14 @@ impl Host for ServerHost {
 impl Generation for ServletGeneration {
     fn loader_id(&self) -> u64 {
         self.generation.loader_id()
+    }
+
+    fn allow_swaps(&self, classes: &Path) -> Result<(), Failure> {
+        self.generation.allow_swaps(classes).map_err(failure)
+    }
+
+    fn swap(&self, classes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<usize, String> {
+        self.generation.swap(classes)
     }
 
     fn start(&self, previous: Option<&dyn Generation>) -> Result<(), Failure> {

@@ -3,7 +3,6 @@
 mod check;
 mod config;
 mod host;
-mod javac;
 mod logging;
 mod new;
 mod remote;

@@ -89,9 +89,14 @@ impl Run {
         let router = Router::default();
         let host = Arc::new(ServerHost::new(router.clone(), base.clone()));
         let reader = Reader::new(&work, &base.join("lib"), config.archive_limits(), serval_servlet::CONTAINER_CLASSES)?;
-        let settings = config.deployer(self.dev);
+        let settings = serval_deploy::Settings { dev_folder: work.join("develop"), ..config.deployer(self.dev) };
         let grace = settings.grace;
         let deployer = Deployer::start(&webapps, reader, settings, host.clone())?;
+        if self.dev {
+            // A request that follows a save at once must not overtake the news of it.
+            let deployer = deployer.clone();
+            router.set_gate(move |token| deployer.catch_up(token));
+        }
         let server = Server::bind(&config.http, &base, router)?;
         let vm = Vm::start(options).map_err(|error| anyhow!("{error}"))?;
 

@@ -1,11 +1,9 @@
 //! Asks a project's build tool for its jars.
 
-use std::collections::HashMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 use std::process::{Command, Stdio};
 
-use parking_lot::Mutex;
 use serval_webapp::Stamp;
 
 use crate::host::Failure;
@@ -33,16 +31,16 @@ pub(super) struct Dependencies {
 type Stamps = [Option<Stamp>; BUILD_FILES.len()];
 
 #[derive(Default)]
-pub(crate) struct Resolver(Mutex<HashMap<PathBuf, (Stamps, Dependencies)>>);
+pub(super) struct Resolver(Option<(Stamps, Dependencies)>);
 
 impl Resolver {
-    pub(super) fn resolve(&self, project: &Path) -> Result<Dependencies, Failure> {
+    pub(super) fn resolve(&mut self, project: &Path) -> Result<Dependencies, Failure> {
         let stamps = BUILD_FILES.map(|name| Stamp::of(&project.join(name)).ok());
-        if let Some((_, known)) = self.0.lock().get(project).filter(|(known, _)| *known == stamps) {
+        if let Some((_, known)) = self.0.as_ref().filter(|(known, _)| *known == stamps) {
             return Ok(known.clone());
         }
         let dependencies = ask(project)?;
-        self.0.lock().insert(project.to_owned(), (stamps, dependencies.clone()));
+        self.0 = Some((stamps, dependencies.clone()));
         Ok(dependencies)
     }
 }

@@ -1,19 +1,23 @@
 //! Projects that are served from their source folders, with no archive built. Only in development.
 //!
 //! The build's own classes are used while they are complete and up to date. Otherwise, as after a save in an editor or in
-//! the middle of a build, all sources are compiled into a scratch folder. The project itself is never written to.
+//! the middle of a build, Serval compiles the sources into a folder of its own. The project itself is never written to.
 
+mod compilation;
 mod dependencies;
 
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
-use std::time::{Instant, SystemTime};
+use std::time::SystemTime;
 use std::{fs, io};
 
+use compilation::Compilation;
+pub(crate) use compilation::Rehearsal;
+pub(crate) use dependencies::BUILD_FILES;
+use dependencies::Resolver;
 use serval_webapp::Parts;
-use walkdir::WalkDir;
 
-pub(crate) use dependencies::{BUILD_FILES, Resolver};
-
+use crate::contents::{self, Contents, Origin, is_class};
 use crate::host::{Failure, Host};
 
 const SOURCES: &str = "src/main/java";
@@ -21,86 +25,136 @@ const RESOURCES: &str = "src/main/resources";
 pub(crate) const WEB: &str = "src/main/webapp";
 
 /// Where Maven and Gradle put classes and resources.
-const OUTPUTS: [&str; 5] = [
+const OUTPUTS: [&str; 6] = [
     "target/classes",
     "build/classes/java/main",
     "build/classes/kotlin/main",
     "build/classes/groovy/main",
+    "build/classes/scala/main",
     "build/resources/main",
 ];
 
-/// Sources that only the project's build can compile or make.
+/// Sources that only the project's build can compile.
 const FOREIGN_SOURCES: [&str; 3] = ["src/main/kotlin", "src/main/groovy", "src/main/scala"];
-const GENERATED_SOURCES: &str = "target/generated-sources";
 
-/// The folders in which a change calls for a new generation.
+/// Sources that the build makes, and the folders in there that annotation processors write to.
+const GENERATED_SOURCES: [&str; 2] = ["target/generated-sources", "build/generated/sources"];
+const PROCESSORS_FOLDERS: [&str; 2] = ["annotations/", "annotationProcessor/"];
+
+/// Between them, these hold every file whose change has to be acted on, apart from the build files.
+pub(crate) const WATCHED_TREES: [&str; 4] = ["src/main", "target/classes", "build/classes", "build/resources"];
+
+/// The folders that classes and resources come from.
 pub(crate) fn code_folders(project: &Path) -> impl Iterator<Item = PathBuf> {
-    [SOURCES, RESOURCES].into_iter().chain(OUTPUTS).map(|folder| project.join(folder))
+    [SOURCES, RESOURCES].into_iter().chain(FOREIGN_SOURCES).chain(OUTPUTS).map(|folder| project.join(folder))
 }
 
-/// The files below a folder, by name, without the drafts and backups that editors leave.
-pub(crate) fn files_in(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten();
-    let is_draft = |name: &str| name.starts_with(['.', '#']) || name.ends_with('~');
-    let files = entries.filter(move |it| it.file_type().is_file() && !is_draft(&it.file_name().to_string_lossy()));
-    files.map(walkdir::DirEntry::into_path)
+/// What is remembered about a project from one change to the next.
+#[derive(Default)]
+pub(crate) struct Workspace {
+    resolver: Resolver,
+    compilation: Option<Compilation>,
+    /// When the project was first looked at.
+    since: Option<SystemTime>,
+    /// Each source that it has had since.
+    known_sources: BTreeSet<String>,
+    /// Left by the first look at a project with Java sources.
+    pub rehearsal: Option<Rehearsal>,
 }
 
-/// Gathers the project's classes and resources in `classes`.
-pub(crate) fn prepare(project: &Path, classes: &Path, resolver: &Resolver, host: &dyn Host) -> Result<Parts, Failure> {
-    let failed = |error: io::Error| Failure::plain(format!("cannot copy the project's files: {error}"));
-    let dependencies = resolver.resolve(project)?;
-    let sources: Vec<PathBuf> = java_files(&project.join(SOURCES)).collect();
-    let is_built = sources.iter().all(|source| has_current_class(project, source));
-    let keeps_classes = is_built || FOREIGN_SOURCES.iter().any(|folder| project.join(folder).is_dir());
-    for output in OUTPUTS.map(|folder| project.join(folder)) {
-        for file in files_in(&output).filter(|file| keeps_classes || !has_extension(file, "class")) {
-            copy_if_newer(&output, &file, classes).map_err(failed)?;
+/// An app's code, ready to be read or swapped in.
+pub(crate) struct Prepared {
+    pub contents: Contents,
+    /// Whether the classes come from a tool, which may still be at work.
+    pub is_from_build: bool,
+    /// A project's dependencies.
+    pub jars: Vec<PathBuf>,
+}
+
+impl Workspace {
+    /// `work` is where its own classes may be kept.
+    pub fn prepare(&mut self, project: &Path, work: &Path, host: &dyn Host) -> Result<Prepared, Failure> {
+        let dependencies = self.resolver.resolve(project)?;
+        let mut built: Contents = OUTPUTS.iter().flat_map(|folder| contents::of(&project.join(folder))).collect();
+        let sources = java_files(&project.join(SOURCES));
+        let has_foreign_sources = check_foreign_sources(project, &built)?;
+        if self.since.is_none() {
+            self.rehearsal = Rehearsal::of(&sources, dependencies.compile.clone());
         }
+        let since = *self.since.get_or_insert_with(SystemTime::now);
+        self.known_sources.extend(sources.keys().cloned());
+
+        let class_of = |source: &str| built.get(&format!("{}.class", source.trim_end_matches(".java")));
+        let is_built = |name: &String, source: &Origin| {
+            name.ends_with("package-info.java") && class_of(name).is_none()
+                || class_of(name).is_some_and(|class| class.stamp.modified() >= saved(source, since))
+        };
+        let has_leftover = self.known_sources.iter().any(|it| !sources.contains_key(it) && class_of(it).is_some());
+        let mut current = sources.clone();
+        current.retain(|name, source| is_built(name, source));
+        let is_from_build = current.len() == sources.len() && !has_leftover;
+        let (generated, from_processors): (Contents, Contents) = (GENERATED_SOURCES.iter())
+            .flat_map(|folder| java_files(&project.join(folder)))
+            .partition(|(name, _)| !PROCESSORS_FOLDERS.iter().any(|folder| name.starts_with(folder)));
+
+        if is_from_build {
+            // It spares a compilation while the build deletes and writes its classes again.
+            self.compilation.take_if(|compilation| !compilation.is_of(&sources));
+        } else {
+            let outputs = OUTPUTS.iter().filter(|_| has_foreign_sources).map(|folder| project.join(folder));
+            let class_path = outputs.chain([project.join(RESOURCES)]).chain(dependencies.compile).collect();
+            let job = compilation::Job { host, work, sources: &sources, generated: &generated, class_path };
+            let can_build_on = from_processors.is_empty() && !has_foreign_sources && !has_leftover;
+            let own = job.run(&mut self.compilation, can_build_on.then_some((&built, current)))?;
+            built.retain(|name, _| has_foreign_sources || !is_class(name));
+            built.extend(own);
+        }
+        // The build's copy of a resource may have been filtered, so it wins until the resource is edited.
+        for (name, resource) in contents::of(&project.join(RESOURCES)) {
+            if built.get(&name).is_none_or(|copy| copy.stamp.modified() < saved(&resource, since)) {
+                built.insert(name, resource);
+            }
+        }
+        Ok(Prepared { contents: built, is_from_build, jars: dependencies.runtime })
     }
-    // The build's copy of a resource may have been filtered, so it wins until the resource is edited.
-    let resources = project.join(RESOURCES);
-    files_in(&resources).try_for_each(|file| copy_if_newer(&resources, &file, classes)).map_err(failed)?;
-    if !is_built {
-        let began = Instant::now();
-        // Annotation processors run again, and make their sources anew.
-        let generated = java_files(&project.join(GENERATED_SOURCES));
-        let generated = generated.filter(|file| !file.starts_with(project.join(GENERATED_SOURCES).join("annotations")));
-        let sources: Vec<PathBuf> = sources.into_iter().chain(generated).collect();
-        let class_path: Vec<PathBuf> = [classes.to_owned()].into_iter().chain(dependencies.compile).collect();
-        host.compile(&sources, &class_path, classes)?;
-        tracing::info!("compiled the sources ({}) in {} ms", sources.len(), began.elapsed().as_millis());
+}
+
+impl Prepared {
+    /// Lays the project out for reading, with a link in `classes` for each class and resource.
+    pub fn parts(&self, project: &Path, classes: &Path) -> io::Result<Parts> {
+        for (name, origin) in &self.contents {
+            let link = classes.join(name);
+            fs::create_dir_all(link.parent().unwrap_or(classes))?;
+            std::os::unix::fs::symlink(std::path::absolute(&origin.path)?, link)?;
+        }
+        let sources = [SOURCES].into_iter().chain(FOREIGN_SOURCES).map(|folder| project.join(folder)).collect();
+        Ok(Parts { web: project.join(WEB), classes: classes.to_owned(), jars: self.jars.clone(), sources })
     }
-    Ok(Parts { web: project.join(WEB), classes: classes.to_owned(), jars: dependencies.runtime })
 }
 
-fn java_files(folder: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    files_in(folder).filter(|file| has_extension(file, "java") && !file.ends_with("module-info.java"))
+/// A file that is put back from a backup keeps its old time of modification. One that was copied with the whole project
+/// before `since` has a later time of change than its class, although nothing is new.
+fn saved(file: &Origin, since: SystemTime) -> SystemTime {
+    Some(file.stamp.changed()).filter(|changed| *changed > since).unwrap_or_else(|| file.stamp.modified())
 }
 
-fn has_current_class(project: &Path, source: &Path) -> bool {
-    let Ok(name) = source.strip_prefix(project.join(SOURCES)) else { return false };
-    let is_current =
-        |output: &&str| modified(&project.join(output).join(name).with_extension("class")) >= modified(source);
-    source.ends_with("package-info.java") || OUTPUTS.iter().any(is_current)
-}
-
-/// The copy keeps the file's time.
-fn copy_if_newer(root: &Path, file: &Path, into: &Path) -> io::Result<()> {
-    let target = into.join(file.strip_prefix(root).map_err(io::Error::other)?);
-    if let Some(time) = modified(file).filter(|time| Some(*time) > modified(&target)) {
-        fs::create_dir_all(target.parent().unwrap_or(into))?;
-        let mut copy = fs::File::create(&target)?;
-        io::copy(&mut fs::File::open(file)?, &mut copy)?;
-        copy.set_modified(time)?;
+/// Says whether there are any, and warns of one that the build has not compiled yet.
+fn check_foreign_sources(project: &Path, built: &Contents) -> Result<bool, Failure> {
+    let sources = FOREIGN_SOURCES.iter().flat_map(|folder| contents::of(&project.join(folder)));
+    let Some((name, latest)) = sources.max_by_key(|(_, source)| source.stamp.modified()) else { return Ok(false) };
+    let classes = built.iter().filter(|(name, _)| is_class(name));
+    match classes.map(|(_, class)| class.stamp.modified()).max() {
+        None => return Err(Failure::plain(format!("only the project's build can compile {name}; run it"))),
+        Some(time) if time < latest.stamp.modified() => {
+            tracing::warn!("{name} is newer than the build's classes; it takes effect when the build has compiled it");
+        }
+        Some(_) => {}
     }
-    Ok(())
+    Ok(true)
 }
 
-fn modified(file: &Path) -> Option<SystemTime> {
-    file.metadata().and_then(|metadata| metadata.modified()).ok()
-}
-
-fn has_extension(file: &Path, extension: &str) -> bool {
-    file.extension().is_some_and(|own| own == extension)
+fn java_files(folder: &Path) -> Contents {
+    let mut files = contents::of(folder);
+    files.retain(|name, _| name.ends_with(".java") && !name.ends_with("module-info.java"));
+    files
 }

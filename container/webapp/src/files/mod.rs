@@ -68,6 +68,8 @@ pub struct Parts {
     pub web: PathBuf,
     pub classes: PathBuf,
     pub jars: Vec<PathBuf>,
+    /// The folders that error pages quote from.
+    pub sources: Vec<PathBuf>,
 }
 
 /// A generation's private files. They are deleted when this is dropped.

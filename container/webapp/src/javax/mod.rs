@@ -34,6 +34,15 @@ pub(crate) fn concerns(name: &str) -> bool {
         && !name.ends_with('/')
 }
 
+/// The name and content that a file on the class path gets; `None` if it is left out.
+pub fn translate_file((name, content): (String, Vec<u8>)) -> Option<(String, Vec<u8>)> {
+    match concerns(&name).then(|| file(&name, &content)).flatten() {
+        None => Some((name, content)),
+        Some(Change::Replaced { name, content }) => Some((name, content)),
+        Some(Change::Dropped) => None,
+    }
+}
+
 pub(crate) fn file(name: &str, content: &[u8]) -> Option<Change> {
     let new_name = text(name);
     let new_content = match name.ends_with(".class") {

@@ -1,6 +1,8 @@
 package serval.container;
 
+import java.io.IOException;
 import serval.bridge.Node;
+import serval.develop.Compiler;
 
 /** The calls that the server makes. From {@link #noteThread} on, they run on a thread of the generation. */
 public final class Bridge {
@@ -26,6 +28,10 @@ public final class Bridge {
         return name.isEmpty() ? null : System.getProperty(name);
     }
 
+    static String compile(String sources, String classPath, String outputs) throws IOException {
+        return Compiler.compile(sources, classPath, outputs);
+    }
+
     static void noteThread(Object app, boolean begins) {
         if (begins) enter(app).threads.add(Thread.currentThread());
         else enter(app).threads.remove(Thread.currentThread());
@@ -37,7 +43,7 @@ public final class Bridge {
             enter(app).start((Application) previous);
             return null;
         } catch (Throwable failure) {
-            return StartFailure.report(failure);
+            return StartFailure.report(failure, ((Application) app).errorPages.sourceLines(failure));
         }
     }
 

@@ -71,7 +71,9 @@ public final class Dispatcher implements RequestDispatcher {
             throw new IllegalStateException("cannot forward once the response has been committed");
         }
         response.resetBuffer();
-        dispatch(DispatcherType.FORWARD, request, response);
+        if (!app.dev || !app.errorPages.showsInPlaceOfForward(request, response)) {
+            dispatch(DispatcherType.FORWARD, request, response);
+        }
         if (request.isAsyncStarted()) return;
         if (response instanceof Response own) {
             own.output().suspended = true;

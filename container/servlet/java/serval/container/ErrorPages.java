@@ -3,7 +3,11 @@ package serval.container;
 import jakarta.servlet.DispatcherType;
 import jakarta.servlet.RequestDispatcher;
 import jakarta.servlet.ServletException;
+import jakarta.servlet.ServletRequest;
+import jakarta.servlet.ServletResponse;
 import jakarta.servlet.UnavailableException;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
 import java.net.SocketTimeoutException;
 import java.util.HashMap;
@@ -12,6 +16,7 @@ import java.util.Map;
 import serval.bridge.Log;
 import serval.bridge.Native;
 import serval.bridge.Node;
+import serval.develop.SourceLines;
 import serval.text.Refusal;
 
 /** Turns failures and sent errors into the app's error pages, or else the server's own. */
@@ -131,6 +136,36 @@ final class ErrorPages {
         request.setAttribute(RequestDispatcher.ERROR_EXCEPTION_TYPE, failure.getClass());
     }
 
+    /** The stack trace, after the source lines if the app is a project. */
+    private String detail(Throwable failure) {
+        return sourceLines(failure) + Log.stackTrace(failure);
+    }
+
+    String sourceLines(Throwable failure) {
+        return app.dev ? SourceLines.of(failure, app.model.texts("source_roots")) : "";
+    }
+
+    /**
+     * Spring Boot catches an exception itself and forwards to a page that says nothing of it. For a browser, and an
+     * exception from the project's sources, this writes the server's page instead and returns true.
+     */
+    boolean showsInPlaceOfForward(ServletRequest request, ServletResponse response) throws IOException {
+        if (request.getDispatcherType() == DispatcherType.ERROR
+                || !(request.getAttribute(RequestDispatcher.ERROR_EXCEPTION) instanceof Throwable failure)
+                || !(request instanceof HttpServletRequest http)
+                || !String.valueOf(http.getHeader("Accept")).contains("text/html")
+                || !(response instanceof HttpServletResponse answer)
+                || answer.getStatus() != 500
+                || sourceLines(failure).isEmpty()) {
+            return false;
+        }
+        answer.reset();
+        answer.setStatus(500);
+        answer.setContentType("text/html;charset=utf-8");
+        answer.getOutputStream().write(Native.errorPage(500, "", detail(failure)));
+        return true;
+    }
+
     private void showOwnPage(Exchange exchange, int status, String message, Throwable failure) {
         Response response = exchange.response;
         if (!response.reopen(false)) {
@@ -141,7 +176,7 @@ final class ErrorPages {
         if (status < 400) return;
         response.setContentType("text/html;charset=utf-8");
         try {
-            String detail = app.dev && failure != null ? Log.stackTrace(failure) : "";
+            String detail = app.dev && failure != null ? detail(failure) : "";
             response.output().write(Native.errorPage(status, message == null ? "" : message, detail));
         } catch (IOException gone) {
             log(exchange, gone);

@@ -17,15 +17,15 @@ public final class StartFailure extends ServletException {
         super(part + " failed", cause);
     }
 
-    /** One line and then the stack traces, each with the root cause first. */
-    static String report(Throwable failure) {
+    /** One line, the source lines if any, and then the stack traces, each with the root cause first. */
+    static String report(Throwable failure, String sourceLines) {
         List<Throwable> chain = new ArrayList<>();
         for (Throwable next = failure; next != null && !chain.contains(next); next = next.getCause()) {
             chain.add(0, next);
         }
         Throwable root = chain.get(0);
         String summary = root instanceof StartFailure ? root.getMessage() : root.toString();
-        StringBuilder traces = new StringBuilder(Log.stackTrace(root));
+        StringBuilder traces = new StringBuilder(sourceLines + Log.stackTrace(root));
         String part = "";
         for (int i = 1; i < chain.size(); i++) {
             Throwable wrapper = chain.get(i);

@@ -105,15 +105,6 @@ impl Swaps {
     }
 }
 
-impl Drop for Swaps {
-    fn drop(&mut self) {
-        for body in self.state.get_mut().bodies.drain(..) {
-            // SAFETY: each is listed once, in the arena of the loader that is being freed.
-            unsafe { std::ptr::from_ref(body).cast_mut().drop_in_place() };
-        }
-    }
-}
-
 impl Class {
     /// Whether a swap may replace its methods.
     pub fn is_swappable(&self) -> bool {

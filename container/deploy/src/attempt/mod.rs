@@ -1,14 +1,17 @@
 //! One try at bringing an app's newest source into service.
 
+mod develop;
+
+use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
-use parking_lot::{MappedMutexGuard, MutexGuard};
+use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serval_webapp::{Plan, Request, Severity};
 
 use crate::host::Failure;
-use crate::project;
+use crate::project::Prepared;
 use crate::settings::AppSettings;
 use crate::snapshot::Snapshot;
 use crate::source::{Source, context_path};
@@ -36,7 +39,7 @@ impl Shared {
         if app.serving.is_none() || self.is_developed(&sources[0]) {
             self.host.hold(&context_path(name));
         }
-        (app.sources, app.tried, app.has_exited) = (sources.clone(), Some(snapshot), false);
+        (app.sources, app.tried, app.has_exited, app.explanation) = (sources.clone(), Some(snapshot), false, None);
         app.attempt = Some(Attempt { id, starting: None });
         let name = name.to_owned();
         self.spawn("deploy", move |shared| {
@@ -59,8 +62,12 @@ impl Shared {
     pub(crate) fn conclude(&self, state: &mut State, name: &str, outcome: Result<(), String>) {
         let Some(app) = state.apps.get_mut(name) else { return };
         (app.attempt, app.displaced, app.has_settled) = (None, None, true);
-        if app.serving.is_none() {
-            self.host.refuse(&context_path(name));
+        match (&app.explanation, &app.serving) {
+            (Some(failure), _) => self.host.explain(&context_path(name), failure),
+            (None, None) => self.host.refuse(&context_path(name)),
+            // Only in development are requests held while a generation serves.
+            (None, Some(serving)) if self.settings.dev => serving.generation.route(),
+            (None, Some(_)) => {}
         }
         for waiter in app.waiters.drain(..) {
             // A waiter that has left needs no answer.
@@ -82,7 +89,12 @@ struct Superseded;
 
 impl Job<'_> {
     fn run(&self, sources: &[Source], snapshot: Snapshot) -> Result<(), Superseded> {
-        let failure = match self.read(&sources[0], snapshot) {
+        let read = match self.shared.is_developed(&sources[0]) {
+            true => self.swap_or_read(&sources[0], snapshot)?,
+            false => Some(self.read(&sources[0], snapshot, None)),
+        };
+        let Some(read) = read else { return Ok(()) };
+        let failure = match read {
             // The copy may mix two versions. The supervisor sees the change too, and begins anew.
             _ if Snapshot::of(&sources[0]) != snapshot => return self.await_change(),
             Ok(version) => match self.replace(version)? {
@@ -99,10 +111,10 @@ impl Job<'_> {
         if !is_repeat || !failure.detail.is_empty() {
             tracing::error!("{}", format!("{error}\n{}", failure.detail).trim_end());
         }
-        let is_developed = self.shared.is_developed(&sources[0]);
-        if !is_served && !is_developed {
+        let is_explained = self.shared.is_developed(&sources[0]) && sources[0].is_project;
+        if !is_served && !is_explained {
             let older = sources.iter().filter(|source| source.is_other_version_than(&sources[0]));
-            let older = older.filter_map(|source| self.read(source, Snapshot::of(source)).ok());
+            let older = older.filter_map(|source| self.read(source, Snapshot::of(source), None).ok());
             for version in displaced.into_iter().chain(older) {
                 self.make_room()?;
                 match self.launch(&version)? {
@@ -114,11 +126,9 @@ impl Job<'_> {
             }
         }
         let mut state = self.state()?;
-        state.apps.entry(self.name.to_owned()).or_default().error = Some(error.clone());
+        let app = state.apps.entry(self.name.to_owned()).or_default();
+        (app.error, app.explanation) = (Some(error.clone()), is_explained.then_some(failure));
         self.shared.conclude(&mut state, self.name, Err(error));
-        if is_developed {
-            self.shared.host.explain(&context_path(self.name), &failure);
-        }
         Ok(())
     }
 
@@ -138,18 +148,17 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn read(&self, source: &Source, snapshot: Snapshot) -> Result<Arc<Version>, Failure> {
-        let scratch = self.shared.is_developed(source).then(tempfile::tempdir).transpose();
-        let scratch = scratch.map_err(|error| Failure::plain(format!("cannot make a scratch folder: {error}")))?;
-        let (resolver, host) = (&self.shared.resolver, &*self.shared.host);
-        let parts = scratch
-            .as_ref()
-            .map(|classes| project::prepare(&source.path, classes.path(), resolver, host))
-            .transpose()?;
+    fn read(&self, source: &Source, snapshot: Snapshot, prepared: Option<Prepared>) -> Result<Arc<Version>, Failure> {
+        let lay_out = |project: &Prepared| {
+            let links = tempfile::tempdir_in(&self.shared.settings.dev_folder)?;
+            Ok((project.parts(&source.path, links.path())?, links))
+        };
+        let parts: io::Result<_> = prepared.as_ref().filter(|_| source.is_project).map(lay_out).transpose();
+        let parts = parts.map_err(|error| Failure::plain(format!("cannot gather the project's files: {error}")))?;
         let outcome = self.shared.reader.read(&Request {
             path: &source.path,
             format: source.format,
-            parts: parts.as_ref(),
+            parts: parts.as_ref().map(|(parts, _links)| parts),
             properties: &|name| self.shared.host.property(name),
             overrides: &self.settings.overrides,
             find_duplicates: false,
@@ -165,7 +174,8 @@ impl Job<'_> {
         };
         let warnings: Vec<String> = outcome.problems.iter().map(ToString::to_string).collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        Ok(Arc::new(Version { source: source.clone(), snapshot, app: Arc::new(app), files, warnings }))
+        let contents = Mutex::new(prepared.map(|prepared| prepared.contents).unwrap_or_default());
+        Ok(Arc::new(Version { source: source.clone(), snapshot, app: Arc::new(app), contents, files, warnings }))
     }
 
     /// Starts the version beside the old generation, or after it if the two cannot run together.
@@ -237,7 +247,11 @@ impl Job<'_> {
             app.attempt = Some(Attempt { id: self.id, starting: Some(deployment.clone()) });
             app.serving.as_ref().map(|old| old.generation.clone())
         };
-        let Err(failure) = deployment.generation.start(previous.as_deref()) else { return Ok(Ok(deployment)) };
+        let swappable = self.shared.is_developed(&version.source).then(|| &version.app.class_path[0]);
+        let started = swappable
+            .map_or(Ok(()), |classes| deployment.generation.allow_swaps(classes))
+            .and_then(|()| deployment.generation.start(previous.as_deref()));
+        let Err(failure) = started else { return Ok(Ok(deployment)) };
         let mut state = self.state()?;
         state.apps.entry(self.name.to_owned()).or_default().attempt = Some(Attempt { id: self.id, starting: None });
         self.shared.discard(&mut state, deployment);
@@ -252,6 +266,7 @@ impl Job<'_> {
         tracing::info!("{file} serves {}/ as generation {number}, after {time} ms", context_path(self.name));
         let app = state.apps.entry(self.name.to_owned()).or_default();
         app.error = error.clone();
+        self.rehearse(app, &new);
         if let Some(old) = app.serving.replace(new) {
             self.shared.retire(&mut state, old, self.shared.settings.grace, false);
         }

@@ -1,0 +1,37 @@
+//! The classes and resources of an app in development, by their names on the class path.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use serval_webapp::Stamp;
+use walkdir::WalkDir;
+
+pub(crate) type Contents = BTreeMap<String, Origin>;
+
+/// The file that an entry is read from.
+#[derive(Clone, PartialEq, Hash)]
+pub(crate) struct Origin {
+    pub path: PathBuf,
+    pub stamp: Stamp,
+}
+
+/// The files below a folder that may be absent, without the drafts and backups that editors leave.
+pub(crate) fn of(folder: &Path) -> Contents {
+    let is_draft = |name: &str| name.starts_with(['.', '#']) || name.ends_with('~');
+    let entries = WalkDir::new(folder).follow_links(true).into_iter().flatten();
+    let files = entries.filter(|it| it.file_type().is_file() && !is_draft(&it.file_name().to_string_lossy()));
+    let entry = |path: PathBuf| {
+        let name = path.strip_prefix(folder).ok()?.to_string_lossy().into_owned();
+        Some((name, Origin { stamp: Stamp::of(&path).ok()?, path }))
+    };
+    files.filter_map(|file| entry(file.into_path())).collect()
+}
+
+pub(crate) fn is_class(name: &str) -> bool {
+    name.ends_with(".class")
+}
+
+/// `None` if it is not a whole class file.
+pub(crate) fn parse(bytes: &[u8]) -> Option<serval_classfile::ClassFile> {
+    serval_classfile::parse(bytes, serval_classfile::Trust::UntrustedWithPreview).ok()
+}

@@ -1,0 +1,171 @@
+package swap;
+
+import jakarta.servlet.annotation.WebServlet;
+import jakarta.servlet.http.HttpServlet;
+import jakarta.servlet.http.HttpServletRequest;
+import jakarta.servlet.http.HttpServletResponse;
+import java.io.IOException;
+import java.lang.invoke.MethodHandle;
+import java.lang.invoke.MethodHandles;
+import java.lang.invoke.MethodType;
+import java.lang.reflect.Method;
+import java.util.UUID;
+import java.util.concurrent.CountDownLatch;
+import java.util.function.Supplier;
+
+/** Each path answers from one kind of code. Tests edit the strings, each of which appears once. */
+@WebServlet("/*")
+public class Shop extends HttpServlet {
+    private static final long serialVersionUID = 1;
+    private static final String STATICS = UUID.randomUUID().toString();
+    private static final CountDownLatch ENTERED = new CountDownLatch(1);
+    private static final CountDownLatch RELEASED = new CountDownLatch(1);
+    private static final MethodHandle HANDLE;
+    private static final Method REFLECTED;
+    private static Supplier<String> lazy;
+    private static Object kept;
+    private static volatile String ticked = "";
+
+    private String greeting;
+
+    static String early() {
+        return "early-1";
+    }
+
+    private static final Supplier<String> FIRST = () -> "first-1";
+    private static final Supplier<String> SECOND = () -> "second-1";
+
+    static {
+        try {
+            HANDLE = MethodHandles.lookup().findStatic(Shop.class, "plain", MethodType.methodType(String.class));
+            REFLECTED = Shop.class.getDeclaredMethod("plain");
+        } catch (ReflectiveOperationException impossible) {
+            throw new IllegalStateException(impossible);
+        }
+    }
+
+    interface Named {
+        default String name() {
+            return "default-1";
+        }
+    }
+
+    static class Base implements Named {
+        String describe() {
+            return "base-1";
+        }
+    }
+
+    static final class Derived extends Base {
+        @Override
+        String describe() {
+            return "derived-1 " + super.describe();
+        }
+    }
+
+    static final class Passing {
+        final String text = "passing-1";
+    }
+
+    static final class Kept {
+        final String text = label();
+
+        static String label() {
+            return "kept-1";
+        }
+    }
+
+    static final class Table {
+        static final String TEXT = fill();
+
+        static String fill() {
+            return "table-1";
+        }
+    }
+
+    static final class Late {
+        static String text() {
+            return "late-1";
+        }
+    }
+
+    @Override
+    public void init() {
+        greeting = "init-1";
+    }
+
+    static String plain() {
+        return "plain-1";
+    }
+
+    static String lazy() {
+        if (lazy == null) lazy = () -> "lazy-1";
+        return lazy.get();
+    }
+
+    static String local(String prefix) {
+        Supplier<String> made = () -> "local-1";
+        return made.get();
+    }
+
+    static String waiting() throws InterruptedException {
+        ENTERED.countDown();
+        RELEASED.await();
+        return "waiting-1 " + plain();
+    }
+
+    static String tick() {
+        return "tick-1";
+    }
+
+    static void loop() {
+        try {
+            for (int count = 0; ; count++) {
+                ticked = "loop-1 " + tick();
+                if (count > 50_000) Thread.sleep(1);
+            }
+        } catch (InterruptedException stopped) {
+            ticked = "";
+        }
+    }
+
+    String answer(String path) throws Throwable {
+        return switch (path) {
+            case "/statics" -> STATICS;
+            case "/plain" -> plain() + " " + (String) HANDLE.invokeExact() + " " + REFLECTED.invoke(null);
+            case "/early" -> early();
+            case "/lambdas" -> FIRST.get() + " " + SECOND.get();
+            case "/lazy" -> lazy();
+            case "/local" -> local("captured");
+            case "/virtual" -> ((Base) new Derived()).describe() + " " + ((Named) new Base()).name();
+            case "/passing" -> new Passing().text;
+            case "/kept" -> ((Kept) (kept == null ? kept = new Kept() : kept)).text;
+            case "/table" -> Table.TEXT;
+            case "/late" -> Late.text();
+            case "/init" -> greeting;
+            case "/price" -> Prices.CURRENCY + new Prices().rate + Prices.of(3);
+            case "/line" -> "line " + new Throwable().getStackTrace()[0].getLineNumber();
+            case "/waiting" -> waiting();
+            case "/entered" -> "waiting for " + ENTERED.getCount();
+            case "/release" -> {
+                RELEASED.countDown();
+                yield "released";
+            }
+            case "/start" -> {
+                new Thread(Shop::loop, "ticker").start();
+                yield "started";
+            }
+            case "/ticked" -> ticked;
+            default -> throw new IllegalArgumentException(path);
+        };
+    }
+
+    @Override
+    protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
+        try {
+            response.getWriter().print(answer(request.getPathInfo()));
+        } catch (Throwable failure) {
+            throw new IOException(failure);
+        }
+    }
+}
