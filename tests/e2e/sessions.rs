@@ -1,5 +1,7 @@
 //! Instances that share their sessions through Redis.
 
+use std::io::{Read, Write};
+use std::net::TcpStream;
 use std::sync::LazyLock;
 use std::thread;
 
@@ -107,6 +109,17 @@ fn concurrent_requests_lose_no_write() {
     ask(&a, cookie, "add:y/set:b:2/close/wait").ok();
     assert_eq!(ask(&b, cookie, "show").ok(), "{b=2, list=[y], map=new}");
     ask(&a, "", "release").ok();
+}
+
+#[test]
+fn asynchronous_requests_and_activation_listeners_write_too() {
+    let (_redis, a, b) = pair();
+    assert_eq!(ask(&a, "", "new").ok(), "true");
+    let cookie = &cookie_after(&a, "", "list/sleeper");
+    ask(&b, cookie, "flush/later:x").ok();
+    for server in [&a, &b] {
+        assert_eq!(ask(server, cookie, "new/show").ok(), "false{list=[x], sleeper=awake true, slept=yes}");
+    }
 }
 
 #[test]
@@ -236,6 +249,16 @@ fn while_the_store_is_down_or_hung_only_requests_that_need_it_fail() {
     is_refused(during(&server, cookie, "get:list/wait/end?catch", || redis.kill()));
     redis.start();
     check_recovery();
+
+    // A response that has begun is broken off, so that it cannot pass for a success.
+    let mut begun = TcpStream::connect(server.url.trim_start_matches("http://")).unwrap();
+    write!(begun, "GET /app/do/get:list/flush/wait/add:lost HTTP/1.1\r\nHost: a\r\nCookie: {cookie}\r\n\r\n").unwrap();
+    ask(&server, "", "meet").ok();
+    redis.kill();
+    ask(&server, "", "release").ok();
+    let mut text = String::new();
+    _ = begun.read_to_string(&mut text);
+    assert!(!text.ends_with("\r\n0\r\n\r\n"), "{text}");
     assert!(server.log().contains("failed, so requests that need it get 503") && server.log().contains("is back"));
 }
 

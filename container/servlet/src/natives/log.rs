@@ -15,8 +15,11 @@ pub const STANDARD_ERROR: &str = "System.err";
 /// A line that grows beyond this is logged as it is.
 const LONGEST_LINE: usize = 1 << 20;
 
-/// The lines that have not ended yet, by app and by whether the stream is `System.err`.
-static UNFINISHED: Mutex<BTreeMap<(Option<String>, bool), Vec<u8>>> = Mutex::new(BTreeMap::new());
+/// An app, and whether it writes to `System.err`.
+type Stream = (Option<String>, bool);
+
+/// The lines that have not ended yet.
+static UNFINISHED: Mutex<BTreeMap<Stream, Vec<u8>>> = Mutex::new(BTreeMap::new());
 
 pub(super) fn register(vm: &'static Vm, natives: &Class) {
     natives.add("log", "(ITT)V", |call| log(call, Some(&call.text(1)?), None));
@@ -80,7 +83,7 @@ pub fn finish_lines(app: &str) {
     lines.iter().for_each(|(stream, text)| print(stream, text));
 }
 
-fn print((app, is_error): &(Option<String>, bool), text: &[u8]) {
+fn print((app, is_error): &Stream, text: &[u8]) {
     let app = app.as_deref();
     for line in String::from_utf8_lossy(text).lines() {
         match is_error {

@@ -1,11 +1,13 @@
 package sessions;
 
+import jakarta.servlet.AsyncContext;
 import jakarta.servlet.annotation.WebListener;
 import jakarta.servlet.annotation.WebServlet;
 import jakarta.servlet.http.HttpServlet;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import jakarta.servlet.http.HttpSession;
+import jakarta.servlet.http.HttpSessionActivationListener;
 import jakarta.servlet.http.HttpSessionBindingEvent;
 import jakarta.servlet.http.HttpSessionBindingListener;
 import jakarta.servlet.http.HttpSessionEvent;
@@ -23,7 +25,7 @@ import java.util.TreeMap;
 import java.util.concurrent.Semaphore;
 
 /** Runs the steps in its path, such as {@code /do/set:a:1/show}, on the request's session. */
-@WebServlet({"/do/*", "/private/*"})
+@WebServlet(urlPatterns = {"/do/*", "/private/*"}, asyncSupported = true)
 public class Visits extends HttpServlet {
     private static final long serialVersionUID = 1;
     private static final Semaphore WAITING = new Semaphore(0);
@@ -56,6 +58,16 @@ public class Visits extends HttpServlet {
             case "map" -> request.getSession().setAttribute("map", new HashMap<>(1000));
             case "get" -> request.getSession().getAttribute(step[1]);
             case "ticket" -> request.getSession().setAttribute("ticket", new Ticket(step[1]));
+            case "sleeper" -> request.getSession().setAttribute("sleeper", new Sleeper());
+            case "new" -> response.getWriter().print(request.getSession().isNew());
+            case "flush" -> response.flushBuffer();
+            case "later" -> {
+                AsyncContext async = request.startAsync();
+                async.start(() -> {
+                    add(request.getSession(), step[1]);
+                    async.complete();
+                });
+            }
             case "timeout" -> request.getSession().setMaxInactiveInterval(Integer.parseInt(step[1]));
             case "rename" -> request.changeSessionId();
             case "end" -> request.getSession().invalidate();
@@ -91,6 +103,27 @@ public class Visits extends HttpServlet {
         @Override
         public void valueUnbound(HttpSessionBindingEvent event) {
             event.getSession().getServletContext().log("unbound " + name);
+        }
+    }
+
+    static class Sleeper implements Serializable, HttpSessionActivationListener {
+        private static final long serialVersionUID = 1;
+        private transient boolean isAwake = true;
+
+        @Override
+        public void sessionWillPassivate(HttpSessionEvent event) {
+            isAwake = false;
+            event.getSession().setAttribute("slept", "yes");
+        }
+
+        @Override
+        public void sessionDidActivate(HttpSessionEvent event) {
+            isAwake = true;
+        }
+
+        @Override
+        public String toString() {
+            return "awake " + isAwake;
         }
     }
 

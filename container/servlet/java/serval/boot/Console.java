@@ -4,7 +4,7 @@ import java.io.PrintStream;
 import java.nio.charset.StandardCharsets;
 import java.util.Objects;
 
-/** {@code System.out} or {@code System.err}: each line goes to the server's log, in the name of the app that wrote it. */
+/** {@code System.out} or {@code System.err}: each line goes to the log, in the name of the app that wrote it. */
 final class Console extends PrintStream {
     private final boolean isError;
 

@@ -5,7 +5,7 @@ import java.io.IOException;
 import java.nio.charset.StandardCharsets;
 import java.util.logging.LogManager;
 
-/** Configures {@code java.util.logging}, which makes an instance when it is first used. Until then it stays unloaded. */
+/** Configures {@code java.util.logging}, which makes an instance at its first use and stays unloaded until then. */
 public final class LogSetup {
     private static final String CONFIGURATION = """
             handlers = serval.boot.LogHandler

@@ -21,6 +21,9 @@ final class SharedSession extends Session {
     /** An unused copy is kept this long, so that unchanged attributes need not be fetched and deserialized again. */
     private static final long KEPT_NANOS = 30_000_000_000L;
 
+    /** An activation listener may edit the session during every save. */
+    private static final int MOST_SAVES = 4;
+
     private static final long SECOND = 1_000_000_000L;
 
     final String key;
@@ -45,6 +48,7 @@ final class SharedSession extends Session {
         super(owner, null, 0, 0);
         this.owner = owner;
         this.key = key;
+        isNew = false;
         values = new SharedValues(this, owner.log);
     }
 
@@ -53,6 +57,7 @@ final class SharedSession extends Session {
         Store.Reply reply = owner.store.ask("create", key, newId(), timeout, LEASE_SECONDS, owner.limit);
         if (reply == null) return false;
         apply(reply);
+        isNew = true;
         countRequest();
         return true;
     }
@@ -171,11 +176,11 @@ final class SharedSession extends Session {
     private void finishUse(boolean touch, int leaseSeconds) {
         boolean isCounted = true;
         try {
-            while (isCounted) {
+            for (int round = 1; isCounted; round++) {
                 save(touch, leaseSeconds);
                 synchronized (lock) {
                     // Another thread may have made an edit meanwhile, and counts on the last user to save it.
-                    if (users == 1 && isEdited()) continue;
+                    if (users == 1 && isEdited() && round < MOST_SAVES) continue;
                     if (--users == 0) values.recall();
                     isCounted = false;
                 }

@@ -56,6 +56,8 @@ public final class SharedSessions extends Sessions implements Runnable {
         if (!session.enter(id)) return null;
         SharedSession earlier = copies.putIfAbsent(session.key, session);
         if (earlier == null || earlier == session) return session;
+        // Another request has made a copy at the same time.
+        session.leave(0);
         return enter(id);
     }
 
