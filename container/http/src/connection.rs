@@ -1,7 +1,7 @@
 //! Serves one connection: the choice of protocol, and the steps that every request goes through.
 
 use std::convert::Infallible;
-use std::future::Future;
+use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
 use std::pin::Pin;
@@ -24,6 +24,7 @@ use tokio_rustls::TlsAcceptor;
 use crate::access_log::Entry;
 use crate::http1::Http1;
 use crate::reactor::Desk;
+use crate::replay::Replay;
 use crate::server::Shared;
 use crate::socket::{Activity, Socket};
 use crate::supervision::supervise;
@@ -63,7 +64,7 @@ impl Connection {
 
 /// Serves the connection until it ends, times out, or has finished its requests after `closing` changed.
 pub(crate) async fn serve(
-    stream: std::net::TcpStream,
+    (stream, peer): (std::net::TcpStream, SocketAddr),
     permit: OwnedSemaphorePermit,
     tls: Option<TlsAcceptor>,
     server: Arc<Shared>,
@@ -72,9 +73,8 @@ pub(crate) async fn serve(
 ) -> io::Result<()> {
     static LAST_ID: AtomicU64 = AtomicU64::new(0);
     let stream = TcpStream::from_std(stream)?;
-    stream.set_nodelay(true)?;
     let canonical = |address: SocketAddr| SocketAddr::new(address.ip().to_canonical(), address.port());
-    let (peer, local) = (canonical(stream.peer_addr()?), canonical(stream.local_addr()?));
+    let (peer, local) = (canonical(peer), canonical(stream.local_addr()?));
     let patience = server.settings.limits.idle_timeout.0;
     let mut connection = Connection {
         id: LAST_ID.fetch_add(1, Relaxed) + 1,
@@ -88,7 +88,7 @@ pub(crate) async fn serve(
         server,
         activity: Arc::default(),
     };
-    let mut socket = Socket::new(stream, permit, connection.activity.clone());
+    let socket = Socket::new(stream, permit, connection.activity.clone());
     // A client that has just connected is about to send a request, even if the server is closing.
     let closed = async {
         let _ = closing.clone().changed().await;
@@ -101,18 +101,21 @@ pub(crate) async fn serve(
         };
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         connection.tls = Some(TlsSession::of(stream.get_ref().1));
-        Box::pin(speak(stream, is_http2, Arc::new(connection), &mut closing)).await;
+        Box::pin(speak(Replay::new(stream), is_http2, Arc::new(connection), &mut closing)).await;
     } else {
-        let is_http2 = tokio::select! {
-            is_http2 = timeout(patience, socket.speaks_http2()) => is_http2??,
+        let mut stream = Replay::new(socket);
+        tokio::select! {
+            biased;
+            opened = timeout(patience, poll_fn(|context| stream.poll_readable(context))) => opened??,
             () = closed => return Ok(()),
-        };
-        speak(socket, is_http2, Arc::new(connection), &mut closing).await;
+        }
+        let is_http2 = stream.unread().starts_with(b"PRI ");
+        speak(stream, is_http2, Arc::new(connection), &mut closing).await;
     }
     Ok(())
 }
 
-async fn speak<S>(stream: S, is_http2: bool, connection: Arc<Connection>, closing: &mut watch::Receiver<()>)
+async fn speak<S>(stream: Replay<S>, is_http2: bool, connection: Arc<Connection>, closing: &mut watch::Receiver<()>)
 where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {

@@ -35,8 +35,8 @@ enum Stage<S> {
 }
 
 impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Http1<S> {
-    pub fn new(stream: S, connection: Arc<Connection>) -> Http1<S> {
-        Http1 { stage: Stage::Resting(Replay::new(stream)), connection, is_winding_down: false, progress: 0 }
+    pub fn new(stream: Replay<S>, connection: Arc<Connection>) -> Http1<S> {
+        Http1 { stage: Stage::Resting(stream), connection, is_winding_down: false, progress: 0 }
     }
 
     /// Ends the connection after the request in flight, if there is one.

@@ -18,6 +18,10 @@ impl<S: AsyncRead + Unpin> Replay<S> {
         Replay { stream, unread: Bytes::new() }
     }
 
+    pub fn unread(&self) -> &[u8] {
+        &self.unread
+    }
+
     pub fn put_back(&mut self, bytes: &[u8]) {
         if !bytes.is_empty() {
             self.unread = [bytes, &self.unread].concat().into();
@@ -47,7 +51,12 @@ impl<S: AsyncRead + Unpin> AsyncRead for Replay<S> {
             return Pin::new(&mut self.stream).poll_read(context, buffer);
         }
         let count = self.unread.len().min(buffer.remaining());
-        buffer.put_slice(&self.unread.split_to(count));
+        let mut piece = std::mem::take(&mut self.unread);
+        // An empty remainder would keep the allocation.
+        if count < piece.len() {
+            self.unread = piece.split_off(count);
+        }
+        buffer.put_slice(&piece);
         Poll::Ready(Ok(()))
     }
 }

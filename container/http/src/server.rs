@@ -1,13 +1,16 @@
 //! The listeners, and the event loops that their connections are spread over.
 
 use std::io;
-use std::net::SocketAddr;
+use std::net::{SocketAddr, TcpListener, TcpStream};
 use std::num::NonZero;
 use std::path::Path;
 use std::sync::{Arc, mpsc};
 use std::time::Duration;
 
-use tokio::net::{TcpListener, TcpSocket};
+use rustix::net::{SocketFlags, acceptfrom_with};
+use tokio::io::Interest;
+use tokio::io::unix::AsyncFd;
+use tokio::net::TcpSocket;
 use tokio::runtime::Handle;
 use tokio::sync::{Semaphore, watch};
 
@@ -62,7 +65,7 @@ impl Server {
         let places = Arc::new(Semaphore::new(settings.limits.connections.0 as usize));
         for (listener, certificates) in [(plain, None)].into_iter().chain(secure.map(|secure| (secure, certificates))) {
             let acceptor = Acceptor {
-                listener,
+                listener: watch_for_clients(listener)?,
                 certificates,
                 shared: shared.clone(),
                 places: places.clone(),
@@ -106,13 +109,22 @@ fn listen(address: SocketAddr) -> io::Result<TcpListener> {
         let socket = if address.is_ipv4() { TcpSocket::new_v4() } else { TcpSocket::new_v6() }?;
         socket.set_reuseaddr(true)?;
         socket.bind(address)?;
-        socket.listen(BACKLOG)
+        // Accepted sockets inherit this.
+        socket.set_nodelay(true)?;
+        socket.listen(BACKLOG)?.into_std()
     };
     open().map_err(|error| io::Error::new(error.kind(), format!("cannot listen on {address}: {error}")))
 }
 
+#[expect(unsafe_code)]
+fn watch_for_clients(listener: TcpListener) -> io::Result<AsyncFd<TcpListener>> {
+    // SAFETY: the listener owns its descriptor, and is only ever lent out immutably.
+    Ok(unsafe { AsyncFd::register(listener) }?)
+}
+
 struct Acceptor {
-    listener: TcpListener,
+    /// Not tokio's listener, which would register each socket with this event loop before it moves to its own.
+    listener: AsyncFd<TcpListener>,
     certificates: Option<Certificates>,
     shared: Arc<Shared>,
     places: Arc<Semaphore>,
@@ -138,12 +150,16 @@ impl Acceptor {
 
     async fn accept(&mut self, turn: usize) -> io::Result<()> {
         let permit = self.places.clone().acquire_owned().await.map_err(io::Error::other)?;
-        let stream = self.listener.accept().await?.0.into_std()?;
+        let accept =
+            |listener: &TcpListener| Ok(acceptfrom_with(listener, SocketFlags::NONBLOCK | SocketFlags::CLOEXEC)?);
+        let (socket, peer) = self.listener.async_io(Interest::READABLE, accept).await?;
+        let peer = SocketAddr::try_from(peer.ok_or(io::ErrorKind::NotConnected)?)?;
+        let stream = TcpStream::from(socket);
         let tls = self.certificates.as_mut().map(Certificates::acceptor);
         let (shared, closing) = (self.shared.clone(), self.closing.clone());
         let (runtime, desk) = self.runtimes[turn % self.runtimes.len()].clone();
         runtime.spawn(async move {
-            if let Err(error) = connection::serve(stream, permit, tls, shared, desk, closing).await {
+            if let Err(error) = connection::serve((stream, peer), permit, tls, shared, desk, closing).await {
                 tracing::debug!("a connection ended before its first request: {error}");
             }
         });

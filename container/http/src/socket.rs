@@ -68,13 +68,6 @@ impl Socket {
         Socket { open: Some((stream, permit)), activity, input_ended: false }
     }
 
-    /// Whether the client opens with the preface of HTTP/2.
-    pub async fn speaks_http2(&mut self) -> io::Result<bool> {
-        let mut start = [0; 4];
-        self.stream().peek(&mut start).await?;
-        Ok(start == *b"PRI ")
-    }
-
     fn stream(&mut self) -> Pin<&mut TcpStream> {
         Pin::new(&mut self.open.as_mut().expect("the socket is open until it is dropped").0)
     }
