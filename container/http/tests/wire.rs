@@ -7,6 +7,7 @@ use std::sync::{Arc, Barrier, mpsc};
 use std::time::{Duration, Instant};
 
 use bytes::Bytes;
+use serval_http::files::{self, Piece};
 use serval_http::{App, Exchange, Pool, Reply, Request, Response, Router, Server, Settings};
 use tokio_rustls::rustls::{self, ClientConfig, ClientConnection, RootCertStore, StreamOwned};
 
@@ -224,6 +225,21 @@ fn asks_for_a_body_only_when_the_handler_reads_it() {
     read_until(&mut stream, b"100 Continue\r\n\r\n");
     stream.write_all(b"body").unwrap();
     read_until(&mut stream, b"body");
+}
+
+#[test]
+fn sends_a_large_file_whole_and_breaks_off_one_that_has_shrunk() {
+    let mut random = fastrand::Rng::with_seed(3);
+    let content: Vec<u8> = std::iter::repeat_with(|| random.u8(..)).take(3_000_001).collect();
+    let mut file = tempfile::tempfile().unwrap();
+    file.write_all(&content).unwrap();
+    let handler = move |path: &str, exchange: &Exchange| {
+        let range = Piece::Range(7..path[1..].parse().unwrap());
+        exchange.respond(Response::new(files::body(file.try_clone().unwrap(), vec![range])));
+    };
+    let (server, _) = start("", app(handler));
+    assert!(read_bytes(connect(server.address(), "GET /3000001 HTTP/1.0\r\n\r\n")).ends_with(&content[7..]));
+    assert!(!read_bytes(connect(server.address(), &closing("/3000002"))).ends_with(b"\r\n0\r\n\r\n"));
 }
 
 #[test]
