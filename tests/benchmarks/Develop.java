@@ -78,9 +78,10 @@ final class Develop extends Server {
         String cookie = signIn();
         new Page("/notes/", mark(), cookie).fetch(port);
         Thread.sleep(FIRST_PAUSE_MILLIS);
+        int inSource = version;
         Path classFile = project.resolve("target/classes/notes/NotesController.class");
         figures.note("Spring Boot: class file saved, ms", Figures.median(ROUNDS, () -> save(classFile, "/notes/", cookie)));
-        version = 100;
+        version = inSource;
         figures.note("Spring Boot: first source saved, ms", save(source, "/notes/", cookie));
         figures.note("Spring Boot: source saved, ms", Figures.median(ROUNDS, () -> save(source, "/notes/", cookie)));
         expectSwapsOnly();

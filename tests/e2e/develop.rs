@@ -44,6 +44,15 @@ fn a_new_project_follows_every_save() {
     next_page("HomeServlet.java: error: the file is not in UTF-8");
     fs::rename(server.path("backup"), server.path(source)).unwrap();
     next_page("Gr\u{fc}essech shop").ok();
+    for (file, text, answer) in [
+        ("page.jsp", "<%= 1 + 1 %>", "2"),
+        ("page.jsp", "<%= 1 + 2 %>", "3"),
+        ("style.css", "p {}", "p {}"),
+        ("style.css", "b {}", "b {}"),
+    ] {
+        server.write(&format!("webapps/shop/src/main/webapp/{file}"), text);
+        assert_eq!(server.get(&format!("/shop/{file}")).ok(), answer);
+    }
     assert!(!server.log().contains("new generation"));
 
     assert_eq!(server.admin("DELETE", "/api/apps/shop", b"").status, 422, "sources are never deleted");

@@ -17,7 +17,6 @@ pub(crate) struct Origin {
 
 /// The files below a folder that may be absent, without the drafts and backups that editors leave.
 pub(crate) fn of(folder: &Path) -> Contents {
-    let is_draft = |name: &str| name.starts_with(['.', '#']) || name.ends_with('~');
     let entries = WalkDir::new(folder).follow_links(true).into_iter().flatten();
     let files = entries.filter(|it| it.file_type().is_file() && !is_draft(&it.file_name().to_string_lossy()));
     let entry = |path: PathBuf| {
@@ -25,6 +24,11 @@ pub(crate) fn of(folder: &Path) -> Contents {
         Some((name, Origin { stamp: Stamp::of(&path).ok()?, path }))
     };
     files.filter_map(|file| entry(file.into_path())).collect()
+}
+
+fn is_draft(name: &str) -> bool {
+    ["#", ".#", "._", ".goutputstream-"].iter().any(|start| name.starts_with(start))
+        || ["~", ".swp", ".swo", ".swx", ".kate-swp", ".tmp", "___", ".DS_Store"].iter().any(|end| name.ends_with(end))
 }
 
 pub(crate) fn is_class(name: &str) -> bool {

@@ -9,10 +9,13 @@ use crate::natives::{as_object, object};
 use crate::{Engine, Error, Generation};
 
 const BRIDGE: &str = "serval/container/Bridge";
+const SPRING_SINGLETONS: &str = "org/springframework/beans/factory/support/DefaultSingletonBeanRegistry";
 
-const SET_UP_METHODS: [(&str, &str, &str); 2] = [
+const SET_UP_METHODS: [(&str, &str, &str); 3] = [
     (BRIDGE, "start", "while the app started"),
     ("serval/container/ServletHolder", "instance", "while a servlet was initialized"),
+    // A lazy one is made during a request.
+    (SPRING_SINGLETONS, "getSingleton", "while Spring made a singleton"),
 ];
 
 impl Engine {

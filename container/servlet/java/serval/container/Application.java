@@ -128,6 +128,8 @@ public final class Application {
         }
         supply("default", Components.DEFAULT_SERVLET, "/");
         supply("jsp", Components.JSP_SERVLET, "*.jsp", "*.jspx");
+        // By default Jasper looks at a page's source only every few seconds.
+        if (dev) servlets.get("jsp").setInitParameter("modificationTestInterval", "0");
         for (Node group : descriptor.get("jsp").items("property_groups")) {
             for (String pattern : group.texts("url_patterns")) mapper.addReplaceable(pattern, servlets.get("jsp"));
         }

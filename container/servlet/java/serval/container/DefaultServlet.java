@@ -102,7 +102,7 @@ public final class DefaultServlet extends GenericServlet {
                 && own.exchange.isPlain
                 && own.exchange.match.servlet == getServletConfig()) {
             String path = own.head.path();
-            if (app.security.ignores(path, own.exchange.match.path)) {
+            if (!app.dev && app.security.ignores(path, own.exchange.match.path)) {
                 Native.cacheFile(app.generation, path, file.getPath(), type);
             }
         }
