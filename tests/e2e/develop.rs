@@ -98,3 +98,46 @@ fn saves_and_the_builds_classes_take_turns() {
     fs::remove_file(server.path(source)).unwrap();
     assert_eq!(server.get("/app/hot").status, 404, "the class of a deleted source is not served");
 }
+
+#[test]
+fn a_change_of_declarations_reaches_every_source_that_depends_on_it() {
+    let mut server = Server::new();
+    let file = |name: &str| format!("webapps/app/src/main/java/app/{name}.java");
+    let save = |server: &Server, name: &str, text: &str| server.write(&file(name), format!("package app; {text}"));
+    let page = "import jakarta.servlet.http.*; import java.util.*;
+        @jakarta.servlet.annotation.WebServlet(\"/\") public class Page extends HttpServlet {
+            protected void doGet(HttpServletRequest request, HttpServletResponse response) throws java.io.IOException {
+                response.getWriter().print(Middle.SIZE + \" \" + Middle.next().kind(1) + \" \" + Objects.hash());
+            }
+        }";
+    save(&server, "Page", page);
+    save(
+        &server,
+        "Middle",
+        "class Middle { static final int SIZE = Far.SIZE; static Far next() { return new Far(); } }",
+    );
+    save(&server, "Far", "class Far { static final int SIZE = 1; String kind(long it) { return \"long\"; } }");
+    save(&server, "Apart", "class Apart {}");
+    server.start(&["--dev"]);
+    let expect = |text: &str, logged: &str| {
+        let (page, log) = (server.get("/app/").text, server.log());
+        assert!(page.contains(text), "{page}");
+        assert!(log.lines().rfind(|line| line.contains(" sources in ")).unwrap().contains(logged), "{log}");
+    };
+    expect("1 long 1", "compiled 4 of 4");
+    server.edit(&file("Far"), "SIZE = 1;", "SIZE = 2; String kind(int it) { return \"int\"; }");
+    expect("2 int 1", "compiled 3 of 4");
+
+    let shadow = "class Objects { static int hash() { return 7; } }";
+    save(&server, "Objects", shadow);
+    expect("2 int 7", "compiled 2 of 5");
+    fs::remove_file(server.path(&file("Objects"))).unwrap();
+    expect("2 int 1", "compiled 1 of 4");
+    save(&server, "Apart", &format!("class Apart {{}} {shadow}"));
+    expect("2 int 7", "compiled 4 of 4");
+
+    fs::rename(server.path(&file("Far")), server.path("Far.java")).unwrap();
+    expect("Middle.java:1: error: cannot find symbol", "");
+    fs::rename(server.path("Far.java"), server.path(&file("Far"))).unwrap();
+    expect("2 int 7", "compiled 3 of 4");
+}

@@ -92,7 +92,7 @@ fn other_changes_start_a_new_generation() {
         (PRICES, ("final class", "class Extra {}\nfinal class"), ("/price", "USD 7 int"), "swap/Extra.class is new"),
         (PRICES, ("class Extra {}\n", ""), ("/price", "USD 7 int"), "swap/Extra.class was removed"),
         // Another class has this value compiled in, though no declaration shows it.
-        (PRICES, ("rate = 7", "rate = 8"), ("/price", "USD 8 int"), "compiled 3 of 3 sources"),
+        (PRICES, ("rate = 7", "rate = 8"), ("/price", "USD 8 int"), "compiled 2 of 3 sources"),
     ] {
         server.get(&format!("/shop{}", answer.0)).ok();
         check(&server, file, edit, answer, reason);

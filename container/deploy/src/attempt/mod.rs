@@ -2,7 +2,6 @@
 
 mod develop;
 
-use std::io;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
@@ -149,16 +148,11 @@ impl Job<'_> {
     }
 
     fn read(&self, source: &Source, snapshot: Snapshot, prepared: Option<Prepared>) -> Result<Arc<Version>, Failure> {
-        let lay_out = |project: &Prepared| {
-            let links = tempfile::tempdir_in(&self.shared.settings.dev_folder)?;
-            Ok((project.parts(&source.path, links.path())?, links))
-        };
-        let parts: io::Result<_> = prepared.as_ref().filter(|_| source.is_project).map(lay_out).transpose();
-        let parts = parts.map_err(|error| Failure::plain(format!("cannot gather the project's files: {error}")))?;
+        let parts = prepared.as_ref().filter(|_| source.is_project).map(|project| project.parts(&source.path));
         let outcome = self.shared.reader.read(&Request {
             path: &source.path,
             format: source.format,
-            parts: parts.as_ref().map(|(parts, _links)| parts),
+            parts: parts.as_ref(),
             properties: &|name| self.shared.host.property(name),
             overrides: &self.settings.overrides,
             find_duplicates: false,

@@ -1,23 +1,21 @@
 //! Serval's own classes of a project, kept up to date with as little compiling as is certain to be right.
 //!
 //! The edited sources are compiled alone, against the classes of the others. That result stands if it declares just what
-//! the earlier classes did, since nothing else can reach another file's class. Otherwise all sources are compiled.
+//! the earlier classes did, since nothing else can reach another file's class. Otherwise their
+//! [dependents] are compiled with them. If that cannot be told, or a processor writes files, all sources are.
 
 use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
+use std::io;
 use std::path::{Path, PathBuf};
-use std::time::{Duration, Instant};
-use std::{fs, io};
+use std::time::Instant;
 
 use serval_classfile::{ClassFile, Fate, FieldInfo, compare, flags};
 use serval_webapp::Stamp;
-use tempfile::TempDir;
 
+use super::dependents;
+use super::output::{BySource, Output};
 use crate::contents::{self, Contents, is_class};
 use crate::host::{Failure, Host};
-
-/// The compiler is much faster once the VM has compiled it in turn.
-const REHEARSALS: usize = 12;
-const REHEARSAL_TIME: Duration = Duration::from_secs(5);
 
 pub(super) struct Compilation {
     output: Output,
@@ -40,18 +38,29 @@ impl Compilation {
     pub fn is_of(&self, sources: &Contents) -> bool {
         self.sources == *sources
     }
+
+    /// Deletes the classes of these sources, which then count as never compiled.
+    fn withdraw(&mut self, sources: &[&String], classes: &BySource) -> io::Result<()> {
+        sources.iter().for_each(|source| _ = self.sources.remove(*source));
+        self.output.remove(sources.iter().filter_map(|source| classes.get(*source)).flatten())
+    }
+
+    /// Adds the classes that were lacking for it to be up to date with `sources`.
+    fn complete(&mut self, output: Output, sources: &Contents) -> io::Result<()> {
+        self.output.absorb(output).map(|()| self.sources.clone_from(sources))
+    }
 }
 
 impl Job<'_> {
-    /// Gives the classes. Without a `last` compilation it can start from `built`: the build's files, and the sources that
-    /// they are up to date with.
+    /// Gives the classes. Without a `last` compilation it can start from `built`: the build's files, and the versions of
+    /// the sources that they were made from.
     pub fn run(
         &self,
         last: &mut Option<Compilation>,
         built: Option<(&Contents, Contents)>,
     ) -> Result<Contents, Failure> {
         let (began, inputs) = (Instant::now(), self.inputs());
-        let built = built.filter(|(_, current)| last.is_none() && !current.is_empty());
+        let built = built.filter(|(_, sources)| last.is_none() && !sources.is_empty());
         let is_borrowed = built.is_some();
         if let Some((files, sources)) = built {
             *last = Output::copy_of(files, self.work).ok().map(|output| Compilation { output, sources, inputs });
@@ -86,48 +95,83 @@ impl Job<'_> {
         BuildHasherDefault::<DefaultHasher>::default().hash_one((jars, classes, self.generated))
     }
 
-    /// Compiles the edited sources, and counts them. `None` if that is not enough.
+    /// Compiles as few sources as will do, and counts them. `None` if all have to be compiled.
     fn update(&self, last: &mut Compilation) -> Result<Option<usize>, Failure> {
         if last.is_of(self.sources) {
             return Ok(Some(0));
         }
         let edited = self.sources.iter().filter(|(name, source)| last.sources.get(*name) != Some(source));
-        let (names, paths): (Vec<&String>, Vec<PathBuf>) = edited.map(|(name, it)| (name, it.path.clone())).unzip();
-        let has_lost_one = last.sources.keys().any(|name| !self.sources.contains_key(name));
-        if has_lost_one || names.len() == self.sources.len() || last.output.is_processed() {
+        let edited: Vec<&String> = edited.map(|(name, _)| name).collect();
+        if edited.len() == self.sources.len() || last.output.is_processed() {
             return Ok(None);
         }
-        let folder = last.output.classes();
-        let class_path = [std::slice::from_ref(&folder), &self.class_path].concat();
-        let output = Output::compile(self.host, self.work, &paths, &class_path)?;
-        let (old, new) = (classes_from(&folder, &names), classes_from(&output.classes(), &names));
-        if output.is_processed() || new.len() != contents::of(&output.classes()).len() || !declare_alike(&old, &new) {
-            return Ok(None);
+        if last.sources.keys().eq(self.sources.keys()) && self.update_bodies(last, &edited)? {
+            return Ok(Some(edited.len()));
         }
-        let file = |folder: &Path, class: &ClassFile| folder.join(format!("{}.class", class.name));
-        let replace = || -> io::Result<()> {
-            old.iter().try_for_each(|class| fs::remove_file(file(&folder, class)))?;
-            new.iter().try_for_each(|class| fs::rename(file(&output.classes(), class), file(&folder, class)))
+        self.update_dependents(last, edited)
+    }
+
+    /// False if the edited sources now declare something else.
+    fn update_bodies(&self, last: &mut Compilation, edited: &[&String]) -> Result<bool, Failure> {
+        let output = self.compile_beside(last, edited.iter().copied())?;
+        let is_near = |package: &Path| edited.iter().any(|source| Path::new(source).parent() == Some(package));
+        let Some((mut old, new)) = last.output.by_source(is_near).zip(output.by_source(|_| true)) else {
+            return Ok(false);
         };
-        // Whatever a failure leaves is compiled again.
-        last.sources.clear();
-        Ok(replace().ok().map(|()| {
-            last.sources.clone_from(self.sources);
-            names.len()
-        }))
+        old.retain(|source, _| edited.contains(&source));
+        let are_alike = old.keys().eq(new.keys()) && old.values().zip(new.values()).all(|it| declare_alike(it.0, it.1));
+        Ok(are_alike
+            && !output.is_processed()
+            && last.withdraw(edited, &old).is_ok()
+            && last.complete(output, self.sources).is_ok())
+    }
+
+    fn update_dependents(&self, last: &mut Compilation, edited: Vec<&String>) -> Result<Option<usize>, Failure> {
+        let is_explained = |old: &BySource| old.keys().all(|source| last.sources.contains_key(source));
+        let Some(old) = last.output.by_source(|_| true).filter(is_explained) else { return Ok(None) };
+        let deleted: Vec<String> = last.sources.keys().filter(|it| !self.sources.contains_key(*it)).cloned().collect();
+        let changed = edited.into_iter().chain(&deleted).collect();
+        let Some(reached) = dependents::of(changed, self.sources, |source| top_level_names(source, &old)) else {
+            return Ok(None);
+        };
+        let reached = Vec::from_iter(reached);
+        // Their old classes must not stand in for one that is gone.
+        if !self.generated.is_empty() || last.withdraw(&reached, &old).is_err() {
+            return Ok(None);
+        }
+        let output = self.compile_beside(last, reached.iter().copied())?;
+        // The users of any other name have not been looked for.
+        let is_foreseen = |new: BySource| {
+            new.keys().all(|source| {
+                let foreseen = top_level_names(source, &old);
+                reached.contains(&source) && top_level_names(source, &new).iter().all(|name| foreseen.contains(name))
+            })
+        };
+        let is_done = output.by_source(|_| true).is_some_and(is_foreseen)
+            && !output.is_processed()
+            && last.complete(output, self.sources).is_ok();
+        Ok(is_done.then_some(reached.len() - deleted.len()))
+    }
+
+    fn compile_beside<'a>(
+        &self,
+        last: &Compilation,
+        names: impl Iterator<Item = &'a String>,
+    ) -> Result<Output, Failure> {
+        let paths: Vec<PathBuf> = names.filter_map(|name| self.sources.get(name)).map(|it| it.path.clone()).collect();
+        let class_path = [&[last.output.classes()], &self.class_path[..]].concat();
+        Output::compile(self.host, self.work, &paths, &class_path)
     }
 }
 
-/// The classes in `folder` that were compiled from these sources, by name.
-fn classes_from(folder: &Path, sources: &[&String]) -> Vec<ClassFile> {
-    let is_beside = |name: &str| sources.iter().any(|source| Path::new(source).parent() == Path::new(name).parent());
-    let near = contents::of(folder).into_iter().filter(|(name, _)| is_class(name) && is_beside(name));
-    let read = |(name, origin): (String, contents::Origin)| {
-        let class = contents::parse(&fs::read(origin.path).ok()?)?;
-        let source = Path::new(&name).with_file_name(class.source_file.as_ref()?.to_string());
-        sources.iter().any(|wanted| Path::new(wanted) == source).then_some(class)
+/// The simple names of the classes that a source has, or by its own name will have.
+fn top_level_names(source: &str, classes: &BySource) -> Vec<String> {
+    let simple = |name: &str| name.rsplit('/').next().unwrap_or_default().to_owned();
+    let is_top_level = |class: &&ClassFile| {
+        class.inner_classes.iter().all(|entry| *class.pool.class_text(entry.inner) != class.name[..])
     };
-    near.filter_map(read).collect()
+    let own = classes.get(source).into_iter().flatten().filter(is_top_level).map(|class| class.name.to_string());
+    own.chain([source.trim_end_matches(".java").to_owned()]).map(|name| simple(&name)).collect()
 }
 
 /// Whether no other source could compile differently against one set of classes than against the other.
@@ -146,69 +190,4 @@ fn declare_alike(old: &[ClassFile], new: &[ClassFile]) -> bool {
     };
     let (old, new) = (old.iter().filter(has_name), new.iter().filter(has_name));
     old.clone().count() == new.clone().count() && old.zip(new).all(is_alike)
-}
-
-/// What one run of the compiler wrote. It is deleted when this is dropped.
-struct Output(TempDir);
-
-impl Output {
-    fn new(work: &Path) -> io::Result<Output> {
-        let output = Output(tempfile::tempdir_in(work)?);
-        [output.classes(), output.generated()].iter().try_for_each(fs::create_dir).map(|()| output)
-    }
-
-    fn classes(&self) -> PathBuf {
-        self.0.path().join("classes")
-    }
-
-    fn generated(&self) -> PathBuf {
-        self.0.path().join("generated")
-    }
-
-    fn copy_of(files: &Contents, work: &Path) -> io::Result<Output> {
-        let output = Output::new(work)?;
-        for (name, origin) in files.iter().filter(|(name, _)| is_class(name)) {
-            let copy = output.classes().join(name);
-            copy.parent().map_or(Ok(()), fs::create_dir_all)?;
-            fs::copy(&origin.path, copy)?;
-        }
-        Ok(output)
-    }
-
-    fn compile(host: &dyn Host, work: &Path, sources: &[PathBuf], class_path: &[PathBuf]) -> Result<Output, Failure> {
-        let output = Output::new(work).map_err(|error| Failure::plain(format!("cannot make a folder: {error}")))?;
-        if !sources.is_empty() {
-            host.compile(sources, class_path, &output.classes(), &output.generated())?;
-        }
-        Ok(output)
-    }
-
-    /// Whether an annotation processor has written a file, which may depend on any source.
-    fn is_processed(&self) -> bool {
-        contents::of(self.0.path()).keys().any(|name| !is_class(name))
-    }
-}
-
-/// Compiling for its own sake, so that the first save is as quick as the later ones.
-pub(crate) struct Rehearsal {
-    source: PathBuf,
-    class_path: Vec<PathBuf>,
-}
-
-impl Rehearsal {
-    /// Takes the source that was saved last, which is the likeliest to be saved next.
-    pub(super) fn of(sources: &Contents, class_path: Vec<PathBuf>) -> Option<Rehearsal> {
-        let latest = sources.values().max_by_key(|source| source.stamp.modified())?;
-        Some(Rehearsal { source: latest.path.clone(), class_path })
-    }
-
-    /// `classes` holds those of the other sources.
-    pub fn run(mut self, host: &dyn Host, work: &Path, classes: PathBuf, is_idle: impl Fn() -> bool) {
-        let began = Instant::now();
-        self.class_path.insert(0, classes);
-        for _ in (0..REHEARSALS).take_while(|_| began.elapsed() < REHEARSAL_TIME && is_idle()) {
-            // A failure is reported when it matters.
-            let _ = Output::compile(host, work, std::slice::from_ref(&self.source), &self.class_path);
-        }
-    }
 }

@@ -5,16 +5,18 @@
 
 mod compilation;
 mod dependencies;
+mod dependents;
+mod output;
+mod rehearsal;
 
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::time::SystemTime;
-use std::{fs, io};
 
 use compilation::Compilation;
-pub(crate) use compilation::Rehearsal;
 pub(crate) use dependencies::BUILD_FILES;
 use dependencies::Resolver;
+pub(crate) use rehearsal::Rehearsal;
 use serval_webapp::Parts;
 
 use crate::contents::{self, Contents, Origin, is_class};
@@ -90,9 +92,7 @@ impl Workspace {
                 || class_of(name).is_some_and(|class| class.stamp.modified() >= saved(source, since))
         };
         let has_leftover = self.known_sources.iter().any(|it| !sources.contains_key(it) && class_of(it).is_some());
-        let mut current = sources.clone();
-        current.retain(|name, source| is_built(name, source));
-        let is_from_build = current.len() == sources.len() && !has_leftover;
+        let is_from_build = sources.iter().all(|(name, source)| is_built(name, source)) && !has_leftover;
         let (generated, from_processors): (Contents, Contents) = (GENERATED_SOURCES.iter())
             .flat_map(|folder| java_files(&project.join(folder)))
             .partition(|(name, _)| !PROCESSORS_FOLDERS.iter().any(|folder| name.starts_with(folder)));
@@ -105,7 +105,10 @@ impl Workspace {
             let class_path = outputs.chain([project.join(RESOURCES)]).chain(dependencies.compile).collect();
             let job = compilation::Job { host, work, sources: &sources, generated: &generated, class_path };
             let can_build_on = from_processors.is_empty() && !has_foreign_sources && !has_leftover;
-            let own = job.run(&mut self.compilation, can_build_on.then_some((&built, current)))?;
+            // An outdated class stands for the earlier version of its source.
+            let version = |name, source| if is_built(name, source) { Some(source) } else { class_of(name) };
+            let versions = sources.iter().filter_map(|(name, it)| Some((name.clone(), version(name, it)?.clone())));
+            let own = job.run(&mut self.compilation, can_build_on.then(|| (&built, versions.collect())))?;
             built.retain(|name, _| has_foreign_sources || !is_class(name));
             built.extend(own);
         }
@@ -120,15 +123,10 @@ impl Workspace {
 }
 
 impl Prepared {
-    /// Lays the project out for reading, with a link in `classes` for each class and resource.
-    pub fn parts(&self, project: &Path, classes: &Path) -> io::Result<Parts> {
-        for (name, origin) in &self.contents {
-            let link = classes.join(name);
-            fs::create_dir_all(link.parent().unwrap_or(classes))?;
-            std::os::unix::fs::symlink(std::path::absolute(&origin.path)?, link)?;
-        }
+    pub fn parts(&self, project: &Path) -> Parts {
+        let classes = self.contents.iter().map(|(name, origin)| (name.clone(), origin.path.clone())).collect();
         let sources = [SOURCES].into_iter().chain(FOREIGN_SOURCES).map(|folder| project.join(folder)).collect();
-        Ok(Parts { web: project.join(WEB), classes: classes.to_owned(), jars: self.jars.clone(), sources })
+        Parts { web: project.join(WEB), classes, jars: self.jars.clone(), sources }
     }
 }
 

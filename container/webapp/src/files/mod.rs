@@ -66,7 +66,8 @@ pub fn is_project(folder: &Path) -> bool {
 pub struct Parts {
     /// Static files and descriptors. It may be absent.
     pub web: PathBuf,
-    pub classes: PathBuf,
+    /// Each class and resource: its name on the class path, and its file.
+    pub classes: Vec<(String, PathBuf)>,
     pub jars: Vec<PathBuf>,
     /// The folders that error pages quote from.
     pub sources: Vec<PathBuf>,
@@ -126,7 +127,10 @@ pub(crate) fn unpack(store: &Store, apps_folder: &Path, request: &Request) -> Re
             let root = path.canonicalize().map_err(failed)?;
             let jars = jars_in(&root.join(LIB)).map_err(|error| Place::file(LIB).fatal(error))?;
             let jars: Vec<PathBuf> = jars.iter().map(|name| root.join(LIB).join(name)).collect();
-            (root.clone(), job.folder(&root.join(CLASSES), &jars)?)
+            let classes = files_below(&root.join(CLASSES)).map_err(|error| Place::file(CLASSES).fatal(error))?;
+            let classes: Vec<_> =
+                classes.into_iter().map(|name| (name.clone(), root.join(CLASSES).join(name))).collect();
+            (root.clone(), job.folder(&classes, &jars)?)
         }
         (Format::Jar, _) => {
             let (libraries, context_xml) = job.jar(path)?;
@@ -189,12 +193,12 @@ impl Job<'_> {
         Ok((libraries, context_xml.map(|entry| jar.read(entry)).transpose()?))
     }
 
-    fn folder(&self, classes: &Path, jars: &[PathBuf]) -> Result<Vec<Library>, Problem> {
+    fn folder(&self, classes: &[(String, PathBuf)], jars: &[PathBuf]) -> Result<Vec<Library>, Problem> {
         let copy_classes = || -> io::Result<()> {
-            for name in files_below(classes)? {
-                let target = self.copy.join(CLASSES).join(&name);
+            for (name, file) in classes {
+                let target = self.copy.join(CLASSES).join(name);
                 fs::create_dir_all(target.parent().unwrap_or(self.copy))?;
-                fs::copy(classes.join(name), target)?;
+                fs::copy(file, target)?;
             }
             fs::create_dir_all(self.copy.join(LIB))
         };
