@@ -79,7 +79,9 @@ fn saves_and_the_builds_classes_take_turns() {
     let sources = files("swap");
     server.write(source, sources.get("swap/Hot.java"));
     server.write(other, sources.get("swap/Prices.java"));
-    classes.clone().and(compile("swap/swap/Prices.java")).write(&server, "webapps/app/target/classes");
+    server.write("webapps/app/src/main/resources/build.txt", "@version@");
+    let classes = classes.and(compile("swap/swap/Prices.java")).with("build.txt", "1.0");
+    classes.write(&server, "webapps/app/target/classes");
     server.start(&["--dev"]);
     assert_eq!(server.get("/app/hot").ok(), "[version-0]");
 
@@ -90,10 +92,10 @@ fn saves_and_the_builds_classes_take_turns() {
     classes.with_version(2).write(&server, "webapps/app/target/classes");
     server.await_text("/app/hot", "[version-2]");
     fs::remove_dir_all(server.path("webapps/app/target")).unwrap();
-    assert_eq!(server.get("/app/hot").ok(), "[version-1]");
+    assert_eq!(server.get("/app/hot").ok(), "[version-2]", "a clean changes nothing");
     assert!(!server.log().contains("new generation"));
 
-    classes.and(compile("swap/swap/Prices.java")).write(&server, "webapps/app/target/classes");
+    classes.write(&server, "webapps/app/target/classes");
     server.await_text("/app/hot", "[version-0]");
     fs::remove_file(server.path(source)).unwrap();
     assert_eq!(server.get("/app/hot").status, 404, "the class of a deleted source is not served");

@@ -1,6 +1,7 @@
 //! The classes and resources of an app in development, by their names on the class path.
 
 use std::collections::BTreeMap;
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use std::path::{Path, PathBuf};
 
 use serval_webapp::Stamp;
@@ -32,7 +33,12 @@ fn is_draft(name: &str) -> bool {
 }
 
 pub(crate) fn is_class(name: &str) -> bool {
-    name.ends_with(".class")
+    name.ends_with(".class") && !name.ends_with("module-info.class")
+}
+
+/// Stands for listings, so that they need not be kept.
+pub(crate) fn digest(listings: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(listings)
 }
 
 /// `None` if it is not a whole class file.

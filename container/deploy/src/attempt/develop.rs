@@ -24,9 +24,11 @@ impl Job<'_> {
     ) -> Result<Option<Result<Arc<Version>, Failure>>, Superseded> {
         let workspace = self.state()?.apps[self.name].workspace.clone();
         let mut workspace = workspace.lock();
-        drop(self.state()?);
+        let serving = self.swappable()?;
+        let lasting = serving.as_ref().filter(|serving| serving.version.snapshot.outline == snapshot.outline);
+        let running = lasting.map(|serving| serving.version.contents.lock().clone());
         let prepared = match source.is_project {
-            true => workspace.prepare(&source.path, &self.shared.settings.dev_folder, &*self.shared.host),
+            true => workspace.prepare(&source.path, &self.shared.settings.dev_folder, &*self.shared.host, running),
             false => {
                 let contents = contents::of(&source.path.join("WEB-INF/classes"));
                 Ok(Prepared { contents, is_from_build: true, jars: Vec::new() })
@@ -36,13 +38,13 @@ impl Job<'_> {
             Ok(prepared) => prepared,
             Err(failure) => return Ok(Some(Err(failure))),
         };
-        if let Some(serving) = self.swappable()? {
-            let changes = Changes::find(&serving, &prepared.contents);
+        if let Some(serving) = &serving {
+            let changes = Changes::find(serving, &prepared.contents);
             if Snapshot::of(source) != snapshot {
                 return self.await_change().map(|()| None);
             }
             let reason = match changes {
-                _ if serving.version.snapshot.outline != snapshot.outline => {
+                _ if lasting.is_none() => {
                     "a descriptor, a jar, a build file or the folder itself has changed".to_owned()
                 }
                 Err(error) => format!("a file cannot be read: {error}"),
@@ -52,7 +54,7 @@ impl Job<'_> {
                         return Ok(Some(Err(Failure::plain(format!("the build has not finished: {sign}")))));
                     }
                     match changes.swap() {
-                        Ok(done) if self.conclude_swap(&serving, done.as_deref())? => return Ok(None),
+                        Ok(done) if self.conclude_swap(serving, done.as_deref())? => return Ok(None),
                         Ok(_) => "a reload was asked for".to_owned(),
                         Err(reason) => reason,
                     }

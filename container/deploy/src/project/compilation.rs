@@ -4,7 +4,6 @@
 //! the earlier classes did, since nothing else can reach another file's class. Otherwise their
 //! [dependents] are compiled with them. If that cannot be told, or a processor writes files, all sources are.
 
-use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Instant;
@@ -92,7 +91,7 @@ impl Job<'_> {
         let (jars, folders): (Vec<_>, Vec<_>) = self.class_path.iter().partition(|entry| entry.is_file());
         let jars: Vec<_> = jars.into_iter().map(|jar| (jar, Stamp::of(jar).ok())).collect();
         let classes: Vec<_> = folders.into_iter().map(|folder| classes_in(folder)).collect();
-        BuildHasherDefault::<DefaultHasher>::default().hash_one((jars, classes, self.generated))
+        contents::digest((jars, classes, self.generated))
     }
 
     /// Compiles as few sources as will do, and counts them. `None` if all have to be compiled.
