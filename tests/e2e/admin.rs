@@ -134,13 +134,14 @@ fn the_heap_tells_its_spaces_and_pauses() {
 }
 
 #[test]
-fn threads_are_listed_with_their_app() {
+fn threads_are_listed_with_their_app_and_deadlocks() {
     let server = serving();
-    server.get("/app/probe/litter").ok();
-    let threads = || rows(&server.api("GET", "/api/threads?format=json"), &["name", "app", "state", "stack"]);
-    let stray = poll(|| threads().into_iter().find(|thread| thread.starts_with("stray app WAITING"))).unwrap();
-    assert!(stray.contains("at probe.Probe.lambda$litter$"), "{stray}");
-    assert!(threads().iter().any(|thread| thread.starts_with("Reference Handler null ")));
+    server.get("/app/probe/deadlock").ok();
+    let fields = ["name", "app", "deadlocked", "state", "stack"];
+    let threads = || rows(&server.api("GET", "/api/threads?format=json"), &fields);
+    let stuck = poll(|| threads().into_iter().find(|thread| thread.starts_with("stuck-0 app true BLOCKED"))).unwrap();
+    assert!(stuck.contains("at probe.Probe.lambda$deadlock$") && stuck.contains("- waiting to lock"), "{stuck}");
+    assert!(threads().iter().any(|thread| thread.starts_with("Reference Handler null false ")));
 }
 
 #[test]

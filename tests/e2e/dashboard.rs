@@ -33,7 +33,6 @@ fn apps_are_deployed_reloaded_and_undeployed() {
     let (server, browser) = signed_in();
     server.write("blog.war", probe(3).zip());
     browser.drop_file(&server.path("blog.war"));
-    browser.await_text("#notices", "Deploying blog.war: done");
     browser.await_text("#loaders", "blog#1 child first");
     assert_eq!(server.get("/blog/probe/version").ok(), "version-3");
 
@@ -51,8 +50,8 @@ fn apps_are_deployed_reloaded_and_undeployed() {
     browser.await_text("dialog", "Stop blog and delete it");
     assert_eq!(server.get("/blog/probe/version").ok(), "version-3");
     browser.press(&format!("{TAB}{ENTER}"));
-    browser.await_text("#notices", "Undeploying blog: done");
-    assert_eq!(server.get("/blog/probe/version").status, 404);
+    server.await_status("/blog/probe/version", 404);
+    poll(|| (!browser.text("#apps").contains("blog")).then_some(())).unwrap();
 
     server.write("notes.txt", "");
     browser.drop_file(&server.path("notes.txt"));

@@ -1,7 +1,7 @@
 // The apps, their leaks, and deploying.
 
 import { countObjectsOf } from "./memory.js";
-import { act, agree } from "./notices.js";
+import { act, ask } from "./notices.js";
 import { badge, button, count, element, fill, find, link, size, table } from "./page.js";
 import { appPath, call } from "./server.js";
 
@@ -45,10 +45,8 @@ function describeLeak({ app, generation, path, cure, held }) {
 
 const reload = (name) => act(`Reloading ${name}`, () => call("POST", `${appPath(name)}/reload`));
 
-async function undeploy(name) {
-  if (await agree(`Stop ${name} and delete it from webapps?`, "Undeploy")) {
-    await act(`Undeploying ${name}`, () => call("DELETE", appPath(name)));
-  }
+function undeploy(name) {
+  ask(`Stop ${name} and delete it from webapps?`, "Undeploy", () => act(`Undeploying ${name}`, () => call("DELETE", appPath(name))));
 }
 
 async function deploy(files) {

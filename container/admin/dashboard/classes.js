@@ -38,7 +38,7 @@ function listClasses() {
   present(find("#class-list"), async () => {
     const all = await classes;
     const empty = all.length === 0 ? "This loader has defined no class yet." : `None of its ${count(all.length)} classes matches.`;
-    return table(columns, all.filter((it) => matches(filter, it.name, it.source)), { empty });
+    return table(columns, all.filter((it) => matches(filter, it.name, it.source)), { empty, isFiltered: true });
   });
 }
 

@@ -1,6 +1,6 @@
 // The heap's spaces and pauses, class histograms, and heap dumps.
 
-import { act, agree, present } from "./notices.js";
+import { act, ask, present } from "./notices.js";
 import { bar, count, duration, element, fill, find, matches, offer, size, table } from "./page.js";
 import { appPath, call, download } from "./server.js";
 
@@ -49,7 +49,7 @@ async function describeHistogram() {
   return [
     element("p.summary", {}, `${holder} holds ${size(bytes)} in ${count(instances)} objects of ${count(classes.length)} classes.`),
     element("div.scrolls", { tabindex: 0, role: "group", "aria-label": "Classes" },
-      table(columns, classes.filter((it) => matches(filter, it.name, it.loader_name)), { empty: "No class matches." })),
+      table(columns, classes.filter((it) => matches(filter, it.name, it.loader_name)), { empty: "No class matches.", isFiltered: true })),
   ];
 }
 
@@ -61,8 +61,6 @@ app.form.onsubmit = (event) => {
 };
 filter.oninput = () => histogram && present(find("#histogram"), describeHistogram);
 find("#collect").onclick = () => act("Collecting", () => call("POST", "api/gc"));
-find("#dump").onclick = async () => {
-  if (await agree("All apps pause while the dump is written. It holds every secret that is in their memory.", "Dump the heap")) {
-    await act("Dumping the heap", (progress) => download("POST", "api/heap/dump", "heap.hprof", progress));
-  }
-};
+find("#dump").onclick = () =>
+  ask("All apps pause while the dump is written. It holds every secret that is in their memory.", "Dump the heap", () =>
+    act("Dumping the heap", (progress) => download("POST", "api/heap/dump", "heap.hprof", progress)));

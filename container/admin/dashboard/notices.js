@@ -28,9 +28,9 @@ export async function present(place, work) {
   fill(place, shown);
 }
 
-export function agree(question, verb) {
-  const dialog = find("dialog");
-  [find("#question").textContent, find("#agree").textContent, dialog.returnValue] = [question, verb, ""];
-  dialog.showModal();
-  return new Promise((resolve) => (dialog.onclose = () => resolve(dialog.returnValue === "yes")));
+/** Runs `action` if the user agrees. */
+export function ask(question, verb, action) {
+  find("#question").textContent = question;
+  Object.assign(find("#agree"), { textContent: verb, onclick: action });
+  find("dialog").showModal();
 }

@@ -51,18 +51,19 @@ function update(old, fresh) {
 /**
  * A column is [title, classes, function from an item to its cell's content]. Narrow screens leave out those of the class
  * "optional". `key` tells items apart from one update to the next, and `remarks` gives what goes under an item's row.
+ * A long list is cut short if the user has a filter for it.
  */
-export function table(columns, items, { key = (_, index) => index, remarks = () => [], empty }) {
+export function table(columns, items, { key = (_, index) => index, remarks = () => [], empty, isFiltered }) {
   if (items.length === 0) return element("p.empty", {}, empty);
   const body = (item, index) =>
     element("tbody", { key: `row ${key(item, index)}` },
       element("tr", {}, columns.map(([title, classes, cell]) => element(`td${classes}`, { "data-title": title }, cell(item)))),
       present(remarks(item)).map((remark) => element("tr", {}, element("td.remark", { colspan: columns.length }, remark))));
-  const more = items.length - MOST_ROWS;
+  const more = isFiltered ? Math.max(0, items.length - MOST_ROWS) : 0;
   return element("table", {},
     element("thead", {}, element("tr", {}, columns.map(([title, classes]) => element(`th${classes}`, { scope: "col" }, title)))),
-    items.slice(0, MOST_ROWS).map(body),
-    more > 0 && element("caption.quiet", {}, `and ${count(more)} more`));
+    items.slice(0, items.length - more).map(body),
+    more > 0 && element("caption.quiet", {}, `and ${count(more)} more, which the filter finds`));
 }
 
 export const button = (label, description, onclick) => element("button", { "aria-label": description, onclick }, label);

@@ -37,6 +37,8 @@ impl Download {
             {
                 piece.reserve(PIECE_BYTES);
             }
+            // Closing a large file that has no name frees its blocks, which would hold up the probes.
+            tokio::task::spawn_blocking(move || drop(file));
         });
         Ok(Download { pieces, length })
     }

@@ -135,6 +135,7 @@ public class Probe extends HttpServlet {
             case "/slot" -> out.print(slot(query));
             case "/print" -> print();
             case "/exit" -> System.exit(3);
+            case "/deadlock" -> deadlock();
             case "/litter" -> litter();
             case "/register" -> register();
             default -> response.sendError(404);
@@ -191,6 +192,21 @@ public class Probe extends HttpServlet {
             return unloaded.getMessage();
         } catch (ReflectiveOperationException e) {
             throw new IOException(e);
+        }
+    }
+
+    private static void deadlock() {
+        Object[] locks = {new Object(), new Object()};
+        java.util.concurrent.Phaser bothHoldOne = new java.util.concurrent.Phaser(2);
+        for (int own : new int[] {0, 1}) {
+            new Thread(() -> {
+                synchronized (locks[own]) {
+                    bothHoldOne.arriveAndAwaitAdvance();
+                    synchronized (locks[1 - own]) {
+                        throw new AssertionError("the other thread holds this lock for good");
+                    }
+                }
+            }, "stuck-" + own).start();
         }
     }
 
