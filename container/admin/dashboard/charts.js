@@ -6,6 +6,7 @@ const [SHORTEST_MS, LONGEST_MS] = [30_000, 300_000];
 const [WIDTH, HEIGHT] = [300, 80];
 
 let samples = [];
+let pauses = [];
 
 /** `rates` has each app's requests and errors a second. */
 export function show({ heap, apps, rates }) {
@@ -28,7 +29,9 @@ export function show({ heap, apps, rates }) {
     legend: { used: `young ${size(young)}`, old: `old ${size(now.old)}` },
   });
 
-  const pauses = heap.pauses.filter((pause) => pause.ended_ms > now.time - span);
+  // A busy server remembers its pauses for less time than the chart shows.
+  const forgotten = pauses.filter((pause) => pause.ended_ms < heap.pauses[0]?.ended_ms);
+  pauses = [...forgotten, ...heap.pauses].filter((pause) => pause.ended_ms > now.time - span);
   const longest = Math.max(0, ...pauses.map((pause) => pause.seconds));
   const kinds = ["minor", "full", "inspection"].map((kind) => [kind, pauses.filter((pause) => pause.kind === kind)]);
   const strokes = (some, y) => some.map((pause) => `M${x(pause.ended_ms)},${HEIGHT}V${Math.min(y(pause.seconds), HEIGHT - 2)}`);
@@ -36,7 +39,7 @@ export function show({ heap, apps, rates }) {
     most: longest || 0.001,
     label: duration,
     shapes: (y) => kinds.map(([kind, some]) => element(`path.strokes.${kind}`, { d: strokes(some, y).join("") })),
-    legend: Object.fromEntries(kinds.map(([kind, some]) => [kind, `${some.length} ${kind}`])),
+    legend: Object.fromEntries(kinds.map(([kind, some]) => [kind, `${count(some.length)} ${kind}`])),
   });
 
   const rate = (number) => count(number < 10 ? Math.round(number * 10) / 10 : Math.round(number));
