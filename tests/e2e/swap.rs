@@ -4,7 +4,7 @@
 
 use std::fs;
 
-use crate::apps::{Files, compile, files};
+use crate::apps::{compile, files};
 use crate::harness::poll;
 use crate::server::Server;
 
@@ -105,7 +105,7 @@ fn other_changes_start_a_new_generation() {
 
 #[test]
 fn running_frames_finish_on_the_old_body_but_call_the_new_ones() {
-    let server = project(&[]);
+    let server = project(&["-verbose:inline"]);
     std::thread::scope(|scope| {
         let waiting = scope.spawn(|| server.get("/shop/waiting").ok());
         server.await_text("/shop/entered", "waiting for 0");
@@ -117,6 +117,7 @@ fn running_frames_finish_on_the_old_body_but_call_the_new_ones() {
 
     server.get("/shop/start").ok();
     server.await_text("/shop/ticked", "loop-1 tick-1");
+    assert!(poll(|| server.log().contains("swap.Shop.tick: inlined").then_some(())).is_some());
     check(&server, SHOP, ("tick-1", "tick-2"), ("/early", "early-1"), "into generation 1,");
     server.await_text("/shop/ticked", "loop-1 tick-2");
     let reason = "the thread \"ticker\" stays in a loop of swap.Shop.loop";
@@ -124,7 +125,8 @@ fn running_frames_finish_on_the_old_body_but_call_the_new_ones() {
 }
 
 /// Two apps start with the same classes, which they share. One has them all swapped, again and again.
-fn swap_hot_methods(classes: Files, options: &[&str], versions: u8) {
+fn swap_hot_methods(options: &[&str], versions: u8) {
+    let classes = compile("swap/swap/Hot.java");
     let mut server = Server::new();
     // The classes of the one change in a single step, as a link to their folder does.
     let stage = |server: &Server, version: u8| {
@@ -157,12 +159,13 @@ fn swap_hot_methods(classes: Files, options: &[&str], versions: u8) {
 
 #[test]
 fn compiled_and_inlined_methods_are_swapped_under_load() {
-    swap_hot_methods(compile("swap/swap/Hot.java"), &[], 5);
+    swap_hot_methods(&[], 5);
+    swap_hot_methods(&["-Xcomp"], 2);
 }
 
 #[test]
 fn swaps_bear_the_collectors_stress_mode() {
-    swap_hot_methods(compile("swap/swap/Hot.java"), &["-XX:+StressGC"], 2);
+    swap_hot_methods(&["-XX:+StressGC"], 2);
 }
 
 #[test]
@@ -186,4 +189,19 @@ fn a_build_that_is_still_writing_is_not_served() {
     server.write(&file("Hot$One"), next.get("swap/Hot$One.class"));
     assert_eq!(server.get("/app/hot").ok(), "[version-1]");
     assert_eq!(server.await_app("app", |app| app["error"].is_null())["generation"], 1);
+}
+
+#[test]
+fn a_body_that_the_verifier_rejects_never_runs() {
+    let (mut server, classes) = (Server::new(), compile("swap/swap/Hot.java"));
+    classes.write(&server, "webapps/app/WEB-INF/classes");
+    server.start(&["--dev"]);
+    server.get("/app/hot").ok();
+    // The three bytes of code that load the string and return it now return it as an int.
+    let mut class = classes.get("swap/Hot$One.class");
+    let at = class.windows(7).position(|code| matches!(code, [0, 0, 0, 3, 0x12, _, 0xb0])).unwrap();
+    class[at + 6] = 0xac;
+    server.write("webapps/app/WEB-INF/classes/swap/Hot$One.class", class);
+    assert!(server.get("/app/hot").text.contains("java.lang.VerifyError"));
+    assert!(server.log().contains("since swap.Hot$One is rejected: java.lang.VerifyError"));
 }

@@ -122,7 +122,7 @@ public class Shop extends HttpServlet {
         try {
             for (int count = 0; ; count++) {
                 ticked = "loop-1 " + tick();
-                if (count > 50_000) Thread.sleep(1);
+                if (count % 2000 == 0) Thread.sleep(1);
             }
         } catch (InterruptedException stopped) {
             ticked = "";
