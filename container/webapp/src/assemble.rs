@@ -177,7 +177,8 @@ fn matching<'a>(types: &[String], scanned: &[&'a Library], index: &Index<'a>, hi
     let descendants = hierarchy.descendants(types);
     let classes = scanned.iter().flat_map(|library| library.contents.classes.iter());
     let classes = classes.filter(|class| {
-        (descendants.contains(class.name.as_str()) || class.annotations.iter().any(|it| types.contains(it)))
+        (descendants.contains(class.name.as_str())
+            || class.annotations.iter().any(|it| types.iter().any(|wanted| wanted == it)))
             && index.get(&class.name).is_some_and(|(visible, _)| std::ptr::eq(visible, *class))
     });
     classes.map(|class| class.name.clone()).collect()

@@ -1,6 +1,6 @@
 //! What the index keeps of one class file.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use serde::{Deserialize, Serialize};
 use serval_classfile::{Constant, ElementValue, LATEST_VERSION, PoolIndex, Trust, descriptor};
@@ -13,13 +13,26 @@ pub(crate) struct ClassSummary {
     /// The class file's major version.
     pub version: u16,
     /// The superclass, unless it is `Object`, and the interfaces.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub supertypes: Vec<String>,
+    pub supertypes: Names,
     /// The types of the annotations on the class, its fields and its methods.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub annotations: Vec<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    pub web_annotations: Vec<Annotation>,
+    pub annotations: Names,
+    pub web_annotations: Box<[Annotation]>,
+}
+
+/// Names of classes in one allocation, since a large app has hundreds of thousands. Each ends in a `;`, which no name has.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Names(Box<str>);
+
+impl Names {
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.split_terminator(';')
+    }
+}
+
+impl FromIterator<String> for Names {
+    fn from_iter<I: IntoIterator<Item = String>>(names: I) -> Names {
+        Names(names.into_iter().map(|name| name + ";").collect())
+    }
 }
 
 /// An annotation from the Servlet API's `annotation` package.
@@ -48,26 +61,19 @@ impl ClassSummary {
         let on_methods = class.methods.iter().filter_map(|method| method.attributes().annotations());
         let attributes = class.attributes().annotations().into_iter().chain(on_fields).chain(on_methods);
         let types = attributes.flat_map(|attribute| serval_classfile::annotation_types(pool, attribute));
-        let mut annotations: Vec<String> = types.map(|name| descriptor::java_name(&name)).collect();
-        annotations.sort();
-        annotations.dedup();
-        let on_class = class
-            .attributes()
-            .annotations()
-            .into_iter()
-            .filter_map(|it| serval_classfile::read_annotations(pool, it))
-            .flatten();
+        let annotations: BTreeSet<String> = types.map(|name| descriptor::java_name(&name)).collect();
+        let on_class = class.attributes().annotations().and_then(|it| serval_classfile::read_annotations(pool, it));
         let supertypes = class.super_name.iter().chain(&class.interfaces).filter(|name| **name != "java/lang/Object");
         let summary = ClassSummary {
             name: descriptor::binary_name(&class.name),
             version,
             supertypes: supertypes.map(|name| descriptor::binary_name(name)).collect(),
-            annotations,
-            web_annotations: on_class.filter_map(|annotation| Annotation::of(&annotation)).collect(),
+            annotations: annotations.into_iter().collect(),
+            web_annotations: on_class.iter().flatten().filter_map(Annotation::of).collect(),
         };
         let classes =
             (1..pool.len() as u16).map(PoolIndex).filter(|&it| matches!(pool.get(it), Some(Constant::Class(_))));
-        let names = classes.map(|index| pool.class_text(index)).chain(summary.annotations.iter().map(String::as_bytes));
+        let names = classes.map(|index| pool.class_text(index)).chain(summary.annotations.iter().map(str::as_bytes));
         let uses = names.filter_map(namespace_of).collect();
         Ok((summary, uses))
     }

@@ -1,6 +1,8 @@
 //! Questions about an app's classes, answered from their summaries.
 
-use std::collections::{BTreeMap, HashMap, HashSet};
+use std::collections::{BTreeMap, HashSet};
+
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::class_summary::ClassSummary;
 use crate::files::Library;
@@ -18,7 +20,7 @@ const API_SUPERTYPES: [(&str, &str); 7] = [
 
 /// The classes that an app can load from its own class path and from `lib/`.
 pub(crate) struct Index<'a> {
-    classes: HashMap<&'a str, (&'a ClassSummary, &'a Library)>,
+    classes: FxHashMap<&'a str, (&'a ClassSummary, &'a Library)>,
 }
 
 /// Classes that one jar or folder hides in another.
@@ -33,8 +35,11 @@ impl<'a> Index<'a> {
     pub fn new(own: &'a [Library], common: &'a [Library]) -> Self {
         let all =
             own.iter().chain(common).flat_map(|library| library.contents.classes.iter().map(move |it| (it, library)));
+        let mut classes = FxHashMap::default();
+        classes.reserve(own.iter().chain(common).map(|library| library.contents.classes.len()).sum());
         // Backwards, so that the first on the class path stays.
-        Index { classes: all.rev().map(|found| (found.0.name.as_str(), found)).collect() }
+        classes.extend(all.rev().map(|found| (found.0.name.as_str(), found)));
+        Index { classes }
     }
 
     pub fn get(&self, name: &str) -> Option<(&'a ClassSummary, &'a Library)> {
@@ -52,7 +57,7 @@ impl<'a> Index<'a> {
     pub fn has_supertype(&self, name: &'a str, test: impl Fn(&str) -> bool) -> bool {
         let (mut waiting, mut seen) = (vec![name], HashSet::new());
         while let Some(next) = waiting.pop() {
-            for supertype in self.get(next).iter().flat_map(|(class, _)| &class.supertypes) {
+            for supertype in self.get(next).iter().flat_map(|(class, _)| class.supertypes.iter()) {
                 if test(supertype) {
                     return true;
                 } else if seen.insert(supertype) {
@@ -64,7 +69,7 @@ impl<'a> Index<'a> {
     }
 
     pub fn hierarchy(&self) -> Hierarchy<'a> {
-        let mut subtypes: HashMap<&str, Vec<&str>> = HashMap::new();
+        let mut subtypes: FxHashMap<&str, Vec<&str>> = FxHashMap::default();
         for (&name, (class, _)) in &self.classes {
             class.supertypes.iter().for_each(|supertype| subtypes.entry(supertype).or_default().push(name));
         }
@@ -74,13 +79,13 @@ impl<'a> Index<'a> {
 
 /// The direct subtypes of each type.
 pub(crate) struct Hierarchy<'a> {
-    subtypes: HashMap<&'a str, Vec<&'a str>>,
+    subtypes: FxHashMap<&'a str, Vec<&'a str>>,
 }
 
 impl<'a> Hierarchy<'a> {
     /// The classes that extend or implement one of `types`, however distantly.
-    pub fn descendants(&self, types: &[String]) -> HashSet<&'a str> {
-        let (mut waiting, mut found) = (types.to_vec(), HashSet::new());
+    pub fn descendants(&self, types: &[String]) -> FxHashSet<&'a str> {
+        let (mut waiting, mut found) = (types.to_vec(), FxHashSet::default());
         while let Some(next) = waiting.pop() {
             for &subtype in self.subtypes.get(next.as_str()).into_iter().flatten() {
                 if found.insert(subtype) {
@@ -97,7 +102,7 @@ impl<'a> Hierarchy<'a> {
 }
 
 pub(crate) fn duplicates(libraries: &[Library]) -> Vec<Duplicate> {
-    let mut winners: HashMap<&str, usize> = HashMap::new();
+    let mut winners: FxHashMap<&str, usize> = FxHashMap::default();
     let mut hidden: BTreeMap<(usize, usize), Vec<String>> = BTreeMap::new();
     for (position, library) in libraries.iter().enumerate() {
         for class in &library.contents.classes {

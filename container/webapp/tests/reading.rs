@@ -259,7 +259,7 @@ fn a_jar_is_unpacked_once_and_kept_while_it_is_used() {
     assert!(!first.class_path[1].exists() && second.class_path[1].exists());
     assert!(second.document_roots[1].join("marker").exists());
 
-    std::fs::write(second.document_roots[1].with_file_name("index.json"), "{\"clas").unwrap();
+    std::fs::write(second.document_roots[1].with_file_name("index"), "damaged beyond its digest").unwrap();
     drop(bench.accept(&[("WEB-INF/lib/a.jar", &jar)]));
     assert!(!marker.exists() && second.document_roots[1].join("a.css").exists(), "a damaged item is built again");
     drop(second_files);

@@ -36,7 +36,7 @@ impl Ref {
     }
 
     #[inline]
-    pub(crate) const fn is_young(self) -> bool {
+    pub const fn is_young(self) -> bool {
         self.0 >= Ref::from_address(EDEN_START).0
     }
 

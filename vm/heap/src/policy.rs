@@ -42,7 +42,7 @@ const LONG_PAUSE: Duration = Duration::from_millis(5);
 /// The share of the time that full collections may take before the old space gets more headroom.
 const FULL_OVERHEAD: f64 = 0.03;
 /// A program is idle when it has allocated less than `BUSY_BYTES` in `IDLE_TIME`.
-const IDLE_TIME: Duration = Duration::from_secs(3);
+const IDLE_TIME: Duration = Duration::from_secs(2);
 const BUSY_BYTES: usize = MB;
 /// A soft reference outlives its last use by this long for each free megabyte, as on HotSpot.
 const SOFT_MILLISECONDS_PER_MB: i64 = 1000;

@@ -4,13 +4,13 @@
 //! is built again.
 
 use std::collections::HashMap;
-use std::fs::{self, File};
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
+use std::{fs, io};
 
 use parking_lot::Mutex;
+use serval_classfile::digest;
 
 use super::archive::{Archive, ArchiveLimits, Entry};
 use super::library::{Contents, Library};
@@ -18,9 +18,10 @@ use super::{Budget, Stamp};
 use crate::problem::{Place, Problem};
 
 /// Part of every key. Raise it when a scan or a translation would give something else than before.
-const INDEX_FORMAT: u32 = 2;
+const INDEX_FORMAT: u32 = 3;
 const JAR: &str = "library.jar";
-const INDEX: &str = "index.json";
+/// The digest of what follows, then the packed [`Contents`].
+const INDEX: &str = "index";
 const RESOURCES: &str = "resources";
 
 pub(crate) struct Store {
@@ -105,9 +106,9 @@ impl Store {
         }
         let jar = Archive::open(&draft.join(JAR), label, self.limits)?;
         let contents = Contents::scan_jar(&jar, &draft.join(RESOURCES), budget)?;
-        let mut index = BufWriter::new(File::create(draft.join(INDEX)).map_err(failed)?);
-        serde_json::to_writer(&mut index, &contents).map_err(|error| failed(error.into()))?;
-        index.flush().and_then(|()| fs::rename(&draft, item)).map_err(failed)?;
+        let index = postcard::to_allocvec(&contents).map_err(|error| Place::file(label).fatal(error))?;
+        fs::write(draft.join(INDEX), [&digest(&index).to_le_bytes()[..], &index].concat()).map_err(failed)?;
+        fs::rename(&draft, item).map_err(failed)?;
         Ok(contents)
     }
 
@@ -130,7 +131,9 @@ pub(super) fn link_or_copy(file: &Path, link: &Path) -> io::Result<()> {
 }
 
 fn load(item: &Path, size: u64) -> Option<Contents> {
-    let contents: Contents = serde_json::from_slice(&fs::read(item.join(INDEX)).ok()?).ok()?;
+    let index = fs::read(item.join(INDEX)).ok()?;
+    let (_, packed) = index.split_first_chunk().filter(|(sum, packed)| u64::from_le_bytes(**sum) == digest(packed))?;
+    let contents: Contents = postcard::from_bytes(packed).ok()?;
     let has_resources = item.join(RESOURCES).is_dir();
     (fs::metadata(item.join(JAR)).ok()?.len() == size && has_resources == contents.has_resources).then_some(contents)
 }

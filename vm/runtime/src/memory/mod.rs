@@ -153,8 +153,8 @@ impl Roots for AllRoots<'_> {
         references::visit(visit);
     }
 
-    fn weak(&mut self, _minor: bool, visit: &mut dyn FnMut(&mut Ref)) {
+    fn weak(&mut self, is_minor: bool, visit: &mut dyn FnMut(&mut Ref)) {
         global::WEAK.visit(visit);
-        intern::visit(visit);
+        intern::visit(is_minor, visit);
     }
 }

@@ -11,9 +11,11 @@ use crate::{Name, Obj, Ref, Result, Thread};
 struct Table {
     entries: Vec<(u32, Ref)>,
     used: usize,
+    /// The entries whose strings a minor collection may move or free.
+    young: Vec<u32>,
 }
 
-static TABLE: Mutex<Table> = Mutex::new(Table { entries: Vec::new(), used: 0 });
+static TABLE: Mutex<Table> = Mutex::new(Table { entries: Vec::new(), used: 0, young: Vec::new() });
 
 impl Obj {
     /// The canonical string with this one's text.
@@ -30,7 +32,7 @@ impl Obj {
         let same = |other: Ref| Obj::root(other).with_string_bytes(|bytes, wide| wide == is_utf16 && *bytes == *text);
         let index = table.probe(hash, same);
         if table.entries[index].0 == 0 {
-            table.entries[index] = (hash, self.raw());
+            table.set(index, (hash, self.raw()));
             table.used += 1;
         }
         Obj::root(table.entries[index].1)
@@ -61,14 +63,25 @@ impl Table {
         let mut live = std::mem::take(&mut self.entries);
         live.retain(|(_, string)| !string.is_null());
         self.used = live.len();
+        self.young.clear();
         self.entries = vec![(0, Ref::NULL); (live.len() * 2).next_power_of_two().max(2048)];
         for entry in live {
             let index = self.probe(entry.0, |_| false);
-            self.entries[index] = entry;
+            self.set(index, entry);
         }
+    }
+
+    fn set(&mut self, index: usize, entry: (u32, Ref)) {
+        self.entries[index] = entry;
+        self.young.extend(entry.1.is_young().then_some(index as u32));
     }
 }
 
-pub(crate) fn visit(visit: &mut dyn FnMut(&mut Ref)) {
-    TABLE.lock().entries.iter_mut().filter(|(_, string)| !string.is_null()).for_each(|(_, string)| visit(string));
+pub(crate) fn visit(is_minor: bool, visit: &mut dyn FnMut(&mut Ref)) {
+    let Table { entries, young, .. } = &mut *TABLE.lock();
+    young.retain(|&index| entries[index as usize].1.is_young());
+    match is_minor {
+        true => young.iter().for_each(|&index| visit(&mut entries[index as usize].1)),
+        false => entries.iter_mut().filter(|(_, string)| !string.is_null()).for_each(|(_, string)| visit(string)),
+    }
 }

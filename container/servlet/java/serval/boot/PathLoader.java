@@ -19,6 +19,7 @@ import java.util.Arrays;
 import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
+import java.util.concurrent.ConcurrentHashMap;
 import java.util.jar.JarFile;
 import java.util.jar.Manifest;
 
@@ -42,6 +43,9 @@ public class PathLoader extends URLClassLoader {
     private Manifest[] manifests = new Manifest[0];
     private JarFile[] openJars = new JarFile[0];
     private final Object sourcesLock = new Object();
+    /** A lock for each class until it is defined. The inherited ones would stay for good. */
+    private final ConcurrentHashMap<String, Object> defining = new ConcurrentHashMap<>();
+
     private volatile boolean closed;
 
     /** @param path the number of a class path that the server has opened */
@@ -77,21 +81,27 @@ public class PathLoader extends URLClassLoader {
         Class<?> loaded = findLoadedClass(name);
         if (loaded != null || name.indexOf('/') >= 0) return loaded;
         String internalName = name.replace('.', '/');
-        String file = internalName.concat(".class");
-        int index = locate(path, file, 0);
+        int index = locate(path, internalName.concat(".class"), 0);
         if (index < 0) return null;
-        synchronized (getClassLoadingLock(name)) {
+        Object lock = new Object();
+        Object earlier = defining.putIfAbsent(name, lock);
+        synchronized (earlier != null ? earlier : lock) {
             loaded = findLoadedClass(name);
-            if (loaded != null) return loaded;
             try {
-                definePackageOf(name, index);
-                if (!transforms()) return define(path, index, internalName, this, domain(index));
-                byte[] bytes = transform(name, read(path, index, file));
-                return defineClass(name, bytes, 0, bytes.length, domain(index));
+                if (loaded == null) loaded = defineFrom(index, name, internalName);
             } catch (IOException unreadable) {
                 throw new ClassNotFoundException(name, unreadable);
             }
         }
+        defining.remove(name);
+        return loaded;
+    }
+
+    private Class<?> defineFrom(int index, String name, String internalName) throws IOException, ClassNotFoundException {
+        definePackageOf(name, index);
+        if (!transforms()) return define(path, index, internalName, this, domain(index));
+        byte[] bytes = transform(name, read(path, index, internalName.concat(".class")));
+        return defineClass(name, bytes, 0, bytes.length, domain(index));
     }
 
     protected boolean transforms() {
