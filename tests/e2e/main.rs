@@ -5,6 +5,7 @@ mod harness;
 
 mod admin;
 mod apps;
+mod caches;
 mod chromium;
 mod commands;
 mod dashboard;

@@ -3,6 +3,7 @@
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
 
 struct Embedded {
     name: &'static str,
@@ -52,17 +53,23 @@ fn install(jars: &[Embedded], work: &Path) -> io::Result<Vec<PathBuf>> {
 }
 
 impl Embedded {
-    /// The folder's name stands for the content, and entries are checksummed as they are read.
+    /// The folder's name stands for the content. A file gets a fixed time, so that any later write to it shows.
     fn install(&self, work: &Path) -> io::Result<PathBuf> {
         let folder = std::path::absolute(work)?.join("runtime").join(VERSION);
         let path = folder.join(self.name);
+        let time = UNIX_EPOCH + Duration::from_secs(1_000_000_000);
         let write = || {
             fs::create_dir_all(&folder)?;
             let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
             draft.write_all(self.content)?;
+            draft.as_file().set_modified(time)?;
+            draft.as_file().sync_all()?;
             draft.persist(&path).map(drop).map_err(io::Error::from)
         };
-        if !path.metadata().is_ok_and(|file| file.len() == self.content.len() as u64) {
+        if !path
+            .metadata()
+            .is_ok_and(|file| file.len() == self.content.len() as u64 && file.modified().ok() == Some(time))
+        {
             write()
                 .map_err(|error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display())))?;
         }

@@ -78,6 +78,9 @@ fn run(thread: &Thread) {
             println!("[{now:.3}s][compile] {task}: {outcome}, {took:.2}ms{}", world.log());
         }
         compiled::finish(task, result.ok().map(|(code, bytes)| world.assumptions(code, bytes)));
+        if !compiled::has_tasks() {
+            backend.release_buffers();
+        }
     }
 }
 

@@ -187,10 +187,10 @@ impl Env {
         self.inside(|_| loader_of(Some(loader)).id)
     }
 
-    /// Runs a full collection, which unloads classes.
+    /// Runs a full collection, which unloads classes, and gives what memory it can back to the OS.
     pub fn collect(&self) {
-        self.inside(|thread| memory::collect(thread, Collection::Full, "Requested"));
-        crate::allocator::trim();
+        self.inside(|thread| memory::collect(thread, Collection::Shrinking, "Requested"));
+        crate::idle::tidy();
     }
 
     /// What SIGQUIT prints: every thread's stack and locks, and any deadlock.

@@ -29,11 +29,15 @@ pub(crate) fn give_memory_back() {
         let now = activity();
         busy_seconds += u32::from(now != tidied_at);
         if is_idle || now != tidied_at && (now == before || busy_seconds >= MOST_BUSY_SECONDS) {
-            crate::allocator::trim();
-            mapped::release();
+            tidy();
             (tidied_at, busy_seconds) = (now, 0);
         }
     }
+}
+
+pub(crate) fn tidy() {
+    crate::allocator::trim();
+    mapped::release();
 }
 
 /// The program's code and constants, most of which serve only to start, load and compile.

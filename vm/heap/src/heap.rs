@@ -89,6 +89,8 @@ pub struct Request {
     pub kind: CollectionKind,
     /// The last resort before running out of memory: a full collection that clears every soft reference it may.
     pub clear_soft: bool,
+    /// The load that made eden grow is over, so it starts small again.
+    pub shrink: bool,
     /// The size of the allocation that failed. It succeeds afterwards if the limit allows, and if no other comes first.
     pub pending_bytes: usize,
     /// The present time in milliseconds, on the clock of the soft references' timestamps.
@@ -318,6 +320,9 @@ impl State {
             if full {
                 dead_arenas = self.collect_full(arenas, request, &mut roots);
             }
+        }
+        if request.shrink {
+            self.policy.shrink_eden();
         }
         self.policy.set_allowances(&mut self.spaces, request.pending_bytes);
         if full || self.policy.stress {

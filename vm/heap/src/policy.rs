@@ -145,10 +145,14 @@ impl Policy {
             false => (self.live_bytes / 2).max(MIN_HEADROOM_BYTES),
         };
         if self.is_idle(spaces) {
-            self.eden_bytes = self.min_eden_bytes;
+            self.shrink_eden();
         }
         self.last_full = Instant::now();
         self.last_collection = self.last_full;
+    }
+
+    pub fn shrink_eden(&mut self) {
+        (self.eden_bytes, self.minor_seconds, self.elapsed_seconds) = (self.min_eden_bytes, 0.0, 0.0);
     }
 
     /// Sets how much may be allocated before the next collection, with room for the object that caused this one.

@@ -1,7 +1,7 @@
 //! The cache of jars: for each, a private copy, its index and its static files, shared by every app that has it.
 //!
-//! An item is built under another name and then renamed, so a crash leaves no partial one. One that is found damaged
-//! is built again.
+//! An item is sealed with a digest of all its files, which a process checks before it first uses the item. One that is
+//! partial or damaged is built again.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,11 +10,11 @@ use std::sync::{Arc, Weak};
 use std::{fs, io};
 
 use parking_lot::Mutex;
-use serval_classfile::digest;
+use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
 
 use super::archive::{Archive, ArchiveLimits, Entry};
 use super::library::{Contents, Library};
-use super::{Budget, Stamp};
+use super::{Budget, Stamp, files_below};
 use crate::problem::{Place, Problem};
 
 /// Part of every key. Raise it when a scan or a translation would give something else than before.
@@ -23,15 +23,16 @@ const JAR: &str = "library.jar";
 /// The digest of what follows, then the packed [`Contents`].
 const INDEX: &str = "index";
 const RESOURCES: &str = "resources";
+const SEAL: &str = "seal";
 
 pub(crate) struct Store {
     folder: PathBuf,
     pub limits: ArchiveLimits,
-    in_use: Mutex<HashMap<String, Weak<Mutex<()>>>>,
+    in_use: Mutex<HashMap<String, Weak<Mutex<bool>>>>,
 }
 
-/// Keeps an item from being swept. Its lock is held while the item is built.
-type Pin = Arc<Mutex<()>>;
+/// Keeps an item from being swept. Its lock is held while the item is built, and guards whether it is known to be sound.
+type Pin = Arc<Mutex<bool>>;
 
 pub(crate) struct Item {
     pub folder: PathBuf,
@@ -63,12 +64,13 @@ impl Store {
         let key = format!("{INDEX_FORMAT}-{:016x}", hasher.finish());
         let item = self.folder.join(&key);
         let pin = self.pin(&key);
-        let building = pin.lock();
-        let contents = match load(&item, size) {
+        let mut is_sound = pin.lock();
+        let contents = match (*is_sound || is_sealed(&item)).then(|| load(&item, size)).flatten() {
             Some(contents) => budget.spend_bytes(contents.inflated_bytes).map(|()| contents)?,
             None => self.build(&item, label, &origin, budget)?,
         };
-        drop(building);
+        *is_sound = true;
+        drop(is_sound);
         let mut path = item.join(JAR);
         if let Some(link) = link {
             // A link gives the jar its own name, which libraries look at.
@@ -107,8 +109,8 @@ impl Store {
         let jar = Archive::open(&draft.join(JAR), label, self.limits)?;
         let contents = Contents::scan_jar(&jar, &draft.join(RESOURCES), budget)?;
         let index = postcard::to_allocvec(&contents).map_err(|error| Place::file(label).fatal(error))?;
-        fs::write(draft.join(INDEX), [&digest(&index).to_le_bytes()[..], &index].concat()).map_err(failed)?;
-        fs::rename(&draft, item).map_err(failed)?;
+        fs::write(draft.join(INDEX), [&xxh3_64(&index).to_le_bytes()[..], &index].concat()).map_err(failed)?;
+        seal(&draft).and_then(|()| fs::rename(&draft, item)).map_err(failed)?;
         Ok(contents)
     }
 
@@ -130,9 +132,27 @@ pub(super) fn link_or_copy(file: &Path, link: &Path) -> io::Result<()> {
     fs::hard_link(file, link).or_else(|_| fs::copy(file, link).map(drop))
 }
 
+/// To be called after each change to an item's files.
+pub(super) fn seal(item: &Path) -> io::Result<()> {
+    fs::write(item.join(SEAL), digest(item)?)
+}
+
+fn is_sealed(item: &Path) -> bool {
+    fs::read(item.join(SEAL)).is_ok_and(|seal| digest(item).is_ok_and(|digest| seal == digest))
+}
+
+fn digest(item: &Path) -> io::Result<[u8; 8]> {
+    let mut hasher = Xxh3Default::new();
+    for name in files_below(item)?.iter().filter(|name| *name != SEAL) {
+        hasher.update(name.as_bytes());
+        io::copy(&mut io::BufReader::with_capacity(64 << 10, fs::File::open(item.join(name))?), &mut hasher)?;
+    }
+    Ok(hasher.digest().to_le_bytes())
+}
+
 fn load(item: &Path, size: u64) -> Option<Contents> {
     let index = fs::read(item.join(INDEX)).ok()?;
-    let (_, packed) = index.split_first_chunk().filter(|(sum, packed)| u64::from_le_bytes(**sum) == digest(packed))?;
+    let (_, packed) = index.split_first_chunk().filter(|(sum, packed)| u64::from_le_bytes(**sum) == xxh3_64(packed))?;
     let contents: Contents = postcard::from_bytes(packed).ok()?;
     let has_resources = item.join(RESOURCES).is_dir();
     (fs::metadata(item.join(JAR)).ok()?.len() == size && has_resources == contents.has_resources).then_some(contents)

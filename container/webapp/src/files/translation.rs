@@ -10,7 +10,7 @@ use flate2::write::DeflateEncoder;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 
 use super::archive::Archive;
-use super::store::link_or_copy;
+use super::store::{link_or_copy, seal};
 use super::{Budget, Library, MAX_PARSED_BYTES, Store, files_below, in_parallel};
 use crate::javax::{self, Change};
 use crate::problem::{Place, Problem};
@@ -34,6 +34,7 @@ pub(crate) fn translate(store: &Store, label: &str, libraries: &[Library]) -> Re
                 write(&jar, &changes, draft.as_file()).map_err(failed)?;
             }
             draft.persist(&translated).map_err(|error| failed(error.into()))?;
+            seal(&item.folder).map_err(failed)?;
         }
         if translated.metadata().map_err(failed)?.len() > 0 {
             fs::remove_file(&library.path).and_then(|()| link_or_copy(&translated, &library.path)).map_err(failed)?;

@@ -39,6 +39,11 @@ impl Backend {
         Ok(Backend { isa, context: Context::new() })
     }
 
+    /// They have the size that the largest method needed, which may be many megabytes.
+    pub fn release_buffers(&mut self) {
+        self.context = Context::new();
+    }
+
     /// `parameters` is `None` for an entry into a loop, which takes the address of the interpreter's slots.
     pub fn lower(
         &mut self,

@@ -24,7 +24,7 @@ pub(crate) use frames::{visit_locals, visit_roots, walk};
 pub use history::{MethodState, compilations};
 pub use metadata::*;
 pub(crate) use queue::{HOT, count_calls, count_loop};
-pub use queue::{Task, finish, heat, next_task, set_compiler};
+pub use queue::{Task, finish, has_tasks, heat, next_task, set_compiler};
 
 use crate::{Class, Kind, Method, Obj, Ref, Result, Slot, Thread, Thrown};
 

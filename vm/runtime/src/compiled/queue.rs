@@ -137,6 +137,10 @@ fn enqueue(task: Task) {
     });
 }
 
+pub fn has_tasks() -> bool {
+    !QUEUE.lock().is_empty()
+}
+
 /// Waits for work, and gives the hottest task with a handle that keeps its method loaded.
 pub fn next_task(thread: &Thread) -> (Task, Obj) {
     IS_RUNNING.store(true, Relaxed);

@@ -20,6 +20,8 @@ pub enum Collection {
     /// Also unloads classes.
     Full,
     ClearingSoftReferences,
+    /// A full one that also forgets how large eden had grown.
+    Shrinking,
 }
 
 /// Collects now. `cause` appears in the `-verbose:gc` log.
@@ -100,6 +102,7 @@ fn collect_stopped(threads: &[&Thread], collection: Collection, pending_bytes: u
     let kind = if collection == Collection::Minor { CollectionKind::Minor } else { CollectionKind::Full };
     let before = history::Reading::now();
     let clear_soft = collection == Collection::ClearingSoftReferences;
+    let shrink = collection == Collection::Shrinking;
     // SAFETY: the world is stopped, and `AllRoots` visits every root.
     let collected = unsafe {
         for thread in threads {
@@ -108,7 +111,7 @@ fn collect_stopped(threads: &[&Thread], collection: Collection, pending_bytes: u
                 thread.clear_stale_locals();
             }
         }
-        let request = Request { kind, clear_soft, pending_bytes, soft_clock: references::soft_clock() };
+        let request = Request { kind, clear_soft, shrink, pending_bytes, soft_clock: references::soft_clock() };
         let collected = vm.heap.collect(request, &mut AllRoots(threads));
         references::hand_over(&collected.pending);
         if collected.kind == CollectionKind::Full {
