@@ -23,6 +23,7 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::access_log::Entry;
 use crate::http1::Http1;
+use crate::outbox::Line;
 use crate::reactor::Desk;
 use crate::replay::Replay;
 use crate::server::Shared;
@@ -88,7 +89,8 @@ pub(crate) async fn serve(
         server,
         activity: Arc::default(),
     };
-    let socket = Socket::new(stream, permit, connection.activity.clone());
+    let line = Line::new(stream, permit, connection.settings().limits.write_timeout.0);
+    let socket = Socket::new(line, connection.desk.clone(), connection.activity.clone());
     // A client that has just connected is about to send a request, even if the server is closing.
     let closed = async {
         let _ = closing.clone().changed().await;

@@ -9,6 +9,7 @@ mod exchange;
 pub mod files;
 mod forwarded;
 mod http1;
+mod outbox;
 mod pace;
 mod page;
 pub mod path;

@@ -24,6 +24,7 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::outbox::Outbox;
 use crate::pool::{Job, Pool};
 use crate::socket::Tally;
 
@@ -49,6 +50,7 @@ pub struct Desk {
     returned: Condvar,
     /// The HTTP/1 connections that hold buffers.
     pub awake: Tally,
+    pub outbox: Outbox,
 }
 
 #[derive(Default)]
@@ -95,7 +97,8 @@ impl Reactor {
             .thread_name("http-file")
             .build()?;
         let reactor = Arc::new(Reactor { runtime, desk: Arc::default() });
-        let home = reactor.clone();
+        let (home, desk) = (reactor.clone(), reactor.desk());
+        reactor.runtime.spawn(async move { desk.outbox.deliver().await });
         std::thread::Builder::new().name(format!("http-{index}")).spawn(move || home.live())?;
         Ok(reactor)
     }

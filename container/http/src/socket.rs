@@ -1,34 +1,24 @@
 //! A client's socket, which notes the progress of writes and closes gently.
 
-use std::cell::RefCell;
-use std::io::{self, IoSlice};
+use std::io::{self, ErrorKind, IoSlice};
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU32, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use rustix::net::{SendAncillaryBuffer, SendFlags, send, sendmsg};
-use tokio::io::{AsyncRead, AsyncReadExt, AsyncWrite, AsyncWriteExt, ReadBuf};
-use tokio::net::TcpStream;
-use tokio::sync::OwnedSemaphorePermit;
+use rustix::net::{RecvFlags, SendAncillaryBuffer, SendFlags, recv, sendmsg};
+use tokio::io::{AsyncRead, AsyncWrite, Interest, ReadBuf};
+
+use crate::outbox::Line;
+use crate::reactor::Desk;
 
 /// Closing a socket with unread input resets it, which can cost the client the response. So input is drained this long.
 const LINGER: Duration = Duration::from_secs(2);
 
-/// Copying this much together costs less than having the kernel gather it.
-const JOINED_BYTES: usize = 2048;
-
-/// A write of up to this size is tried without asking the runtime. Larger ones must count against the task's turn.
-const DIRECT_BYTES: usize = 32 << 10;
-
-thread_local! {
-    static JOINED: RefCell<Vec<u8>> = const { RefCell::new(Vec::new()) };
-}
-
 pub struct Socket {
-    /// `None` only while it is dropped. The permit is its place within the limit on connections.
-    open: Option<(TcpStream, OwnedSemaphorePermit)>,
+    line: Arc<Line>,
+    desk: Arc<Desk>,
     activity: Arc<Activity>,
     input_ended: bool,
 }
@@ -64,20 +54,31 @@ impl Tally {
 }
 
 impl Socket {
-    pub fn new(stream: TcpStream, permit: OwnedSemaphorePermit, activity: Arc<Activity>) -> Socket {
-        Socket { open: Some((stream, permit)), activity, input_ended: false }
+    pub fn new(line: Line, desk: Arc<Desk>, activity: Arc<Activity>) -> Socket {
+        Socket { line: Arc::new(line), desk, activity, input_ended: false }
     }
 
-    fn stream(&mut self) -> Pin<&mut TcpStream> {
-        Pin::new(&mut self.open.as_mut().expect("the socket is open until it is dropped").0)
+    /// Runs `write` when the outbox has nothing left of this socket and the kernel has room.
+    fn poll_in_order<T>(&self, context: &mut Context<'_>, write: impl Fn() -> io::Result<T>) -> Poll<io::Result<T>> {
+        let stream = &self.line.stream;
+        loop {
+            let is_ready = stream.poll_write_ready(context)?.is_ready();
+            self.note_blocked(!is_ready);
+            if !is_ready {
+                return Poll::Pending;
+            }
+            match stream.try_io(Interest::WRITABLE, || self.line.push().and_then(|_| write())) {
+                Err(error) if error.kind() == ErrorKind::WouldBlock => {}
+                outcome => return Poll::Ready(outcome),
+            }
+        }
     }
 
-    fn note_write(&self, outcome: Poll<io::Result<usize>>) -> Poll<io::Result<usize>> {
-        if self.activity.write_blocked.load(Relaxed) != outcome.is_pending() {
-            self.activity.write_blocked.store(outcome.is_pending(), Relaxed);
+    fn note_blocked(&self, is_blocked: bool) {
+        if self.activity.write_blocked.load(Relaxed) != is_blocked {
+            self.activity.write_blocked.store(is_blocked, Relaxed);
             self.activity.progress.add(1);
         }
-        outcome
     }
 }
 
@@ -87,68 +88,83 @@ impl AsyncRead for Socket {
         context: &mut Context<'_>,
         buffer: &mut ReadBuf<'_>,
     ) -> Poll<io::Result<()>> {
-        let room = buffer.remaining();
-        let outcome = ready!(self.stream().poll_read(context, buffer));
-        self.input_ended = buffer.remaining() == room;
-        Poll::Ready(outcome)
+        let (stream, mut received) = (&self.line.stream, None);
+        while received.is_none() {
+            ready!(stream.poll_read_ready(context))?;
+            let outcome = stream.try_io(Interest::READABLE, || {
+                let count = *received.insert(receive(&self.line, buffer)?);
+                // A short read has emptied the socket. Saying so saves the system call that would find that out.
+                if count > 0 && buffer.remaining() > 0 { Err(ErrorKind::WouldBlock.into()) } else { Ok(()) }
+            });
+            outcome.or_else(|error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) })?;
+        }
+        self.input_ended = received == Some(0);
+        Poll::Ready(Ok(()))
+    }
+}
+
+#[expect(unsafe_code)]
+fn receive(line: &Line, buffer: &mut ReadBuf<'_>) -> io::Result<usize> {
+    // SAFETY: the kernel only writes to the space, and has initialized the bytes that it counts.
+    unsafe {
+        let (_, count) = recv(&line.stream, buffer.unfilled_mut(), RecvFlags::empty())?;
+        buffer.assume_init(count);
+        buffer.advance(count);
+        Ok(count)
     }
 }
 
 impl AsyncWrite for Socket {
-    fn poll_write(mut self: Pin<&mut Self>, context: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
-        let outcome = self.stream().poll_write(context, data);
-        self.note_write(outcome)
+    fn poll_write(self: Pin<&mut Self>, context: &mut Context<'_>, data: &[u8]) -> Poll<io::Result<usize>> {
+        self.poll_write_vectored(context, &[IoSlice::new(data)])
     }
 
     fn poll_write_vectored(
-        mut self: Pin<&mut Self>,
+        self: Pin<&mut Self>,
         context: &mut Context<'_>,
         slices: &[IoSlice<'_>],
     ) -> Poll<io::Result<usize>> {
-        let stream = self.stream();
-        let sent = match slices.iter().map(|slice| slice.len()).sum::<usize>() {
-            length if length <= JOINED_BYTES => Some(JOINED.with_borrow_mut(|joined| {
-                joined.clear();
-                slices.iter().for_each(|slice| joined.extend_from_slice(slice));
-                send(&*stream, joined, SendFlags::NOSIGNAL)
-            })),
-            length if length <= DIRECT_BYTES => {
-                Some(sendmsg(&*stream, slices, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL))
-            }
-            _ => None,
-        };
-        let outcome = match sent {
-            None | Some(Err(rustix::io::Errno::AGAIN)) => stream.poll_write_vectored(context, slices),
-            Some(sent) => Poll::Ready(sent.map_err(io::Error::from)),
-        };
-        self.note_write(outcome)
+        let length = slices.iter().map(|slice| slice.len()).sum();
+        // An app that is still writing must hear at once that the client has gone.
+        if self.activity.requests.get() == 0 && self.desk.outbox.post(&self.line, slices, length) {
+            self.note_blocked(false);
+            return Poll::Ready(Ok(length));
+        }
+        let gather =
+            || Ok(sendmsg(&self.line.stream, slices, &mut SendAncillaryBuffer::default(), SendFlags::NOSIGNAL)?);
+        self.poll_in_order(context, gather)
     }
 
     fn is_write_vectored(&self) -> bool {
         true
     }
 
+    /// The outbox needs no reminder.
     fn poll_flush(self: Pin<&mut Self>, _: &mut Context<'_>) -> Poll<io::Result<()>> {
         Poll::Ready(Ok(()))
     }
 
-    fn poll_shutdown(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        self.stream().poll_shutdown(context)
+    fn poll_shutdown(self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<io::Result<()>> {
+        // A full socket need not have room to be shut down.
+        if self.line.push().is_ok() {
+            return Poll::Ready(self.line.end_output());
+        }
+        self.poll_in_order(context, || self.line.end_output())
     }
 }
 
 impl Drop for Socket {
     fn drop(&mut self) {
-        let Some((mut stream, permit)) = self.open.take().filter(|_| !self.input_ended) else { return };
-        let Ok(runtime) = tokio::runtime::Handle::try_current() else { return };
-        runtime.spawn(async move {
-            let _permit = permit;
-            let drain = async {
-                let _ = stream.shutdown().await;
-                let mut ignored = vec![0; 4096];
-                while stream.read(&mut ignored).await.is_ok_and(|count| count > 0) {}
-            };
-            let _ = tokio::time::timeout(LINGER, drain).await;
-        });
+        let Some(runtime) = tokio::runtime::Handle::try_current().ok().filter(|_| !self.input_ended) else { return };
+        let line = self.line.clone();
+        let linger = async move {
+            line.drain().await?;
+            line.end_output()?;
+            let mut ignored = vec![0; 4096];
+            let mut discard = || Ok(recv(&line.stream, &mut ignored[..], RecvFlags::empty())?.1);
+            while line.stream.async_io(Interest::READABLE, &mut discard).await? > 0 {}
+            io::Result::Ok(())
+        };
+        runtime.spawn(async move { tokio::time::timeout(LINGER, linger).await });
     }
 }

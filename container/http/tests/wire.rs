@@ -201,6 +201,22 @@ fn a_crowded_pool_leaves_no_request_waiting() {
 }
 
 #[test]
+fn small_answers_stay_in_order_for_a_client_that_falls_behind() {
+    let handler = |path: &str, exchange: &Exchange| exchange.respond(text(format!("{}<{path}>", "-".repeat(3000))));
+    let (server, _) = start("", app(handler));
+    let stream = connect(server.address(), "");
+    let mut writer = stream.try_clone().unwrap();
+    let requests = (0..4000).map(|number| get(&format!("/{number}"), "")).collect::<String>() + &closing("/4000");
+    std::thread::spawn(move || writer.write_all(requests.as_bytes()));
+    // Time for the kernel's buffers to fill.
+    std::thread::sleep(Duration::from_millis(700));
+    let answers = read_all(stream);
+    let numbers = answers.split("-</").skip(1).map(|rest| rest.split_once('>').unwrap().0.parse::<u32>().unwrap());
+    assert!(numbers.eq(0..=4000));
+    assert_eq!(answers.matches(&"-".repeat(3000)).count(), 4001);
+}
+
+#[test]
 fn gives_up_on_a_body_that_drips() {
     let (sender, receiver) = mpsc::channel();
     let handler = move |_: &str, exchange: &Exchange| {
