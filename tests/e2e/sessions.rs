@@ -1,5 +1,6 @@
-//! Instances that share their sessions through Redis.
+//! Sessions outside the heap: shared between instances through Redis, or saved over a restart.
 
+use std::fs;
 use std::io::{Read, Write};
 use std::net::TcpStream;
 use std::sync::LazyLock;
@@ -213,6 +214,26 @@ fn format_1_is_read_and_a_later_format_is_not_replaced() {
     redis.ask(&["HSET", &hash, "format", "2"]);
     assert_eq!(ask(&server, &cookie, "set:a:1").status, 503);
     assert!(server.log().contains("a session has the format 2"));
+}
+
+#[test]
+fn a_saved_file_of_format_1_is_read_and_one_of_a_later_format_is_kept() {
+    let file = "data/sessions/app.sessions";
+    let never_expiring = [0; 3 * 8 + 4];
+    let attribute = b"\x01\0\0\0\x05aname\0\0\0\x0a\xac\xed\0\x05t\0\x03ann";
+    let saved = |format: &[u8]| {
+        [&b"\0\x11Serval sessions "[..], format, b"\x01\0\x02ID", &never_expiring, attribute, b"\0\0"].concat()
+    };
+    for (format, answer, kept) in [(b"1", "{name=ann}", None), (b"2", "none", Some(saved(b"2")))] {
+        let mut server = Server::new();
+        server.write("webapps/app.war", &*APP);
+        server.write(file, saved(format));
+        server.start(&[]);
+        assert_eq!(ask(&server, "JSESSIONID=ID", "show").ok(), answer);
+        assert!(!server.path(file).exists());
+        assert_eq!(server.log().contains("kept as app.sessions.unread"), kept.is_some());
+        assert_eq!(fs::read(server.path(&format!("{file}.unread"))).ok(), kept);
+    }
 }
 
 #[test]

@@ -50,7 +50,7 @@ public final class MemorySessions extends Sessions implements Runnable {
             try {
                 if (file.exists()) SessionFile.consume(file, lineage.waiting);
             } catch (IOException unreadable) {
-                log.warn("cannot restore the sessions in " + file + ": " + unreadable);
+                log.warn("cannot restore the sessions in " + file + ": " + unreadable.getMessage());
             }
         }
         if (!lineage.isQuiet()) startSweeping();

@@ -58,8 +58,22 @@ final class SessionFile {
         out.writeBoolean(false);
     }
 
-    /** Reads the file and deletes it: after a crash it would bring back sessions that have since ended. */
+    /**
+     * Reads the file and deletes it: after a crash it would bring back sessions that have since ended. One that cannot be
+     * read whole, such as a later release's, is moved aside.
+     */
     static void consume(File file, Map<String, Snapshot> sessions) throws IOException {
+        try {
+            read(file, sessions);
+        } catch (IOException failure) {
+            Path kept = Path.of(file + ".unread");
+            Files.move(file.toPath(), kept, StandardCopyOption.ATOMIC_MOVE);
+            throw new IOException(failure + "; it is kept as " + kept.getFileName(), failure);
+        }
+        Files.delete(file.toPath());
+    }
+
+    private static void read(File file, Map<String, Snapshot> sessions) throws IOException {
         try (DataInputStream in = new DataInputStream(new BufferedInputStream(new FileInputStream(file)))) {
             if (!in.readUTF().equals(FORMAT)) throw new IOException("the file is not in the format \"" + FORMAT + "\"");
             while (in.readBoolean()) {
@@ -73,8 +87,6 @@ final class SessionFile {
                 }
                 sessions.put(session.id, session);
             }
-        } finally {
-            Files.delete(file.toPath());
         }
     }
 
