@@ -1,8 +1,9 @@
 //! Projects served from their sources under `--dev`.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 
-use crate::apps::{compile, files, maven};
+use crate::apps::{Files, SHARED, compile, files, maven, probe};
 use crate::harness::{project, run};
 use crate::server::{Browser, Server};
 
@@ -12,6 +13,9 @@ fn a_new_project_follows_every_save() {
     let mut server = Server::new();
     run(&mut server.command(&["new", "shop"])).success();
     assert_eq!(run(&mut server.command(&["new", "shop"])).code, Some(1), "nothing is overwritten");
+    server.write("webapps/taken.jar", "");
+    assert_eq!(run(&mut server.command(&["new", "taken"])).code, Some(1), "the archive would be served");
+    fs::remove_file(server.path("webapps/taken.jar")).unwrap();
     server.start(&["--dev"]);
     let browser = Browser::default();
     let next_page = |text: &str| {
@@ -54,8 +58,15 @@ fn a_new_project_follows_every_save() {
         assert_eq!(server.get(&format!("/shop/{file}")).ok(), answer);
     }
     assert!(!server.log().contains("new generation"));
+    server.write("webapps/shop/src/main/webapp/WEB-INF/spring/beans.xml", "<beans/>");
+    next_page("Gr\u{fc}essech shop").ok();
+    assert!(server.log().contains("new generation, since a descriptor"));
 
     assert_eq!(server.admin("DELETE", "/api/apps/shop", b"").status, 422, "sources are never deleted");
+    server.admin("PUT", "/api/apps/shop.war", &probe(1).zip()).ok();
+    assert!(server.admin("DELETE", "/api/apps/shop", b"").text.contains("undeploy shop.war alone"));
+    server.admin("DELETE", "/api/apps/shop.war", b"").ok();
+    next_page("Gr\u{fc}essech shop").ok();
     server.kill();
     server.start(&[]);
     server.await_error("shop", "served only under --dev");
@@ -69,7 +80,7 @@ fn a_built_maven_project_is_served_in_place_with_its_dependencies() {
     std::os::unix::fs::symlink(project("tests/apps/maven/jersey"), server.path("webapps/rest")).unwrap();
     server.start(&["--dev"]);
     assert_eq!(server.get("/rest/api/orders/tea").ok(), r#"{"item":"tea","count":1}"#);
-    assert!(!server.log().contains("compiled the sources"), "the build's own classes are up to date");
+    assert!(!server.log().contains(" sources in "), "the build's own classes are up to date");
 }
 
 #[test]
@@ -142,4 +153,70 @@ fn a_change_of_declarations_reaches_every_source_that_depends_on_it() {
     expect("Middle.java:1: error: cannot find symbol", "");
     fs::rename(server.path("Far.java"), server.path(&file("Far"))).unwrap();
     expect("2 int 7", "compiled 3 of 4");
+}
+
+/// A servlet for `/` that answers with the text of these resources.
+fn page_of(resources: [&str; 2]) -> String {
+    let names = resources.map(|name| format!("\"/{name}\"")).join(", ");
+    format!(
+        "import jakarta.servlet.http.*;
+        @jakarta.servlet.annotation.WebServlet(\"/\") public class Page extends HttpServlet {{
+            protected void doGet(HttpServletRequest request, HttpServletResponse response) throws java.io.IOException {{
+                for (String name : new String[] {{{names}}}) {{
+                    try (var in = Page.class.getResourceAsStream(name)) {{
+                        response.getWriter().print(in == null ? \"-\" : new String(in.readAllBytes()));
+                    }}
+                }}
+            }}
+        }}"
+    )
+}
+
+#[test]
+fn the_builds_copy_of_a_resource_gives_way_to_an_edit_or_a_deletion() {
+    let mut server = Server::new();
+    let (beside, apart) = ("webapps/app/src/main/java/Page.html", "webapps/app/src/main/resources/apart.txt");
+    server.write("webapps/app/src/main/java/Page.java", page_of(["Page.html", "apart.txt"]));
+    server.write(beside, "a");
+    server.write(apart, "b");
+    Files::default().with("Page.html", "A").with("apart.txt", "B").write(&server, "webapps/app/target/classes");
+    server.start(&["--dev"]);
+    assert_eq!(server.get("/app/").ok(), "AB");
+    server.write(beside, "c");
+    assert_eq!(server.get("/app/").ok(), "cB");
+    fs::remove_file(server.path(apart)).unwrap();
+    assert_eq!(server.get("/app/").ok(), "c-");
+    fs::remove_dir_all(server.path("webapps/app/target")).unwrap();
+    assert_eq!(server.get("/app/").ok(), "c-");
+}
+
+#[test]
+fn a_project_follows_its_jars_and_its_parents_build_file() {
+    let mut server = Server::new();
+    let jar = |name: &str, text: &str| Files::default().with(name, text).zip();
+    let (parent, brought) = ("code/pom.xml", "code/web/src/main/webapp/WEB-INF/lib/brought.jar");
+    let page = page_of(["sibling", "brought"]).replace("for (", "shared.Registry.class.getName(); for (");
+    server.write("code/web/src/main/java/Page.java", page);
+    server.write("code/web/pom.xml", "<project><parent/></project>");
+    // In place of Maven, this lists the one jar that the parent's file names.
+    let list = r#"for last; do :; done; echo "a:a:jar:1:compile:$(pwd -P)/../$(cat ../pom.xml)" >"${last#*=}""#;
+    server.write("code/web/mvnw", format!("#!/bin/sh\n{list}\n"));
+    fs::set_permissions(server.path("code/web/mvnw"), fs::Permissions::from_mode(0o755)).unwrap();
+    server.write(parent, "first.jar");
+    server.write("code/first.jar", jar("sibling", "1"));
+    server.write("code/second.jar", jar("sibling", "3"));
+    server.write(brought, SHARED.clone().with("brought", "a").zip());
+    server.write("lib/._left-by-macos.jar", "not a jar");
+    std::os::unix::fs::symlink(server.path("code/web"), server.path("webapps/app")).unwrap();
+    server.configure("[deploy]\npoll = '100ms'");
+    server.start(&["--dev"]);
+    assert_eq!(server.get("/app/").ok(), "1a");
+
+    server.write(brought, SHARED.clone().with("brought", "b").zip());
+    assert_eq!(server.get("/app/").ok(), "1b");
+    server.write("code/first.jar", jar("sibling", "2"));
+    server.await_text("/app/", "2b");
+    assert!(server.log().contains("since a dependency has changed"));
+    server.write(parent, "second.jar");
+    server.await_text("/app/", "3b");
 }

@@ -1,5 +1,5 @@
 <?xml version="1.0" encoding="UTF-8"?>
-<!-- `serval run` in development needs no build. `mvn package` makes the WAR for production. -->
+<!-- Serval needs no build to serve this in development. `mvn package` makes the WAR for production. -->
 <project xmlns="http://maven.apache.org/POM/4.0.0">
   <modelVersion>4.0.0</modelVersion>
   <groupId>app</groupId>

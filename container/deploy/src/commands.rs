@@ -100,8 +100,11 @@ impl Deployer {
         let (doomed, kept): (Vec<_>, Vec<_>) =
             self.sources_of(name)?.into_iter().partition(|source| source.name == name || source.answers_to(name));
         if let Some(project) = doomed.iter().find(|source| source.is_project && !source.path.is_symlink()) {
-            let message =
-                format!("{} holds source code, so it is not deleted; move it out of webapps", project.file_name);
+            let advice = match doomed.iter().find(|source| !source.is_project) {
+                Some(other) => format!("undeploy {} alone by that name", other.file_name),
+                None => "move it out of webapps".to_owned(),
+            };
+            let message = format!("{} holds source code, so it is not deleted; {advice}", project.file_name);
             return Err(CommandError::Failed(message));
         }
         for source in &doomed {

@@ -17,6 +17,7 @@ mod attempt;
 mod commands;
 mod contents;
 mod host;
+mod jars;
 mod project;
 mod retire;
 mod settings;

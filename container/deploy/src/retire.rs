@@ -54,7 +54,7 @@ impl Shared {
         if let Some(old) = state.apps.remove(name).and_then(|app| app.serving) {
             self.retire(state, old, self.settings.undeploy_grace, false);
         }
-        tracing::info!("undeployed {name}");
+        tracing::info!(app = name, "undeployed");
     }
 
     pub(crate) fn stop_all(self: &Arc<Self>) {

@@ -8,6 +8,7 @@ use std::time::SystemTime;
 use serval_webapp::{Format, Stamp};
 use walkdir::WalkDir;
 
+use crate::jars::Jars;
 use crate::source::Source;
 use crate::{contents, project};
 
@@ -25,7 +26,7 @@ impl Snapshot {
     pub fn of(source: &Source) -> Snapshot {
         let mut hasher = DefaultHasher::new();
         let mut has_classes = false;
-        for (path, stamp) in files(&source.path.join("WEB-INF/classes"), usize::MAX) {
+        for (path, stamp) in files(&source.path.join("WEB-INF/classes")) {
             has_classes |= path.extension().is_some_and(|extension| extension == "class");
             (path, stamp).hash(&mut hasher);
         }
@@ -53,16 +54,20 @@ pub(crate) fn outline(source: &Source) -> u64 {
     let mut hasher = DefaultHasher::new();
     let within = |name: &str| source.path.join(name);
     source.file_name.hash(&mut hasher);
-    let descriptors = |web: &Path| ["WEB-INF/web.xml", "META-INF/context.xml"].map(|it| Stamp::of(&web.join(it)).ok());
+    let descriptors_and_jars = |web: &Path| {
+        (["WEB-INF/web.xml", "META-INF/context.xml"].map(|it| Stamp::of(&web.join(it)).ok()), Jars::within(web))
+    };
     if source.is_project {
         [&source.path, &within(project::WEB)].map(|folder| identity(folder)).hash(&mut hasher);
-        project::BUILD_FILES.map(|name| Stamp::of(&within(name)).ok()).hash(&mut hasher);
-        descriptors(&within(project::WEB)).hash(&mut hasher);
+        project::build_stamps(&source.path).hash(&mut hasher);
+        descriptors_and_jars(&within(project::WEB)).hash(&mut hasher);
+        // Frameworks read their own descriptors from there, once.
+        let mut others = contents::of(&within(project::WEB).join("WEB-INF"));
+        others.retain(|name, _| name.ends_with(".xml") || name.ends_with(".tld"));
+        others.hash(&mut hasher);
     } else if source.format == Format::Folder {
         [&source.path, &within("WEB-INF/classes")].map(|folder| identity(folder)).hash(&mut hasher);
-        descriptors(&source.path).hash(&mut hasher);
-        let is_jar = |path: &Path| path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("jar"));
-        files(&within("WEB-INF/lib"), 1).filter(|(path, _)| is_jar(path)).for_each(|jar| jar.hash(&mut hasher));
+        descriptors_and_jars(&source.path).hash(&mut hasher);
     } else {
         Stamp::of(&source.path).ok().hash(&mut hasher);
     }
@@ -76,8 +81,8 @@ pub(crate) fn identity(folder: &Path) -> Option<Identity> {
     folder.metadata().ok().map(|metadata| (metadata.ino(), metadata.created().ok()))
 }
 
-fn files(folder: &Path, depth: usize) -> impl Iterator<Item = (std::path::PathBuf, Option<Stamp>)> + use<> {
-    let entries = WalkDir::new(folder).max_depth(depth).follow_links(true).sort_by_file_name().into_iter().flatten();
+fn files(folder: &Path) -> impl Iterator<Item = (std::path::PathBuf, Option<Stamp>)> + use<> {
+    let entries = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter().flatten();
     entries.filter(|entry| entry.file_type().is_file()).map(|entry| {
         let stamp = Stamp::of(entry.path()).ok();
         (entry.into_path(), stamp)

@@ -12,6 +12,7 @@ use serval_webapp::{Files, Format, Reader, WebApp};
 
 use crate::contents::Contents;
 use crate::host::{Failure, Generation, Host, Usage};
+use crate::jars::Jars;
 use crate::project::Workspace;
 use crate::settings::Settings;
 use crate::snapshot::Snapshot;
@@ -54,6 +55,8 @@ pub(crate) struct App {
     pub sources: Vec<Source>,
     /// The best source as it was when it was last tried.
     pub tried: Option<Snapshot>,
+    /// A project's dependencies, as they were then.
+    pub tried_jars: Jars,
     pub attempt: Option<Attempt>,
     pub serving: Option<Arc<Deployment>>,
     /// What served until it was stopped to make room. It comes back if its successor fails.
@@ -84,6 +87,8 @@ pub(crate) struct Version {
     pub app: Arc<WebApp>,
     /// In development: the classes and resources that were read, or last swapped in.
     pub contents: Mutex<Contents>,
+    /// A project's dependencies.
+    pub jars: Jars,
     pub files: Files,
     pub warnings: Vec<String>,
 }

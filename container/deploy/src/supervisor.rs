@@ -106,6 +106,7 @@ fn scan(
             if !sources.is_empty() {
                 app.sources.clone_from(&sources);
             }
+            app.tried.take_if(|_| app.tried_jars.have_changed());
             Known::of(app)
         });
         let best = sources.first();

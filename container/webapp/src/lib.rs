@@ -23,7 +23,7 @@ mod xml;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use files::{ArchiveLimits, Files, Format, Parts, Stamp, is_project};
+pub use files::{ArchiveLimits, Files, Format, Parts, Stamp, is_project, jars_in};
 pub use index::Duplicate;
 pub use model::*;
 pub use overrides::Overrides;

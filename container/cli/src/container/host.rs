@@ -65,9 +65,9 @@ impl Host for ServerHost {
     ) -> Result<(), Failure> {
         let cannot = |error: String| Failure::plain(format!("cannot run the JDK's compiler: {error}"));
         let apis = serval_servlet::api_jars(&self.base.join("work")).map_err(|error| cannot(error.to_string()))?;
-        let shared_jars = self.base.join("lib").read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let shared =
-            shared_jars.filter(|path| path.extension().is_some_and(|it| it == "jar")).chain([self.base.join("lib")]);
+        let lib = self.base.join("lib");
+        let jars = serval_webapp::jars_in(&lib).map_err(|error| cannot(error.to_string()))?;
+        let shared = [lib.clone()].into_iter().chain(jars.iter().map(|name| lib.join(name)));
         // The compiler would remember a folder as missing.
         let class_path = apis.into_iter().chain(class_path.iter().cloned()).chain(shared);
         let class_path: Vec<PathBuf> = class_path.filter(|entry| entry.exists()).collect();

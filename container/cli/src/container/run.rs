@@ -48,7 +48,7 @@ pub struct Run {
     /// The limit of the Java heap, such as 512m
     #[arg(long, value_name = "SIZE")]
     max_heap: Option<Size>,
-    /// Serve projects from their sources, redeploy when a class changes, and show errors in the browser
+    /// Serve projects from their sources, take in each saved change, and show errors in the browser
     #[arg(long)]
     dev: bool,
 }

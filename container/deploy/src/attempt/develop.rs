@@ -1,11 +1,13 @@
 //! The part of an attempt that only development has: compiling, and a swap in place of a new generation.
 
+use std::mem;
 use std::sync::Arc;
 use std::time::Duration;
 
 use super::{Job, Superseded};
 use crate::contents;
 use crate::host::Failure;
+use crate::jars::Jars;
 use crate::project::Prepared;
 use crate::snapshot::Snapshot;
 use crate::source::Source;
@@ -31,9 +33,10 @@ impl Job<'_> {
             true => workspace.prepare(&source.path, &self.shared.settings.dev_folder, &*self.shared.host, running),
             false => {
                 let contents = contents::of(&source.path.join("WEB-INF/classes"));
-                Ok(Prepared { contents, is_from_build: true, jars: Vec::new() })
+                Ok(Prepared { contents, is_from_build: true, jars: Jars::default() })
             }
         };
+        self.state()?.apps.entry(self.name.to_owned()).or_default().tried_jars = mem::take(&mut workspace.jars);
         let prepared = match prepared {
             Ok(prepared) => prepared,
             Err(failure) => return Ok(Some(Err(failure))),
@@ -47,6 +50,7 @@ impl Job<'_> {
                 _ if lasting.is_none() => {
                     "a descriptor, a jar, a build file or the folder itself has changed".to_owned()
                 }
+                _ if serving.version.jars != prepared.jars => "a dependency has changed".to_owned(),
                 Err(error) => format!("a file cannot be read: {error}"),
                 Ok(changes) => {
                     if let Some(sign) = changes.unfinished().filter(|_| prepared.is_from_build) {

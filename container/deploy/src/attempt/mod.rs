@@ -10,6 +10,7 @@ use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
 use serval_webapp::{Plan, Request, Severity};
 
 use crate::host::Failure;
+use crate::jars::Jars;
 use crate::project::Prepared;
 use crate::settings::AppSettings;
 use crate::snapshot::Snapshot;
@@ -39,7 +40,7 @@ impl Shared {
             self.host.hold(&context_path(name));
         }
         (app.sources, app.tried, app.has_exited, app.explanation) = (sources.clone(), Some(snapshot), false, None);
-        app.attempt = Some(Attempt { id, starting: None });
+        (app.attempt, app.tried_jars) = (Some(Attempt { id, starting: None }), Jars::default());
         let name = name.to_owned();
         self.spawn("deploy", move |shared| {
             let settings = shared.settings.of_app(&name);
@@ -168,8 +169,8 @@ impl Job<'_> {
         };
         let warnings: Vec<String> = outcome.problems.iter().map(ToString::to_string).collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
-        let contents = Mutex::new(prepared.map(|prepared| prepared.contents).unwrap_or_default());
-        Ok(Arc::new(Version { source: source.clone(), snapshot, app: Arc::new(app), contents, files, warnings }))
+        let (contents, jars) = prepared.map(|it| (Mutex::new(it.contents), it.jars)).unwrap_or_default();
+        Ok(Arc::new(Version { source: source.clone(), snapshot, app: Arc::new(app), contents, jars, files, warnings }))
     }
 
     /// Starts the version beside the old generation, or after it if the two cannot run together.

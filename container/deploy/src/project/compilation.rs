@@ -9,12 +9,12 @@ use std::path::{Path, PathBuf};
 use std::time::Instant;
 
 use serval_classfile::{ClassFile, Fate, FieldInfo, compare, flags};
-use serval_webapp::Stamp;
 
 use super::dependents;
 use super::output::{BySource, Output};
 use crate::contents::{self, Contents, is_class};
 use crate::host::{Failure, Host};
+use crate::jars::Jars;
 
 pub(super) struct Compilation {
     output: Output,
@@ -89,9 +89,8 @@ impl Job<'_> {
     fn inputs(&self) -> u64 {
         let classes_in = |folder: &Path| Vec::from_iter(contents::of(folder).into_iter().filter(|it| is_class(&it.0)));
         let (jars, folders): (Vec<_>, Vec<_>) = self.class_path.iter().partition(|entry| entry.is_file());
-        let jars: Vec<_> = jars.into_iter().map(|jar| (jar, Stamp::of(jar).ok())).collect();
         let classes: Vec<_> = folders.into_iter().map(|folder| classes_in(folder)).collect();
-        contents::digest((jars, classes, self.generated))
+        contents::digest((Jars::of(jars.into_iter().cloned()), classes, self.generated))
     }
 
     /// Compiles as few sources as will do, and counts them. `None` if all have to be compiled.

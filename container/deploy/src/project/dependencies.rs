@@ -8,8 +8,7 @@ use serval_webapp::Stamp;
 
 use crate::host::Failure;
 
-/// The answer stands until one of these changes.
-pub(crate) const BUILD_FILES: [&str; 5] =
+const BUILD_FILES: [&str; 5] =
     ["pom.xml", "build.gradle", "build.gradle.kts", "gradle.properties", "gradle/libs.versions.toml"];
 
 const MAVEN_GOAL: &str = "org.apache.maven.plugins:maven-dependency-plugin:3.8.1:list";
@@ -28,14 +27,15 @@ pub(super) struct Dependencies {
     pub runtime: Vec<PathBuf>,
 }
 
-type Stamps = [Option<Stamp>; BUILD_FILES.len()];
+type Stamps = Vec<[Option<Stamp>; BUILD_FILES.len()]>;
 
+/// Its answer stands until a build file changes.
 #[derive(Default)]
 pub(super) struct Resolver(Option<(Stamps, Dependencies)>);
 
 impl Resolver {
     pub(super) fn resolve(&mut self, project: &Path) -> Result<Dependencies, Failure> {
-        let stamps = BUILD_FILES.map(|name| Stamp::of(&project.join(name)).ok());
+        let stamps = build_stamps(project);
         if let Some((_, known)) = self.0.as_ref().filter(|(known, _)| *known == stamps) {
             return Ok(known.clone());
         }
@@ -43,6 +43,13 @@ impl Resolver {
         self.0 = Some((stamps, dependencies.clone()));
         Ok(dependencies)
     }
+}
+
+/// Of the project's build files, and those of the projects that it is a module of.
+pub(crate) fn build_stamps(project: &Path) -> Stamps {
+    let Ok(project) = project.canonicalize() else { return Stamps::new() };
+    let stamps = project.ancestors().map(|folder| BUILD_FILES.map(|name| Stamp::of(&folder.join(name)).ok()));
+    stamps.take_while(|stamps| stamps.iter().any(Option::is_some)).collect()
 }
 
 fn ask(project: &Path) -> Result<Dependencies, Failure> {

@@ -16,13 +16,14 @@ use std::time::SystemTime;
 
 use build::{Build, OUTPUTS};
 use compilation::Compilation;
-pub(crate) use dependencies::BUILD_FILES;
+pub(crate) use dependencies::build_stamps;
 use dependencies::{Dependencies, Resolver};
 pub(crate) use rehearsal::Rehearsal;
 use serval_webapp::Parts;
 
 use crate::contents::{self, Contents, is_class};
 use crate::host::{Failure, Host};
+use crate::jars::Jars;
 
 const SOURCES: &str = "src/main/java";
 const RESOURCES: &str = "src/main/resources";
@@ -46,8 +47,11 @@ pub(crate) struct Workspace {
     compilation: Option<Compilation>,
     /// When the project was first looked at.
     since: Option<SystemTime>,
-    /// Each source that it has had since.
+    /// Each source and resource that it has had since.
     known_sources: BTreeSet<String>,
+    known_resources: BTreeSet<String>,
+    /// Left by each look that gets as far as knowing them, even if the sources then do not compile.
+    pub jars: Jars,
     /// Digests of the developer's files, and of what was made of them, when that last succeeded.
     last: Option<(u64, u64)>,
     /// Left by the first look at a project with Java sources.
@@ -60,7 +64,7 @@ pub(crate) struct Prepared {
     /// Whether the classes come from a tool, which may still be at work.
     pub is_from_build: bool,
     /// A project's dependencies.
-    pub jars: Vec<PathBuf>,
+    pub jars: Jars,
 }
 
 impl Workspace {
@@ -72,13 +76,18 @@ impl Workspace {
         host: &dyn Host,
         running: Option<Contents>,
     ) -> Result<Prepared, Failure> {
-        let Dependencies { compile, runtime: jars } = self.resolver.resolve(project)?;
-        let (sources, resources) = (java_files(&project.join(SOURCES)), contents::of(&project.join(RESOURCES)));
+        let Dependencies { mut compile, runtime } = self.resolver.resolve(project)?;
+        let brought = Jars::within(&project.join(WEB));
+        compile.extend(brought.paths());
+        self.jars = Jars::of(compile.iter().cloned());
+        let jars = Jars::of(runtime.into_iter().chain(brought.paths()));
+        let sources = java_files(&project.join(SOURCES));
         let foreign: Contents = FOREIGN_SOURCES.iter().flat_map(|it| contents::of(&project.join(it))).collect();
         if self.since.is_none() {
             self.rehearsal = Rehearsal::of(&sources, compile.clone());
         }
         let build = Build::of(project, *self.since.get_or_insert_with(SystemTime::now));
+        let resources = self.resources(project, &build);
         self.known_sources.extend(sources.keys().cloned());
         let has_leftover =
             self.known_sources.iter().any(|it| !sources.contains_key(it) && build.class_of(it).is_some());
@@ -86,7 +95,7 @@ impl Workspace {
 
         // A build that starts afresh deletes what cannot be made without it, such as filtered resources.
         let is_rebuilding = if foreign.is_empty() { !is_from_build } else { build.latest_class().is_none() };
-        let written = contents::digest((&sources, &resources, &foreign));
+        let written = contents::digest((&sources, &resources, &foreign, &self.jars));
         let is_up_to_date = |running: &Contents| self.last == Some((written, contents::digest(running)));
         if let Some(contents) = running.filter(|running| is_rebuilding && is_up_to_date(running)) {
             return Ok(Prepared { contents, is_from_build: false, jars });
@@ -94,6 +103,8 @@ impl Workspace {
         build.check_foreign(&foreign)?;
 
         let mut contents = build.files.clone();
+        // A build leaves its copy of a resource that has been deleted.
+        contents.retain(|name, _| resources.contains_key(name) || !self.known_resources.contains(name));
         if is_from_build {
             self.compilation.take_if(|compilation| !compilation.is_of(&sources));
         } else {
@@ -115,13 +126,24 @@ impl Workspace {
         self.last = Some((written, contents::digest(&contents)));
         Ok(Prepared { contents, is_from_build, jars })
     }
+
+    /// A file beside the Java sources, such as a template, is one too if the build has been seen to copy it.
+    fn resources(&mut self, project: &Path, build: &Build) -> Contents {
+        let mut resources = contents::of(&project.join(SOURCES));
+        resources.retain(|name, _| {
+            !is_class(name) && (build.files.contains_key(name) || self.known_resources.contains(name))
+        });
+        resources.extend(contents::of(&project.join(RESOURCES)));
+        self.known_resources.extend(resources.keys().cloned());
+        resources
+    }
 }
 
 impl Prepared {
     pub fn parts(&self, project: &Path) -> Parts {
         let classes = self.contents.iter().map(|(name, origin)| (name.clone(), origin.path.clone())).collect();
         let sources = [SOURCES].into_iter().chain(FOREIGN_SOURCES).map(|folder| project.join(folder)).collect();
-        Parts { web: project.join(WEB), classes, jars: self.jars.clone(), sources }
+        Parts { web: project.join(WEB), classes, jars: self.jars.paths().collect(), sources }
     }
 }
 

@@ -304,7 +304,8 @@ fn is_jar(file_name: &str) -> bool {
     matches!(Format::of_archive(file_name), Some((Format::Jar, _))) && !is_clutter(file_name)
 }
 
-fn jars_in(folder: &Path) -> io::Result<Vec<String>> {
+/// The sorted names of the jars in a folder that may be absent.
+pub fn jars_in(folder: &Path) -> io::Result<Vec<String>> {
     let mut names = names_below(folder, 1)?;
     names.retain(|name| is_jar(name));
     Ok(names)
