@@ -82,7 +82,7 @@ impl Vm {
             pause_time: usage.minor.time + usage.full.time,
             classes_loaded: classes.loaded.load(Relaxed),
             classes_unloaded: classes.unloaded.load(Relaxed),
-            metadata_bytes: classes.metadata_bytes.load(Relaxed) as u64,
+            metadata_bytes: classes.metadata_bytes() as u64,
             threads: counts(false).live,
         }
     }

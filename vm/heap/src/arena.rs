@@ -68,7 +68,7 @@ impl Arena {
         self.bytes.load(Relaxed)
     }
 
-    /// Zeroed memory below 2 GB, or `None` past the metadata limit.
+    /// Zeroed memory below 2 GB, or `None` if the arenas have used up their addresses.
     pub fn allocate(&self, bytes: usize, align: usize) -> Option<usize> {
         let bytes = bytes.max(1);
         let mut free = self.free.lock();
@@ -90,13 +90,10 @@ impl Arena {
 
     fn add_chunk(&self, bytes: usize) -> Option<Range<usize>> {
         let mut registry = self.space.lock();
-        if bytes > registry.max_bytes - registry.used_bytes {
-            return None;
-        }
         let chunk = registry.free.take(bytes)?;
         self.space.set_owner(&chunk, self.id);
         registry.end = registry.end.max(chunk.end);
-        registry.used_bytes += bytes;
+        self.space.used_bytes.fetch_add(bytes, Relaxed);
         self.bytes.fetch_add(bytes, Relaxed);
         let record = &mut registry.records[self.id.index()];
         record.chunks.push(chunk.clone());
@@ -125,7 +122,7 @@ impl Arena {
         *free = 0..0;
         let mut registry = self.space.lock();
         let bytes = self.bytes.swap(0, Relaxed);
-        registry.used_bytes -= bytes;
+        self.space.used_bytes.fetch_sub(bytes, Relaxed);
         let record = &mut registry.records[self.id.index()];
         self.space.retire(record);
         if bytes != 0 {
@@ -161,6 +158,7 @@ pub(crate) struct ArenaSpace {
     owners: Table<AtomicU32>,
     /// One bit for each slot.
     declared: Table<AtomicU64>,
+    pub used_bytes: AtomicUsize,
     overgrown: AtomicBool,
     _memory: Mapping,
     /// Held here because arenas, which dirty cards, may outlive the heap.
@@ -173,8 +171,6 @@ pub(crate) struct Registry {
     free: FreeRanges,
     /// No chunk has ever been beyond this.
     end: usize,
-    pub used_bytes: usize,
-    pub max_bytes: usize,
     /// What collectable arenas have taken since the last full collection.
     growth_bytes: usize,
     allowed_growth_bytes: usize,
@@ -199,7 +195,7 @@ impl ArenaSpace {
     pub const WORD_FILLER: usize = ARENA_START;
     pub const ARRAY_FILLER: usize = ARENA_START + size_of::<Shape>();
 
-    pub fn new(max_bytes: Option<usize>) -> io::Result<ArenaSpace> {
+    pub fn new() -> io::Result<ArenaSpace> {
         let card_table = cards::reserve()?;
         let memory = Mapping::fixed(ARENA_START..ARENA_END)?;
         // SAFETY: the addresses were just mapped, are aligned, and are never handed to an arena.
@@ -214,8 +210,6 @@ impl ArenaSpace {
             unused_ids: Vec::new(),
             free,
             end: all.start,
-            used_bytes: 0,
-            max_bytes: max_bytes.unwrap_or(usize::MAX).min(all.len()),
             growth_bytes: 0,
             allowed_growth_bytes: MIN_GROWTH_BYTES,
         };
@@ -223,6 +217,7 @@ impl ArenaSpace {
             registry: Mutex::new(registry),
             owners: Table::new((ARENA_END - ARENA_START) / CARD_BYTES)?,
             declared: Table::new((ARENA_END - ARENA_START) / DECLARED_WORD_BYTES)?,
+            used_bytes: AtomicUsize::new(0),
             overgrown: AtomicBool::new(false),
             _memory: memory,
             _cards: card_table,

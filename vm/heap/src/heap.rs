@@ -36,7 +36,6 @@ pub struct Config {
     pub initial_bytes: Option<usize>,
     /// A fixed size for eden and the survivor spaces together (`-Xmn`).
     pub young_bytes: Option<usize>,
-    pub max_metadata_bytes: Option<usize>,
     /// The most minor collections that an object survives in the nursery; at most 15.
     pub tenuring_threshold: u8,
     /// Collect very often, poison freed memory, and check the heap before each collection.
@@ -49,7 +48,6 @@ impl Default for Config {
             max_bytes: default_max_bytes(),
             initial_bytes: None,
             young_bytes: None,
-            max_metadata_bytes: None,
             tenuring_threshold: 6,
             stress: false,
         }
@@ -67,7 +65,7 @@ pub struct Tlab {
 /// The references into the heap from outside it, other than the arenas' declared slots.
 ///
 /// Each method may be called several times in a collection, and visits each slot once in a call. Null is allowed.
-/// The heap is locked meanwhile: of its methods and the arenas', only `arena_of`, `is_young`, `id` and `bytes` work.
+/// The heap is locked meanwhile: of its methods and the arenas', only `arena_of`, `arena_bytes`, `is_young`, `id` and `bytes` work.
 pub trait Roots {
     fn strong(&mut self, visit: &mut dyn FnMut(&mut Ref));
 
@@ -108,7 +106,7 @@ pub struct Collected {
     pub after_bytes: usize,
 }
 
-/// Sizes in bytes. The totals leave out metadata.
+/// Sizes in bytes, without the arenas.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Usage {
     pub used: usize,
@@ -118,7 +116,6 @@ pub struct Usage {
     pub survivor: SpaceUsage,
     /// Includes large objects.
     pub old: SpaceUsage,
-    pub metadata: SpaceUsage,
     pub minor: Collections,
     pub full: Collections,
 }
@@ -153,7 +150,7 @@ impl Heap {
             let message = format!("the maximum heap size must be from 1 MB to {limit} MB, not {asked} bytes");
             return Err(io::Error::new(io::ErrorKind::InvalidInput, message));
         }
-        let arenas = Arc::new(ArenaSpace::new(config.max_metadata_bytes)?);
+        let arenas = Arc::new(ArenaSpace::new()?);
         let mut policy = Policy::new(&config);
         let mut spaces = Spaces::new(config.max_bytes, policy.max_eden_bytes)?;
         policy.set_allowances(&mut spaces, 0);
@@ -165,6 +162,11 @@ impl Heap {
 
     pub fn new_arena(&self, permanent: bool) -> Arena {
         Arena::new(&self.arenas, permanent)
+    }
+
+    /// The memory that all arenas have taken.
+    pub fn arena_bytes(&self) -> usize {
+        self.arenas.used_bytes.load(Relaxed)
     }
 
     /// The arena that holds an address, or [`ArenaId::NONE`].
@@ -283,10 +285,7 @@ impl Heap {
         let eden = space(spaces.young.eden.used().len(), spaces.young.eden.capacity);
         let survivor = space(spaces.young.survivors.used().len(), spaces.young.survivors.capacity);
         let old = space(used - eden.used - survivor.used, policy.tenured_limit(spaces));
-        let registry = self.arenas.freeze().registry;
-        let metadata =
-            SpaceUsage { used: registry.used_bytes, committed: registry.used_bytes, max: registry.max_bytes };
-        Usage { used, committed: max - free, max, eden, survivor, old, metadata, minor: *minor, full: *full }
+        Usage { used, committed: max - free, max, eden, survivor, old, minor: *minor, full: *full }
     }
 }
 

@@ -1,4 +1,4 @@
-//! Per-app accounting: how much of the live heap each group of arenas holds.
+//! A trace that frees nothing. It visits the live objects, and tells how much of them each group of arenas holds.
 //!
 //! A group owns its anchored objects, the instances of its shapes, and its listed roots. Marking starts from the
 //! shared roots and stops at all that a group owns; what it finds is shared. Each group is then charged for what only

@@ -3,6 +3,8 @@
 #[derive(Clone)]
 pub struct Config {
     pub heap: serval_heap::Config,
+    /// The limit on the memory of classes.
+    pub max_metadata_bytes: Option<usize>,
     /// The stack of a thread that asks for no size of its own.
     pub stack_bytes: usize,
     pub compile: CompileMode,
@@ -43,6 +45,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             heap: serval_heap::Config::default(),
+            max_metadata_bytes: None,
             stack_bytes: 1 << 20,
             compile: CompileMode::WhenHot,
             print_compilation: false,

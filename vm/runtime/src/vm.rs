@@ -35,8 +35,7 @@ impl Vm {
     /// Maps the heap and loads the few classes that everything else needs. No Java code runs yet: the caller attaches a
     /// thread, boots the class library, and then calls [`Vm::finish_boot`].
     pub fn create(config: Config, library: Box<dyn Library>) -> io::Result<&'static Vm> {
-        // The limit also covers metadata outside the arenas, so `Classes` enforces it.
-        let heap = Heap::new(serval_heap::Config { max_metadata_bytes: None, ..config.heap.clone() })?;
+        let heap = Heap::new(config.heap.clone())?;
         let classes = Classes::new(&heap);
         let (verbose_class, verbose_gc) = (config.verbose_class.into(), config.verbose_gc.into());
         VM.set(Vm {

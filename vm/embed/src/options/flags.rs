@@ -52,7 +52,7 @@ impl Settings {
             "InitialHeapSize" => self.apply_size("-Xms", value, &option)?,
             "MaxNewSize" => self.apply_size("-Xmn", value, &option)?,
             "ThreadStackSize" => self.apply_size("-Xss", &size()?.saturating_mul(1024).to_string(), &option)?,
-            "MaxMetaspaceSize" => config.heap.max_metadata_bytes = Some(size()?),
+            "MaxMetaspaceSize" => config.max_metadata_bytes = Some(size()?),
             "MaxTenuringThreshold" => {
                 let age = value.parse().ok().filter(|age| *age <= 16).ok_or_else(|| invalid("0 to 16"))?;
                 config.heap.tenuring_threshold = u8::min(age, 15);

@@ -26,15 +26,17 @@ fn an_instance_keeps_its_arena_and_the_statics_in_it() {
 
 #[test]
 fn addresses_are_reused_after_a_drop_and_not_after_a_discard() {
-    let world = World::with(Config { max_metadata_bytes: Some(MB), ..Config::default() });
+    let world = World::new(64 * MB);
     let [first, second] = [false; 2].map(|permanent| world.heap.new_arena(permanent));
     let address = first.allocate(900 * KB, 4 * KB).unwrap();
     assert_eq!((address % (4 * KB), world.heap.arena_of(address)), (0, first.id()));
     write(Ref::from_address(address), 0, u64::MAX);
-    assert_eq!(second.allocate(900 * KB, 8), None);
+    assert_eq!(second.allocate(ARENA_END - address, 8), None);
     assert_eq!(second.allocate(usize::MAX, 8), None);
 
+    let taken = world.heap.arena_bytes();
     first.discard();
+    assert!(taken - world.heap.arena_bytes() >= 900 * KB);
     assert!(second.allocate(900 * KB, 4 * KB).unwrap() >= address + 900 * KB);
     drop((first, second));
     assert_eq!(world.heap.arena_of(address), ArenaId::NONE);

@@ -20,7 +20,7 @@ fn options() -> [(&'static str, Kind, Value); 7] {
     let (config, size) = (&vm().config, |bytes: usize| Value::Long(bytes as i64));
     [
         ("MaxHeapSize", Kind::Long, size(config.heap.max_bytes)),
-        ("MaxMetaspaceSize", Kind::Long, size(config.heap.max_metadata_bytes.unwrap_or(usize::MAX))),
+        ("MaxMetaspaceSize", Kind::Long, size(config.max_metadata_bytes.unwrap_or(usize::MAX))),
         ("MaxTenuringThreshold", Kind::Long, size(config.heap.tenuring_threshold.into())),
         ("ThreadStackSize", Kind::Long, size(config.stack_bytes >> 10)),
         ("ObjectAlignmentInBytes", Kind::Long, size(8)),

@@ -165,7 +165,7 @@ impl Loader {
 fn make_room(thread: &Thread, bytes: usize) -> Result<()> {
     let classes = &vm().classes;
     let limit = classes.metadata_limit();
-    let exceeds = |limit: usize| classes.metadata_bytes.load(Relaxed) + bytes > limit;
+    let exceeds = |limit: usize| classes.metadata_bytes() + bytes > limit;
     if exceeds(classes.collect_at_bytes.load(Relaxed).min(limit)) {
         memory::collect(thread, Collection::Full, "Metadata GC Threshold");
     }

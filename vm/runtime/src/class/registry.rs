@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering::Relaxed};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use serval_heap::{ArenaId, Heap};
+use serval_heap::{ARENA_END, ARENA_START, ArenaId, Heap};
 
 use super::{Loader, Storage, constraints};
 use crate::{Class, compiled, interpreter, vm};
@@ -13,7 +13,8 @@ pub struct Classes {
     pub bootstrap: &'static Loader,
     pub loaded: AtomicU64,
     pub unloaded: AtomicU64,
-    pub metadata_bytes: AtomicUsize,
+    /// The part of the metadata that is outside the arenas.
+    pub(super) parsed_bytes: AtomicUsize,
     /// Loading a class past this much metadata first looks for classes to unload.
     pub(super) collect_at_bytes: AtomicUsize,
     storages: Mutex<FxHashMap<ArenaId, Entry>>,
@@ -37,8 +38,9 @@ pub struct LoaderFigures {
     pub code_bytes: usize,
 }
 
-/// Arenas have 1 GB of addresses, and hold less than half of the metadata.
 const MOST_METADATA_BYTES: usize = 1536 << 20;
+/// The other addresses are for the classes that are loaded already, whose arenas grow as their methods are first called.
+const MOST_ARENA_BYTES: usize = (ARENA_END - ARENA_START) / 4 * 3;
 const FIRST_COLLECTION_BYTES: usize = 64 << 20;
 
 impl Classes {
@@ -50,7 +52,7 @@ impl Classes {
             bootstrap,
             loaded: AtomicU64::new(0),
             unloaded: AtomicU64::new(0),
-            metadata_bytes: AtomicUsize::new(0),
+            parsed_bytes: AtomicUsize::new(0),
             collect_at_bytes: AtomicUsize::new(FIRST_COLLECTION_BYTES),
             storages: Mutex::new([(entry.storage.arena.id(), entry)].into_iter().collect()),
         }
@@ -70,8 +72,14 @@ impl Classes {
         self.storages.lock().values().map(|entry| (entry.storage, entry.loader)).collect()
     }
 
+    /// The memory of all classes: arenas, and parsed class files.
+    pub fn metadata_bytes(&self) -> usize {
+        vm().heap.arena_bytes() + self.parsed_bytes.load(Relaxed)
+    }
+
     pub(crate) fn metadata_limit(&self) -> usize {
-        vm().config.heap.max_metadata_bytes.map_or(MOST_METADATA_BYTES, |limit| limit.min(MOST_METADATA_BYTES))
+        let most = MOST_METADATA_BYTES.min(MOST_ARENA_BYTES + self.parsed_bytes.load(Relaxed));
+        vm().config.max_metadata_bytes.map_or(most, |limit| limit.min(most))
     }
 
     /// The loader with this id, valid until the next safepoint.
@@ -132,6 +140,6 @@ impl Classes {
             }
             super::shared::forget_unloaded();
         }
-        self.collect_at_bytes.store((self.metadata_bytes.load(Relaxed) * 2).max(FIRST_COLLECTION_BYTES), Relaxed);
+        self.collect_at_bytes.store((self.metadata_bytes() * 2).max(FIRST_COLLECTION_BYTES), Relaxed);
     }
 }

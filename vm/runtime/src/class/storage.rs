@@ -17,8 +17,7 @@ pub struct Storage {
     pub anchor: Ref,
     /// Compiled code of its methods, counted by whoever installs and frees it.
     pub code_bytes: AtomicUsize,
-    /// Arena memory, and parsed class files outside it, as last added to the VM's total.
-    counted_bytes: AtomicUsize,
+    /// Parsed class files, which are outside the arena.
     parsed_bytes: AtomicUsize,
     is_dead: AtomicBool,
     pub(super) contents: Mutex<Contents>,
@@ -39,7 +38,6 @@ impl Storage {
             arena: heap.new_arena(is_permanent),
             anchor: Ref::NULL,
             code_bytes: AtomicUsize::new(0),
-            counted_bytes: AtomicUsize::new(0),
             parsed_bytes: AtomicUsize::new(0),
             is_dead: AtomicBool::new(false),
             contents: Mutex::default(),
@@ -79,7 +77,7 @@ impl Storage {
 
     /// Zeroed memory below 2 GB.
     pub fn allocate(&self, bytes: usize, align: usize) -> usize {
-        self.arena.allocate(bytes.max(1), align).expect("the metadata limit is far below the arenas' address space")
+        self.arena.allocate(bytes.max(1), align).expect("the metadata limit leaves the arenas room to grow")
     }
 
     /// Moves a value that needs no drop into the arena.
@@ -122,12 +120,10 @@ impl Storage {
         Root(address as u32)
     }
 
-    /// Adds a class's parsed form, and what the arena has grown by, to the VM's total.
+    /// Adds a class's parsed form to its own total and the VM's.
     pub(super) fn count(&self, parsed_bytes: usize) {
         self.parsed_bytes.fetch_add(parsed_bytes, Relaxed);
-        let now = self.metadata_bytes();
-        let before = self.counted_bytes.fetch_max(now, Relaxed);
-        vm().classes.metadata_bytes.fetch_add(now.saturating_sub(before), Relaxed);
+        vm().classes.parsed_bytes.fetch_add(parsed_bytes, Relaxed);
     }
 
     /// Drops the classes, and gives back the arena that held them.
@@ -135,7 +131,7 @@ impl Storage {
     /// # Safety
     /// Nothing may use them again.
     pub(super) unsafe fn into_arena(self) -> Arena {
-        vm().classes.metadata_bytes.fetch_sub(self.counted_bytes.into_inner(), Relaxed);
+        vm().classes.parsed_bytes.fetch_sub(self.parsed_bytes.into_inner(), Relaxed);
         for class in self.contents.into_inner().classes {
             // SAFETY: `create` moved it into the arena, and each class is listed once.
             unsafe { std::ptr::from_ref(class).cast_mut().drop_in_place() };

@@ -1,7 +1,6 @@
 //! What past collections did, for monitoring tools.
 
 use std::collections::VecDeque;
-use std::sync::atomic::Ordering::Relaxed;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::time::{Duration, Instant, SystemTime};
 
@@ -74,8 +73,7 @@ pub struct Reading {
 
 impl Reading {
     pub fn now() -> Self {
-        // The heap knows only of the metadata that is in its arenas.
-        let (used, max) = (vm().classes.metadata_bytes.load(Relaxed), vm().config.heap.max_metadata_bytes);
+        let (used, max) = (vm().classes.metadata_bytes(), vm().config.max_metadata_bytes);
         let (heap, metadata) =
             (vm().heap.usage(), SpaceUsage { used, committed: used, max: max.unwrap_or(usize::MAX) });
         Self { heap, spaces: [heap.eden, heap.survivor, heap.old, metadata, compiled::space::usage()] }

@@ -195,5 +195,5 @@ impl Tenant {
 pub fn is_memory_short() -> bool {
     let classes = &vm().classes;
     vm().heap.usage().used > percent_of_heap(SHORT_PERCENT)
-        || classes.metadata_bytes.load(Relaxed) > classes.metadata_limit() / 100 * SHORT_PERCENT
+        || classes.metadata_bytes() > classes.metadata_limit() / 100 * SHORT_PERCENT
 }
