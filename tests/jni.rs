@@ -7,16 +7,13 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use harness::{Ended, SERVAL, java_home, javac, project, run};
+use harness::{Ended, SERVAL, javac, native_library, project, run};
 
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
-    let (folder, include) = (Path::new(env!("CARGO_TARGET_TMPDIR")).join("jni"), java_home().join("include"));
+    let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jni");
     run(javac(&folder).args(["Table", "Lifetime", "Crash"].map(|name| project(&format!("tests/jni/{name}.java")))))
         .success();
-    let mut compiler = Command::new("cc");
-    compiler.args(["-shared", "-fPIC", "-pthread", "-O1", "-Wall", "-Werror"]).arg(project("tests/jni/table.c"));
-    compiler.arg("-I").arg(&include).arg("-I").arg(include.join("linux"));
-    run(compiler.arg("-o").arg(folder.join("libtable.so"))).success();
+    native_library("tests/jni/table.c", &folder.join("libtable.so"));
     folder
 });
 

@@ -5,7 +5,7 @@
 use std::fs;
 
 use crate::apps::{compile, files};
-use crate::harness::poll;
+use crate::harness::{native_library, poll};
 use crate::server::Server;
 
 const SHOP: &str = "webapps/shop/src/main/java/swap/Shop.java";
@@ -33,7 +33,7 @@ fn check(server: &Server, file: &str, (old, new): (&str, &str), (path, answer): 
 fn method_bodies_are_swapped() {
     let server = project(&[]);
     let statics = server.get("/shop/statics").ok();
-    for path in ["plain", "lambdas", "local", "virtual", "passing", "lazy"] {
+    for path in ["plain", "lambdas", "local", "virtual", "passing", "lazy", "listener"] {
         server.get(&format!("/shop/{path}")).ok();
     }
     let renumbering = "Supplier<String> added = () -> \"added-1\";\n return added.get();";
@@ -47,6 +47,7 @@ fn method_bodies_are_swapped() {
         (("passing-1", "passing-2"), ("/passing", "passing-2")),
         (("first-1", "first-2"), ("/lambdas", "first-2 second-1")),
         (("lazy-1", "lazy-2"), ("/lazy", "lazy-2")),
+        (("listener-1", "listener-2"), ("/listener", "listener-2")),
         (("return \"early-1\";", renumbering), ("/lambdas", "first-2 second-1")),
         (("second-1", "second-2"), ("/lambdas", "first-2 second-2")),
         (("added-1", "added-2"), ("/early", "added-2")),
@@ -73,7 +74,10 @@ fn method_bodies_are_swapped() {
 fn other_changes_start_a_new_generation() {
     let server = project(&[]);
     let overload = "static String of(int count) { return \" int\"; }\n static String of(";
+    let another = "new Supplier<String>() { public String get() { return null; } }.get();\n listener = new";
     for (file, edit, answer, reason) in [
+        (SHOP, ("listener = new", another), ("/listener", "listener-1"), "the name of another anonymous class"),
+        (SHOP, ("finalize() {}", "finalize() { early(); }"), ("/passing", "passing-1"), "no longer empty"),
         (SHOP, ("init-1", "init-2"), ("/init", "init-2"), "swap.Shop.init ran while a servlet was initialized"),
         (SHOP, ("table-1", "table-2"), ("/table", "table-2"), "fill ran while swap.Shop$Table was initialized"),
         (SHOP, ("kept-1", "kept-2"), ("/kept", "kept-2"), "make a swap.Shop$Kept that is still in use"),
@@ -161,6 +165,21 @@ fn swap_hot_methods(options: &[&str], versions: u8) {
 fn compiled_and_inlined_methods_are_swapped_under_load() {
     swap_hot_methods(&[], 5);
     swap_hot_methods(&["-Xcomp"], 2);
+}
+
+#[test]
+fn every_way_of_calling_a_method_reaches_its_new_body() {
+    let (mut server, classes) = (Server::new(), compile("calls/calls/Calls.java"));
+    classes.write(&server, "webapps/app/WEB-INF/classes");
+    native_library("tests/apps/calls/calls.c", &server.path("libcalls.so"));
+    server.start(&["--dev", "-Xcomp", &format!("-Dcalls.library={}", server.path("libcalls.so").display())]);
+    assert_eq!(server.get("/app/calls").ok(), "[version-0]");
+    for version in 1..=2 {
+        let base = classes.with_version(version).get("calls/Calls$Base.class");
+        server.write("webapps/app/WEB-INF/classes/calls/Calls$Base.class", base);
+        assert_eq!(server.get("/app/calls").ok(), format!("[version-{version}]"));
+    }
+    assert_eq!(server.log().matches("1 method body of calls.Calls$Base into generation 1,").count(), 2);
 }
 
 #[test]

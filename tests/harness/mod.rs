@@ -29,6 +29,14 @@ pub fn javac(out: &Path) -> Command {
     command
 }
 
+/// Builds a JNI library from a C file of the checkout.
+#[allow(dead_code, reason = "not every test program has native code")]
+pub fn native_library(source: &str, out: &Path) {
+    let (mut compiler, include) = (Command::new("cc"), java_home().join("include"));
+    compiler.args(["-shared", "-fPIC", "-pthread", "-O1", "-Wall", "-Werror"]).arg(project(source));
+    run(compiler.arg("-I").arg(&include).arg("-I").arg(include.join("linux")).arg("-o").arg(out)).success();
+}
+
 pub struct Ended {
     /// `None` if a signal ended it, or if it was killed for taking too long.
     pub code: Option<i32>,

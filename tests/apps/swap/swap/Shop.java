@@ -23,6 +23,7 @@ public class Shop extends HttpServlet {
     private static final MethodHandle HANDLE;
     private static final Method REFLECTED;
     private static Supplier<String> lazy;
+    private static Supplier<String> listener;
     private static Object kept;
     private static volatile String ticked = "";
 
@@ -54,6 +55,10 @@ public class Shop extends HttpServlet {
         String describe() {
             return "base-1";
         }
+
+        static Base derived() {
+            return new Derived();
+        }
     }
 
     static final class Derived extends Base {
@@ -65,6 +70,10 @@ public class Shop extends HttpServlet {
 
     static final class Passing {
         final String text = "passing-1";
+
+        @Override
+        @SuppressWarnings("deprecation")
+        protected void finalize() {}
     }
 
     static final class Kept {
@@ -103,6 +112,17 @@ public class Shop extends HttpServlet {
         return lazy.get();
     }
 
+    static String listener() {
+        if (listener != null) return listener.get();
+        listener = new Supplier<String>() {
+            @Override
+            public String get() {
+                return "listener-1";
+            }
+        };
+        return listener();
+    }
+
     static String local(String prefix) {
         Supplier<String> made = () -> "local-1";
         return made.get();
@@ -136,8 +156,9 @@ public class Shop extends HttpServlet {
             case "/early" -> early();
             case "/lambdas" -> FIRST.get() + " " + SECOND.get();
             case "/lazy" -> lazy();
+            case "/listener" -> listener();
             case "/local" -> local("captured");
-            case "/virtual" -> ((Base) new Derived()).describe() + " " + ((Named) new Base()).name();
+            case "/virtual" -> Base.derived().describe() + " " + ((Named) new Base()).name();
             case "/passing" -> new Passing().text;
             case "/kept" -> ((Kept) (kept == null ? kept = new Kept() : kept)).text;
             case "/table" -> Table.TEXT;

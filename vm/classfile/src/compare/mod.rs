@@ -44,7 +44,9 @@ pub fn compare(old: &ClassFile, new: &ClassFile) -> Result<Comparison, String> {
     let mut pairing = Pairing { old: &old_code, new: &new_code, fates: vec![Fate::Added; new.methods.len()] };
     for (index, method) in new.methods.iter().enumerate().filter(|(_, method)| !method.is_lambda_body()) {
         let is_namesake = |other: &MethodInfo| other.name == method.name && other.descriptor == method.descriptor;
-        pairing.pair(old.methods.iter().position(is_namesake).expect("the declarations are equal"), index)?;
+        // Declarations are compared as text, in which all lone surrogates look alike.
+        let older = old.methods.iter().position(is_namesake).ok_or_else(|| format!("has a new method {}", method.name));
+        pairing.pair(older?, index)?;
     }
     Ok(pairing.fates)
 }

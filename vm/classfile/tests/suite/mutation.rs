@@ -28,7 +28,7 @@ fn mutants_get_a_verdict() {
     let mut random = Rng::with_seed(setting("SERVAL_SEED").unwrap_or(1));
     let compare = setting("SERVAL_COMPARE").is_some();
     let (mut mutants, mut verdicts, mut counts) = (Vec::new(), Vec::new(), [0; 3]);
-    for _ in 0..setting("SERVAL_MUTANTS").unwrap_or(20_000) {
+    for number in 0..setting("SERVAL_MUTANTS").unwrap_or(20_000) {
         let group = &groups[random.usize(..groups.len())];
         let original = &group[random.usize(..group.len())];
         let mutant = mutate(original, &mut random);
@@ -36,6 +36,13 @@ fn mutants_get_a_verdict() {
         library.requests.clear();
         if verdict == "accepted" {
             analyse(&mutant, &mut random);
+        }
+        // A swap compares before it verifies.
+        if number % 4 == 0
+            && let [Ok(old), Ok(new)] = [original, &mutant].map(|bytes| parse(bytes, Trust::Untrusted))
+            && let Ok(fates) = serval_classfile::compare(&old, &new)
+        {
+            assert_eq!(fates.len(), new.methods.len());
         }
         for (count, kind) in counts.iter_mut().zip(["accepted", "VerifyError", "ClassFormatError"]) {
             *count += usize::from(verdict.starts_with(kind));

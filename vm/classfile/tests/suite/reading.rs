@@ -2,11 +2,11 @@
 
 use serval_classfile::{ElementValue, Instruction, Kind, Name, Trust, descriptor, flags};
 use serval_classfile::{
-    annotation_types, decode, instructions, null_message, parse, read_annotations, reference_locals,
+    annotation_types, compare, decode, instructions, null_message, parse, read_annotations, reference_locals,
 };
 
 use crate::cases;
-use crate::library::{compile, run};
+use crate::library::{Library, compile, run};
 
 #[test]
 fn names_keep_every_code_unit() {
@@ -132,4 +132,14 @@ fn reference_locals_hold_on_every_path() {
         "----r-"
     );
     assert_eq!(at_end("jsr @s, s:, return"), None);
+}
+
+#[test]
+fn method_names_that_print_alike_are_told_apart() {
+    let object = Library::default().load(&"java/lang/Object".into()).unwrap();
+    let [old, new] = [0xd800, 0xd801].map(|surrogate| {
+        let renamed = object.with_names(|name| (name == "notifyAll").then(|| Name::from_utf16(&[surrogate])));
+        parse(&renamed, Trust::Untrusted).unwrap()
+    });
+    assert_eq!(compare(&old, &new), Err("has a new method \u{fffd}".to_owned()));
 }

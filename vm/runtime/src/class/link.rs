@@ -22,7 +22,7 @@ impl Class {
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
         if !self.is_trusted && !self.is_magic_accessor && vm().config.verify {
             let file = self.file.as_ref().expect("only a class with a file is linked");
-            shared::verify(self.loader, file, self.cache.as_deref(), &mut Loading { thread, class: self })
+            shared::verify(self.loader, file, self.cache.as_deref(), &mut Loading { thread, class: self, file })
                 .map_err(|failure| throw(thread, failure))?;
         }
         if !self.is_trusted {
@@ -34,8 +34,9 @@ impl Class {
     }
 
     /// Verifies another version of its file, which has the same declarations.
-    pub(super) fn verify_version(&'static self, thread: &Thread, file: &ClassFile) -> Result<()> {
-        serval_classfile::verify(file, &mut Loading { thread, class: self }).map_err(|failure| throw(thread, failure))
+    pub(super) fn verify_version(&'static self, thread: &Thread, file: &Arc<ClassFile>) -> Result<()> {
+        serval_classfile::verify(file, &mut Loading { thread, class: self, file })
+            .map_err(|failure| throw(thread, failure))
     }
 
     pub(super) fn advance(&self, from: State, to: State) -> bool {
@@ -82,15 +83,13 @@ fn throw(thread: &Thread, failure: VerifyFailure<Thrown>) -> Thrown {
 struct Loading<'a> {
     thread: &'a Thread,
     class: &'static Class,
+    /// The version that is being verified, which its subclasses must be seen to extend.
+    file: &'a Arc<ClassFile>,
 }
 
 impl Loading<'_> {
     fn class(&self, name: &Name) -> Result<&'static Class> {
-        if self.class.class_file().name == *name {
-            Ok(self.class)
-        } else {
-            self.class.loader.resolve(self.thread, name)
-        }
+        if self.file.name == *name { Ok(self.class) } else { self.class.loader.resolve(self.thread, name) }
     }
 }
 
@@ -105,7 +104,8 @@ impl Hierarchy for Loading<'_> {
     }
 
     fn superclasses(&mut self, name: &Name) -> Result<Vec<Arc<ClassFile>>> {
-        Ok(self.class(name)?.ancestry().skip(1).filter_map(|ancestor| ancestor.file.clone()).collect())
+        let file_of = |class: &Class| if class == self.class { Some(self.file.clone()) } else { class.file.clone() };
+        Ok(self.class(name)?.ancestry().skip(1).filter_map(file_of).collect())
     }
 
     fn same_runtime_package(&mut self, superclass: &Name) -> bool {

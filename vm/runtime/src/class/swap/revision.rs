@@ -1,5 +1,6 @@
 //! Makes the new bodies of one class, without anything leading to them yet.
 
+use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use rustc_hash::FxHashSet;
@@ -64,12 +65,19 @@ impl Revision {
         trust: Trust,
     ) -> Result<Self, String> {
         let fates = compare(old.file, new)?;
-        let initializer = new.methods.iter().zip(&fates).find(|(method, _)| method.name == "<clinit>");
-        if let Some((_, Fate::Changed(_))) = initializer {
+        let has_changed = |name: &str| {
+            let mut changed = new.methods.iter().zip(&fates).filter(|(_, fate)| matches!(fate, Fate::Changed(_)));
+            changed.any(|(method, _)| method.name == name && method.descriptor == "()V")
+        };
+        if has_changed("<clinit>") {
             return Err("has a change to its static initializer".to_owned());
         }
+        // An empty one counts as none, so the instances are not registered.
+        if !class.has_finalizer && has_changed("finalize") {
+            return Err("has a finalizer that is no longer empty".to_owned());
+        }
         let file = parse(&with_running_names(class, old, new, &fates)?, trust).map_err(|error| error.to_string())?;
-        let file: &'static ClassFile = class.storage.own(file);
+        let file = class.storage.own(Arc::new(file));
         class.verify_version(thread, file).map_err(|thrown| format!("is rejected: {thrown}"))?;
         check_references(thread, class, old.file, new)?;
 
