@@ -49,11 +49,6 @@ impl ClassFile {
         self.flags & flags::INTERFACE != 0
     }
 
-    /// Whether the class depends on preview features, and so may load only under `--enable-preview`.
-    pub fn uses_preview(&self) -> bool {
-        self.major >= 56 && self.minor == u16::MAX
-    }
-
     pub fn field(&self, name: &[u8], descriptor: &[u8]) -> Option<&FieldInfo> {
         self.fields.iter().find(|field| *field.name == *name && *field.descriptor == *descriptor)
     }

@@ -1,4 +1,4 @@
-//! Keeping the C allocator's memory close to what is in use. Most of a class's metadata is there.
+//! Keeping the C allocator's memory close to what is in use. Parsed class files and the compiler's work are there.
 
 /// Each generation loads its classes on new threads. With glibc's default of eight arenas a core, what outlives them is
 /// scattered over all of those, and resident memory grows with each redeploy.

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serval_runtime::{self as runtime, Global, Kind, Obj, Slot, Thread};
 
-/// Keeps a Java object alive until the last clone is dropped.
+/// Keeps a Java object alive until the last clone is dropped. Only an attached thread may clone a native method's argument.
 pub struct Object(Root);
 
 enum Root {

@@ -7,9 +7,8 @@ use crate::{Class, Name};
 /// `int java.lang.String.indexOf(int, int)`.
 pub fn method(class: Option<&Class>, name: &Name, method_descriptor: &[u8]) -> String {
     let returns = descriptor::java_name(descriptor::return_type(method_descriptor));
-    let parameters: Vec<_> = descriptor::parameters(method_descriptor).map(descriptor::java_name).collect();
     let class = class.map_or_else(String::new, |class| format!("{class}."));
-    format!("{returns} {class}{name}({})", parameters.join(", "))
+    format!("{returns} {class}{name}({})", descriptor::java_parameters(method_descriptor))
 }
 
 pub fn sort(class: &Class) -> &'static str {

@@ -165,7 +165,7 @@ impl Method {
         traits & 1 << wanted as u8 != 0
     }
 
-    /// Its place in [`Class::methods`].
+    /// Its place in [`Class::methods`]. One that a swap has made has none.
     pub fn index(&self) -> usize {
         (self.address() as usize).wrapping_sub(self.class.methods().as_ptr() as usize) / size_of::<Method>()
     }

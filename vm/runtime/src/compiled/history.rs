@@ -16,7 +16,7 @@ pub fn compilations() -> u64 {
     COMPILATIONS.load(Relaxed).into()
 }
 
-/// What the compiler keeps for each method that has run.
+/// What is kept for a method once it is hot, or the compiler has considered inlining it.
 #[derive(Default)]
 pub struct MethodState {
     /// The entry points into its loops, by bytecode index.
