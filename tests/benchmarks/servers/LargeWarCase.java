@@ -16,7 +16,8 @@ final class LargeWarCase {
         figures.note("restart, times as long", large.restart / usual.restart);
     }
 
-    private static Times measure(String size, int jars, Server server, Wars wars, Figures figures) throws IOException, InterruptedException {
+    private static Times measure(String size, int jars, Server server, Wars wars, Figures figures)
+        throws IOException, InterruptedException {
         int classes = jars * Wars.CLASSES_PER_JAR;
         Page page = new Page("/large/libraries?classes=" + classes, "sample.Filler" + (1_000_000 + classes - 1));
         server.empty();
