@@ -95,12 +95,7 @@ fn ordered_fragments<'a>(
         let (file, faults) = (jar.label_of(FRAGMENT), Problems::default());
         let bytes = jar.contents.fragment.as_ref();
         let part = bytes.and_then(|bytes| descriptor::read(&file, bytes, "web-fragment", request.properties, &faults));
-        let part = part.unwrap_or_else(|| {
-            let mut part = Part::empty(&jar.label);
-            part.descriptor.distributable = true;
-            part
-        });
-        Some((jar, part, faults))
+        Some((jar, part.unwrap_or_else(|| Part::empty(&jar.label)), faults))
     };
     let mut fragments: Vec<_> = libraries.iter().filter(|library| library.is_jar).map(read).collect();
     let orderings: Vec<_> = fragments.iter().flatten().map(|(_, part, _)| &part.ordering).collect();

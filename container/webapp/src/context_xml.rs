@@ -110,6 +110,9 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor) 
             context.same_site_cookies = element.choose("sameSiteCookies", &value, &choices)?.map(str::to_owned);
         }
         "Resources" => {
+            if element.flag_attribute("allowLinking") == Some(true) {
+                element.warn("allowLinking is ignored: symbolic links inside an app are not followed");
+            }
             for child in element.children() {
                 element.refuse(format!("<{}> is not supported; put the files into the app or into lib/", child.name()));
             }

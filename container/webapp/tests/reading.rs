@@ -235,6 +235,9 @@ fn context_xml_and_the_operator_override_web_xml() {
     );
     assert_eq!(app.descriptor.session.cookie.name.as_deref(), Some("SID"));
     assert_eq!(app.context.valves[0].kind, ValveKind::RemoteCidr);
+
+    let linking = bench.read(&zip(&[("META-INF/context.xml", b"<Context><Resources allowLinking='true'/></Context>")]));
+    assert!(linking.app.is_some() && linking.problems[0].to_string().contains("allowLinking is ignored"));
     for (element, expected) in [
         ("<Valve className='com.example.Guard'/>", "line 2: the valve com.example.Guard is not supported"),
         ("<Valve className='org.apache.catalina.valves.RemoteAddrValve' alow='x'/>", "the attribute alow of"),

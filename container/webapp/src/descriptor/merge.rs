@@ -51,7 +51,6 @@ impl Merger<'_> {
         fields!(self.map, "the app", main, into, from, context_parameters, mime_mappings, locale_encodings);
         fields!(self.map, "the app", main.jsp, into.jsp, from.jsp, taglibs);
         fields!(self.one, "the app", main.security, into.security, from.security, login);
-        into.distributable &= from.distributable || self.layer == Layer::Annotations;
         add_missing(&mut into.listeners, from.listeners);
         add_missing(&mut into.welcome_files, from.welcome_files);
         into.jsp.property_groups.extend(from.jsp.property_groups);

@@ -121,7 +121,6 @@ fn read_element(element: Element, part: &mut Part) -> Option<()> {
         }
         "request-character-encoding" => descriptor.request_encoding = Some(element.text()),
         "response-character-encoding" => descriptor.response_encoding = Some(element.text()),
-        "distributable" => descriptor.distributable = true,
         "taglib" => taglib(element, &mut descriptor.jsp)?,
         "jsp-config" => {
             descriptor.jsp.property_groups.extend(element.named("jsp-property-group").map(property_group));
@@ -143,7 +142,7 @@ fn read_element(element: Element, part: &mut Part) -> Option<()> {
         "pre-destroy" => naming::callback(element, &mut descriptor.naming.pre_destroy)?,
         // Read by the caller, or without effect here.
         "session-config" | "login-config" | "name" | "ordering" | "absolute-ordering" => {}
-        "module-name" | "default-context-path" => {}
+        "module-name" | "default-context-path" | "distributable" => {}
         _ => report_unknown(element),
     }
     Some(())

@@ -13,7 +13,7 @@ pub struct Context {
     pub same_site_cookies: Option<String>,
     /// `allowCasualMultipartParsing`: parts are parsed for servlets without a multipart configuration too.
     pub casual_multipart: bool,
-    /// `crossContext`: `ServletContext.getContext` may return another app.
+    /// `crossContext`, which is not supported. The container warns of it.
     pub cross_context: bool,
     /// They run in this order, before security constraints and filters.
     pub valves: Vec<Valve>,

@@ -17,7 +17,6 @@ pub struct Descriptor {
     /// Annotations on classes are to be ignored. Implied by a version before 2.5.
     pub metadata_complete: bool,
     pub display_name: Option<String>,
-    pub distributable: bool,
     pub context_parameters: Parameters,
     pub listeners: Vec<String>,
     pub servlets: Vec<Servlet>,
