@@ -1,5 +1,4 @@
 import java.io.IOException;
-import java.net.HttpURLConnection;
 import java.nio.charset.StandardCharsets;
 import java.nio.file.Files;
 import java.nio.file.Path;
@@ -75,7 +74,8 @@ final class Develop extends Server {
         replace(source, "user.getName());\n        model", "\"" + mark() + "\");\n        model");
         Compare.output(List.of("mvn", "-B", "-q", "-f", project.toString(), "compile"));
         start(new Page("/notes/login", "password"));
-        String cookie = signIn();
+        // With a session, no request has to check the password.
+        String cookie = SpringCase.signIn(this);
         new Page("/notes/", mark(), cookie).fetch(port);
         Thread.sleep(FIRST_PAUSE_MILLIS);
         int inSource = version;
@@ -85,21 +85,6 @@ final class Develop extends Server {
         figures.note("Spring Boot: first source saved, ms", save(source, "/notes/", cookie));
         figures.note("Spring Boot: source saved, ms", Figures.median(ROUNDS, () -> save(source, "/notes/", cookie)));
         expectSwapsOnly();
-    }
-
-    /** Gives the cookie of a session, so that no request has to check the password. */
-    private String signIn() throws IOException {
-        Page form = new Page("/notes/login", "_csrf");
-        HttpURLConnection request = form.open(port);
-        String token = form.read(request).replaceFirst("(?s).*name=\"_csrf\"[^>]*value=\"([^\"]+).*", "$1");
-        request = new Page(form.path(), "", cookieOf(request)).open(port);
-        request.setDoOutput(true);
-        request.getOutputStream().write(("username=demo&password=demo&_csrf=" + token).getBytes(StandardCharsets.UTF_8));
-        return cookieOf(request);
-    }
-
-    private static String cookieOf(HttpURLConnection answered) {
-        return answered.getHeaderField("Set-Cookie").split(";")[0];
     }
 
     /** All are equally long, so one can replace another in a class file. */

@@ -77,10 +77,10 @@ fn an_upload_that_breaks_off_or_fails_to_start_changes_nothing() {
     let mut server = Server::new();
     server.write("webapps/app.war", probe(1).zip());
     server.start(&[]);
+    server.await_app("app", |app| app["state"] == "running");
     let await_entries = |count| poll(|| (fs::read_dir(server.path("webapps")).unwrap().count() == count).then_some(()));
-    let token = fs::read_to_string(server.path("work/admin.token")).unwrap();
     let mut upload = TcpStream::connect(server.admin_url.trim_start_matches("http://")).unwrap();
-    let head = format!("Host: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 9999999", token.trim());
+    let head = format!("Host: localhost\r\nAuthorization: Bearer {}\r\nContent-Length: 9999999", server.token());
     write!(upload, "PUT /api/apps/app.war HTTP/1.1\r\n{head}\r\n\r\n").unwrap();
     upload.write_all(&probe(2).zip()).unwrap();
     await_entries(2).expect("the upload is staged");

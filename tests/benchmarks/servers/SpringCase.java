@@ -19,7 +19,7 @@ final class SpringCase {
         figures.cost("restart ms", Figures.median(3, () -> server.start(Wars.SIGN_IN)));
         figures.cost("resident idle MB", server.idleMegabytes());
 
-        String cookie = submit(server, Wars.SIGN_IN, "username=demo&password=demo");
+        String cookie = signIn(server);
         for (int number = 1; number <= NOTES; number++) {
             submit(server, new Page("/notes/", "Notes of demo", cookie), "text=Note+" + number);
         }
@@ -28,6 +28,11 @@ final class SpringCase {
         figures.rate("requests per second", load.requestsPerSecond());
         figures.cost("resident under load MB", server.residentMegabytes());
         figures.cost("reload ms", Figures.median(3, () -> server.reload("notes", Wars.SIGN_IN)));
+    }
+
+    /** Returns the session's cookie. */
+    static String signIn(Server server) throws IOException {
+        return submit(server, Wars.SIGN_IN, "username=demo&password=demo");
     }
 
     /** Posts the page's form back to it, and returns the session's cookie. */
