@@ -189,6 +189,19 @@ fn form_login_changes_the_session_id_and_replays_the_request() {
 }
 
 #[test]
+fn the_access_log_names_the_signed_in_user() {
+    let mut server = serve(&with_descriptor("BASIC", "FORM"), "access-log = 'access.log'");
+    let browser = Browser::default();
+    browser.submit(&format!("{}/app/j_security_check", server.url), "j_username=ann&j_password=wrong").ok();
+    browser.submit("j_security_check", "j_username=ann&j_password=passwd").ok();
+    server.terminate();
+    assert_eq!(server.exit_code(), Some(0));
+    let log = std::fs::read_to_string(server.path("access.log")).unwrap();
+    let users: Vec<_> = log.lines().map(|line| between(line, " - ", " [")).collect();
+    assert_eq!(users, ["-", "ann", "ann"], "the failed login, the login, and the page that it leads to");
+}
+
+#[test]
 fn no_session_write_is_lost_in_a_reload() {
     let server = serve(&APP, "");
     let cookie = session_cookie(&server);

@@ -12,6 +12,8 @@ use http::header::{HeaderName, REFERER, USER_AGENT};
 use http::{Request, StatusCode};
 use parking_lot::Mutex;
 
+use crate::Response;
+
 const WRITE_PERIOD: Duration = Duration::from_millis(200);
 
 /// Lines beyond this are counted and dropped.
@@ -36,9 +38,14 @@ pub struct Entry {
     text: (String, String),
     pub client: IpAddr,
     /// `None` if the client left before there was an answer.
-    pub status: Option<StatusCode>,
+    status: Option<StatusCode>,
+    user: Option<UserName>,
     pub bytes: u64,
 }
+
+/// Who was signed in. It reaches the entry as an extension of the response.
+#[derive(Clone)]
+pub struct UserName(pub Box<str>);
 
 impl AccessLog {
     pub fn open(path: PathBuf) -> io::Result<Arc<AccessLog>> {
@@ -60,10 +67,10 @@ impl AccessLog {
         let (method, version) = (request.method(), request.version());
         let header = |name: HeaderName| request.headers().get(name).map_or(&b"-"[..], |value| value.as_bytes());
         let text = (
-            format!("- - [{day}/{month}/{year}:{time} +0000] \"{method} {target} {version:?}\""),
+            format!("[{day}/{month}/{year}:{time} +0000] \"{method} {target} {version:?}\""),
             format!("\"{}\" \"{}\"", header(REFERER).escape_ascii(), header(USER_AGENT).escape_ascii()),
         );
-        Entry { log: self.clone(), text, client, status: None, bytes: 0 }
+        Entry { log: self.clone(), text, client, status: None, user: None, bytes: 0 }
     }
 
     pub fn flush(&self) {
@@ -95,11 +102,20 @@ fn append_to(path: &Path) -> io::Result<File> {
     open().map_err(|error| io::Error::new(error.kind(), format!("cannot open {}: {error}", path.display())))
 }
 
+impl Entry {
+    pub fn note_answer(&mut self, response: &mut Response) {
+        (self.status, self.user) = (Some(response.status()), response.extensions_mut().remove());
+    }
+}
+
 impl Drop for Entry {
     fn drop(&mut self) {
         // Log readers know 499 as a request that its client gave up.
         let status = self.status.map_or(499, |status| status.as_u16());
-        let line = format!("{} {} {status} {} {}\n", self.client, self.text.0, self.bytes, self.text.1);
+        // The name stands without quotes, so a space would shift the later fields.
+        let user = self.user.as_ref().map(|name| name.0.as_bytes().escape_ascii().to_string().replace(' ', r"\x20"));
+        let user = user.as_deref().unwrap_or("-");
+        let line = format!("{} - {user} {} {status} {} {}\n", self.client, self.text.0, self.bytes, self.text.1);
         let mut waiting = self.log.waiting.lock();
         if waiting.lines.len() < MOST_WAITING_BYTES {
             waiting.lines += &line;

@@ -22,6 +22,10 @@ const SMALLEST: u64 = 1024;
 /// Quick, because compression runs in the event loop.
 const LEVEL: Compression = Compression::new(3);
 
+/// Ranges count the plain bytes. The others must have no body, and even an empty one has bytes in gzip.
+const NEVER_COMPRESSED: [StatusCode; 4] =
+    [StatusCode::PARTIAL_CONTENT, StatusCode::NO_CONTENT, StatusCode::RESET_CONTENT, StatusCode::NOT_MODIFIED];
+
 pub fn accepts_gzip(headers: &HeaderMap) -> bool {
     text(headers, ACCEPT_ENCODING).split(',').any(|item| {
         let (coding, weight) = item.split_once(';').unwrap_or((item, ""));
@@ -42,10 +46,11 @@ pub fn compress(response: &mut Response, accepted: bool) {
     headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
     headers.remove(CONTENT_LENGTH);
     headers.remove(ACCEPT_RANGES);
-    if text(headers, ETAG).starts_with('"') {
-        // The bytes are no longer those that a strong tag stands for.
-        let weak = HeaderValue::try_from(format!("W/{}", text(headers, ETAG)));
-        headers.extend(weak.map(|weak| (ETAG, weak)));
+    // The bytes are no longer those that a strong tag stands for.
+    if text(headers, ETAG).starts_with('"')
+        && let Ok(weak) = HeaderValue::try_from(format!("W/{}", text(headers, ETAG)))
+    {
+        headers.insert(ETAG, weak);
     }
     let plain = mem::take(response.body_mut());
     let encoder = Some(GzEncoder::new(Vec::new(), LEVEL));
@@ -60,10 +65,10 @@ fn is_worth_it(response: &Response) -> bool {
     let declared = text(headers, CONTENT_LENGTH).parse().ok();
     let length = response.body().whole().map(|whole| whole.len() as u64).or(declared);
     is_text
-        && response.status() != StatusCode::PARTIAL_CONTENT
+        && !NEVER_COMPRESSED.contains(&response.status())
         && length.is_none_or(|length| length >= SMALLEST)
         && !headers.contains_key(CONTENT_ENCODING)
-        && !text(headers, CACHE_CONTROL).contains("no-transform")
+        && !headers.get_all(CACHE_CONTROL).iter().flat_map(HeaderValue::to_str).any(|it| it.contains("no-transform"))
 }
 
 fn text(headers: &HeaderMap, name: HeaderName) -> &str {

@@ -152,7 +152,9 @@ impl Service<http::Request<Incoming>> for Requests {
 fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Answer {
     let server = &connection.server;
     let patience = server.settings.limits.start_timeout.0;
-    let gzip = server.settings.compression.then(|| compression::accepts_gzip(request.headers()));
+    let is_head = request.method() == http::Method::HEAD;
+    let drops_body = is_head && request.version() == http::Version::HTTP_2;
+    let gzip = server.settings.compression.then(|| !is_head && compression::accepts_gzip(request.headers()));
     let mut entry = server.access_log.as_ref().map(|log| Box::new(log.begin(&request, connection.peer.ip())));
     connection.activity.request_is_read.store(request.body().is_end_stream(), Relaxed);
     let checked = Request::check(request, connection.clone());
@@ -169,13 +171,15 @@ fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Ans
             }))
         }
     };
-    Answer { reply, gzip, busy: Some(Busy::new(&connection.activity, entry)) }
+    Answer { reply, gzip, drops_body, busy: Some(Busy::new(&connection.activity, entry)) }
 }
 
 pub(crate) struct Answer {
     reply: Reply,
     /// With compression on, whether the client accepts it.
     gzip: Option<bool>,
+    /// hyper leaves the body out of an answer to HEAD only over HTTP/1.
+    drops_body: bool,
     busy: Option<Busy>,
 }
 
@@ -184,12 +188,15 @@ impl Future for Answer {
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let mut response = ready!(Pin::new(&mut self.reply).poll(context));
+        if self.drops_body && response.body().whole().is_some() {
+            *response.body_mut() = crate::Body::default();
+        }
         if let Some(accepted) = self.gzip {
             compression::compress(&mut response, accepted);
         }
         if let Some(busy) = &mut self.busy {
             busy.note_output(0);
-            busy.entry.iter_mut().for_each(|entry| entry.status = Some(response.status()));
+            busy.entry.iter_mut().for_each(|entry| entry.note_answer(&mut response));
         }
         response.body_mut().busy = self.busy.take();
         Poll::Ready(Ok(response))

@@ -9,10 +9,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{CONTENT_TYPE, EXPECT, HOST};
+use http::header::{CONTENT_TYPE, COOKIE, EXPECT, HOST};
 use http::request::Parts;
 use http::uri::Authority;
-use http::{HeaderMap, Method, StatusCode, Version};
+use http::{HeaderMap, HeaderValue, Method, StatusCode, Version};
 use hyper::body::{Body as _, Incoming};
 
 use crate::{Connection, Response, error_response, forwarded, path};
@@ -60,7 +60,7 @@ impl Request {
         connection: Arc<Connection>,
     ) -> Result<Request, Box<Response>> {
         let refuse = |status, reason| Box::new(error_response(status, reason));
-        let (head, body) = request.into_parts();
+        let (mut head, body) = request.into_parts();
         if head.method == Method::TRACE || head.method == Method::CONNECT {
             return Err(refuse(StatusCode::METHOD_NOT_ALLOWED, "This method is not allowed."));
         }
@@ -75,8 +75,14 @@ impl Request {
             Ok(path) => Some(path.into()),
             Err(reason) => return Err(refuse(StatusCode::BAD_REQUEST, reason)),
         };
+        if head.version == Version::HTTP_2 {
+            join_cookies(&mut head.headers);
+        }
         let origin = forwarded::origin(&head.headers, connection.peer.ip(), &connection.settings().trusted_proxies);
         let rest = (!body.is_end_stream()).then_some(body);
+        if rest.as_ref().is_some_and(|rest| i64::try_from(rest.size_hint().lower()).is_err()) {
+            return Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "The Content-Length is out of range."));
+        }
         let awaits_continue = rest.is_some() && head.version == Version::HTTP_11 && head.headers.contains_key(EXPECT);
         let body = RequestBody { ready: Bytes::new(), rest, trailers: None, awaits_continue };
         Ok(Request { head, connection, origin, rewritten_path, context_length: 0, has_body: body.rest.is_some(), body })
@@ -119,7 +125,7 @@ impl Request {
         let body = &mut self.body;
         let Some(rest) = body.rest.as_mut().filter(|_| !body.awaits_continue) else { return Ok(()) };
         let Some(length) = rest.size_hint().exact().filter(|&length| length <= GATHERED_BYTES) else { return Ok(()) };
-        let is_form = |value: &http::HeaderValue| value.as_bytes().starts_with(b"application/x-www-form-urlencoded");
+        let is_form = |value: &HeaderValue| value.as_bytes().starts_with(b"application/x-www-form-urlencoded");
         let is_form = self.head.headers.get(CONTENT_TYPE).is_some_and(is_form);
         let patience = if is_form { self.connection.settings().limits.read_timeout.0 } else { GATHER_PATIENCE };
         let mut gathered = BytesMut::with_capacity(length as usize);
@@ -143,6 +149,15 @@ impl Request {
         }
         body.ready = gathered.freeze();
         Ok(())
+    }
+}
+
+/// Over HTTP/2, browsers send each cookie as a field of its own, and apps must see one (RFC 9113, section 8.2.3).
+fn join_cookies(headers: &mut HeaderMap) {
+    if headers.get_all(COOKIE).iter().nth(1).is_some() {
+        let cookies: Vec<_> = headers.get_all(COOKIE).iter().map(HeaderValue::as_bytes).collect();
+        let joined = HeaderValue::from_bytes(&cookies.join(&b"; "[..])).expect("each piece is a valid value");
+        headers.insert(COOKIE, joined);
     }
 }
 

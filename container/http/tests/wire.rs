@@ -106,6 +106,7 @@ fn refuses_malformed_and_oversized_heads() {
         ("GET /a HTTP/1.1\r\nHost: a:port", 400),
         ("GET /../a HTTP/1.1\r\nHost: test", 400),
         ("POST /a HTTP/1.1\r\nHost: test\r\nContent-Length: 1\r\nContent-Length: 2", 400),
+        ("POST /a HTTP/1.1\r\nHost: test\r\nContent-Length: 9223372036854775808", 413),
         ("TRACE /a HTTP/1.1\r\nHost: test", 405),
         (&format!("GET /a HTTP/1.1\r\nHost: test\r\nCookie: {}", "a".repeat(3000)), 431),
     ] {
@@ -273,17 +274,43 @@ fn compresses_text_for_clients_that_accept_it() {
 }
 
 #[test]
+fn compression_weakens_the_tag_and_spares_what_must_stay_as_it_is() {
+    let handler = |path: &str, exchange: &Exchange| {
+        let head = http::Response::builder().header("Content-Type", "text/plain").header("ETag", "\"1\"");
+        let head = match path {
+            "/empty" => head.status(204),
+            "/exact" => head.header("Cache-Control", "private").header("Cache-Control", "no-transform"),
+            _ => head,
+        };
+        // A stream, whose length is unknown.
+        exchange.respond(head.body(files::body(tempfile::tempfile().unwrap(), Vec::new())).unwrap());
+    };
+    let (server, _) = start("compression = true", app(handler));
+    for (line, is_compressed) in [("GET /", true), ("HEAD /", false), ("GET /empty", false), ("GET /exact", false)] {
+        let stream = connect(server.address(), &format!("{line} HTTP/1.0\r\nAccept-Encoding: gzip\r\n\r\n"));
+        let answer = String::from_utf8_lossy(&read_bytes(stream)).into_owned();
+        let tags: Vec<_> = answer.lines().filter_map(|line| line.strip_prefix("Etag: ")).collect();
+        assert_eq!(answer.contains("Content-Encoding: gzip"), is_compressed, "{line}");
+        assert_eq!(tags, [if is_compressed { "W/\"1\"" } else { "\"1\"" }], "{line}");
+    }
+}
+
+#[test]
 fn logs_requests_as_text_and_follows_a_rotation() {
     let base = tempfile::tempdir().unwrap();
     let settings = "access-log = 'logs/access.log'\ntrusted-proxies = ['127.0.0.1']";
-    let (server, _) = start_in(base.path(), settings, app(echo_path));
+    let handler = |path: &str, exchange: &Exchange| {
+        exchange.note_user(|| Some("CN=Ann Lee\n".into()));
+        echo_path(path, exchange);
+    };
+    let (server, _) = start_in(base.path(), settings, app(handler));
     let log = base.path().join("logs/access.log");
     std::fs::rename(&log, base.path().join("logs/old")).unwrap();
     let headers = "User-Agent: \"é\"\r\nX-Forwarded-For: 192.0.2.1\r\nConnection: close\r\n";
     read_all(connect(server.address(), &get("/a?b", headers)));
     server.shut_down(PATIENCE);
     let line = std::fs::read_to_string(log).unwrap();
-    assert!(line.starts_with("192.0.2.1 - - ["), "{line}");
+    assert!(line.starts_with(r"192.0.2.1 - CN=Ann\x20Lee\n ["), "{line}");
     assert_eq!(line.split_once(" +0000] ").unwrap().1.trim_end(), r#""GET /a?b HTTP/1.1" 200 5 "-" "\"\xc3\xa9\"""#);
 }
 
@@ -294,6 +321,42 @@ fn speaks_http_2_to_a_client_that_opens_with_it() {
     // Empty settings come first.
     stream.write_all(&[&[0, 0, 0, 4, 0, 0, 0, 0, 0][..], &HTTP_2_REQUEST].concat()).unwrap();
     read_until(&mut stream, b"at /index.html");
+}
+
+/// Asks for `/`, with fields in HPACK. Gives the flags of the answer's HEADERS frame, and the connection after it.
+fn ask_over_http_2(server: &Server, method: &[u8], more: &[u8]) -> (u8, TcpStream) {
+    let fields = [method, &[0x86, 0x84, 1, 1, b'a'], more].concat();
+    let mut stream = connect(server.address(), HTTP_2_PREFACE);
+    let headers = [0, 0, fields.len() as u8, 1, 5, 0, 0, 0, 1];
+    stream.write_all(&[&[0, 0, 0, 4, 0, 0, 0, 0, 0][..], &headers, &fields].concat()).unwrap();
+    loop {
+        let mut frame = [0; 9];
+        stream.read_exact(&mut frame).unwrap();
+        stream.read_exact(&mut vec![0; usize::from(u16::from_be_bytes([frame[1], frame[2]]))]).unwrap();
+        if frame[3] == 1 {
+            return (frame[4], stream);
+        }
+    }
+}
+
+#[test]
+fn over_http_2_head_gets_no_body_and_cookies_are_joined() {
+    struct EchoCookies;
+    impl App for EchoCookies {
+        fn serve(self: Arc<Self>, request: Request) -> Reply {
+            Reply::Now(text(format!("{:?}.", request.head.headers.get("cookie"))))
+        }
+    }
+    const END_STREAM: u8 = 1;
+    let (server, _) = start("", Arc::new(EchoCookies));
+    assert_eq!(ask_over_http_2(&server, b"\x02\x04HEAD", b"").0 & END_STREAM, END_STREAM);
+
+    // GET, and twice a field with the name at index 32.
+    let (_, mut stream) = ask_over_http_2(&server, b"\x82", b"\x0f\x11\x03a=1\x0f\x11\x03b=2");
+    read_until(&mut stream, b"Some(");
+    let mut cookies = [0; 10];
+    stream.read_exact(&mut cookies).unwrap();
+    assert_eq!(&cookies, b"\"a=1; b=2\"");
 }
 
 #[test]

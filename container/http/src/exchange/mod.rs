@@ -19,6 +19,7 @@ use hyper::upgrade::OnUpgrade;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 
+use crate::access_log::UserName;
 use crate::body::{NextFrame, Stream};
 use crate::request::RequestBody;
 use crate::{Body, Connection, Reply, Request, Response, error_response, reactor};
@@ -44,6 +45,7 @@ struct State {
     /// The time spent waiting for the body that its bytes have not made up for.
     overdue: Duration,
 
+    user: Option<UserName>,
     head: Option<Response>,
     queue: VecDeque<Bytes>,
     queued_bytes: usize,
@@ -78,6 +80,7 @@ impl Exchange {
             switch: None,
             input_failed: false,
             overdue: Duration::ZERO,
+            user: None,
             head: None,
             queue: VecDeque::new(),
             queued_bytes: 0,
@@ -127,6 +130,14 @@ impl Exchange {
 
     pub fn request_trailers(&self) -> Option<HeaderMap> {
         self.state.lock().input.trailers.as_deref().cloned()
+    }
+
+    /// Names the signed-in user in the access log, if there is one and the response has not begun.
+    pub fn note_user(&self, name: impl FnOnce() -> Option<String>) {
+        if self.connection.settings().access_log.is_some() {
+            let user = name().map(|name| UserName(name.into()));
+            self.state.lock().user = user;
+        }
     }
 
     /// Sends a whole response.
@@ -363,6 +374,9 @@ impl Future for Awaited {
             self.0 = Some(outlet);
             return Poll::Pending;
         };
+        if let Some(user) = state.user.take() {
+            response.extensions_mut().insert(user);
+        }
         if let Some(switch) = state.switch.take() {
             drop(state);
             tokio::spawn(switch.relay(outlet));

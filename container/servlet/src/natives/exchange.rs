@@ -36,6 +36,7 @@ pub(super) fn register(class: &Class) {
         let trailers = parse_headers(&call.text(1)?);
         if_open(call, |exchange| exchange.finish(Some(trailers)))
     });
+    class.add("noteUser", "(JT)V", |call| if_open(call, |exchange| exchange.note_user(|| call.optional_text(1))));
     class.add("abort", "(J)V", |call| if_open(call, Exchange::abort));
     class.add("end", "(J)V", |call| {
         exchanges::end(call.number(0));

@@ -32,6 +32,9 @@ public final class Native {
             long exchange, int status, String type, String headers, long length, String file, long start)
             throws IOException;
 
+    /** Names the signed-in user in the access log. */
+    public static native void noteUser(long exchange, String name);
+
     /** Breaks the response off. */
     public static native void abort(long exchange);
 

@@ -66,9 +66,8 @@ public final class DefaultServlet extends GenericServlet {
         } else if (included) {
             throw new FileNotFoundException("cannot include " + path + ": the app has no such file");
         } else if (file != null && file.isDirectory() && !path.endsWith("/")) {
-            String query = request.getQueryString();
-            response.sendRedirect(response.encodeRedirectURL(
-                    app.context.getContextPath() + Paths.encode(path) + (query == null ? "/" : "/?" + query)));
+            String folder = app.context.getContextPath() + Paths.encode(path);
+            Response.redirectToFolder(response, folder, request.getQueryString());
         } else {
             response.sendError(HttpServletResponse.SC_NOT_FOUND);
         }

@@ -99,7 +99,7 @@ final class Exchange {
 
     private void admit(String path) throws ServletException, IOException {
         if (path.isEmpty()) {
-            response.redirectToFolder(app.context.getContextPath(), request.getQueryString());
+            Response.redirectToFolder(response, app.context.getContextPath(), request.getQueryString());
         } else if (isPrivate(path)) {
             response.sendError(404);
         } else if (app.security.admits(this, path)) {

@@ -34,6 +34,7 @@ import serval.session.User;
 import serval.text.Cookies;
 import serval.text.HeaderValues;
 import serval.text.Headers;
+import serval.text.Paths;
 
 /** The request as an app sees it. */
 public final class Request implements HttpServletRequest {
@@ -386,7 +387,7 @@ public final class Request implements HttpServletRequest {
     public String getContextPath() {
         String usual = exchange.app.context.getContextPath();
         String written = getRequestURI();
-        if (written.startsWith(usual) && !written.startsWith(";", usual.length())) return usual;
+        if (Paths.isWithin(written, usual, usual.length())) return usual;
         String decoded = Native.canonicalize(usual);
         for (int slash = written.indexOf('/', 1); slash > 0; slash = written.indexOf('/', slash + 1)) {
             if (decoded.equals(Native.canonicalize(written.substring(0, slash)))) {
@@ -477,6 +478,7 @@ public final class Request implements HttpServletRequest {
     void setUser(User known) {
         user = known;
         isUserKnown = true;
+        if (known != null) Native.noteUser(exchange.id, known.getName());
     }
 
     @Override

@@ -148,8 +148,8 @@ public final class Response implements HttpServletResponse {
     }
 
     /** Redirects a request for a folder to the same path with a slash at its end. */
-    void redirectToFolder(String encodedPath, String query) throws IOException {
-        sendRedirect(encodeRedirectURL(encodedPath + "/" + (query == null ? "" : "?" + query)));
+    static void redirectToFolder(HttpServletResponse response, String encodedPath, String query) throws IOException {
+        response.sendRedirect(response.encodeRedirectURL(encodedPath + "/" + (query == null ? "" : "?" + query)));
     }
 
     /** Sets a cookie in place of any of the same name. It works during an include too, as a session needs it to. */

@@ -19,9 +19,7 @@ public final class Headers {
         return headers;
     }
 
-    /**
-     * The form in which headers cross to the server. Control characters become spaces, so no value can start a header.
-     */
+    /** The form in which headers cross to the server. Line feeds become spaces, so no value can start a header. */
     public String encode() {
         StringBuilder text = new StringBuilder(128);
         for (int i = 0; i < end; i++) text.append(fields[i].replace('\n', ' ')).append('\n');
