@@ -89,15 +89,6 @@ impl Image {
         self.locate(module.as_ref(), path.as_ref()).map(|location| self.content(location)).transpose()
     }
 
-    /// The module that has classes in a package, which may be written with slashes or with dots.
-    pub fn module_of(&self, package: impl AsRef<[u8]>) -> Option<&'static str> {
-        let dotted: Vec<_> = package.as_ref().iter().map(|&byte| if byte == b'/' { b'.' } else { byte }).collect();
-        let content = self.find("packages", dotted)?;
-        // Pairs of "holds only subpackages" and a module's name.
-        let pair = content.as_chunks::<4>().0.chunks_exact(2).find(|pair| pair[0] == [0; 4])?;
-        str::from_utf8(self.string(u32::from_le_bytes(pair[1]) as usize)).ok()
-    }
-
     /// The module and path of every resource, in no particular order.
     pub fn entries(&self) -> impl Iterator<Item = (&'static str, String)> {
         (0..self.offsets.len()).filter_map(|index| {

@@ -27,9 +27,6 @@ fn finds_every_listed_resource_and_no_other() {
         assert!(image.find(module, path + "~").is_none());
     }
     assert!(image.find("java.sql", "java/lang/Object.class").is_none());
-    assert_eq!(image.module_of("java/lang"), Some("java.base"));
-    assert_eq!(image.module_of("java.util.logging"), Some("java.logging"));
-    assert_eq!([image.module_of("java"), image.module_of("no/such"), image.module_of("")], [None; 3]);
 }
 
 #[test]

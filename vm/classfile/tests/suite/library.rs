@@ -10,6 +10,9 @@ use serval_image::{Image, Jdk};
 
 pub static JDK: LazyLock<Jdk> = LazyLock::new(|| Jdk::locate(None).unwrap_or_else(|error| panic!("{error}")));
 pub static IMAGE: LazyLock<Image> = LazyLock::new(|| Image::open(JDK.image_path()).unwrap());
+/// By the path of each resource.
+static MODULES: LazyLock<HashMap<String, &str>> =
+    LazyLock::new(|| IMAGE.entries().map(|(module, path)| (path, module)).collect());
 
 #[derive(Default)]
 pub struct Library {
@@ -56,7 +59,8 @@ impl Library {
             return Ok(class.clone());
         }
         let name = name.to_string();
-        let bytes = IMAGE.module_of(package(&name)).and_then(|module| IMAGE.find(module, format!("{name}.class")));
+        let path = format!("{name}.class");
+        let bytes = MODULES.get(&path).and_then(|module| IMAGE.find(module, &path));
         Ok(self.add(parse_shared(Content::from_owner(bytes.ok_or(name)?), Trust::Trusted).unwrap()))
     }
 }
