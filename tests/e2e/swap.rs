@@ -108,6 +108,38 @@ fn other_changes_start_a_new_generation() {
 }
 
 #[test]
+fn a_compiled_method_that_set_up_reached_through_the_jdk_starts_a_new_generation() {
+    let server = project(&["-Xcomp"]);
+    server.get("/shop/busy").ok();
+    check(&server, SHOP, ("busy-1", "busy-2"), ("/busy", ""), "into generation 1,");
+    assert_eq!(server.get("/shop/indirect").ok(), "busy-2");
+    let reason = "toString may have run while swap.Shop$Indirect was initialized";
+    check(&server, SHOP, ("busy-2", "busy-3"), ("/indirect", "busy-3"), reason);
+}
+
+#[test]
+fn an_edited_method_reference_starts_a_new_generation_if_it_is_held() {
+    let server = project(&[]);
+    assert_eq!(server.get("/shop/reference").ok(), "left plain-1");
+    check(&server, SHOP, ("Shop::plain", "Shop::early"), ("/reference", "left early-1"), "into generation 1,");
+    let reason = "no longer has a lambda that is still in use";
+    check(&server, SHOP, ("this::left", "this::right"), ("/reference", "right early-1"), reason);
+}
+
+#[test]
+fn native_code_reflects_a_lambda_body_that_a_swap_added() {
+    let mut server = Server::new();
+    files("swap").write(&server, "webapps/shop/src/main/java");
+    native_library("tests/apps/swap/reflect.c", &server.path("libreflect.so"));
+    server.start(&["--dev", &format!("-Dswap.library={}", server.path("libreflect.so").display())]);
+    assert_eq!(server.get("/shop/reflected").ok(), "no lambda");
+    server.edit(SHOP, "made = null", "made = () -> new Throwable().getStackTrace()[0].getMethodName()");
+    let answer = server.get("/shop/reflected").ok();
+    assert!(answer.starts_with("lambda$reflected$") && answer.ends_with(" class java.lang.Exception"), "{answer}");
+    assert!(server.log().contains("into generation 1,"));
+}
+
+#[test]
 fn running_frames_finish_on_the_old_body_but_call_the_new_ones() {
     let server = project(&["-verbose:inline"]);
     std::thread::scope(|scope| {

@@ -9,7 +9,9 @@ import java.lang.invoke.MethodHandle;
 import java.lang.invoke.MethodHandles;
 import java.lang.invoke.MethodType;
 import java.lang.reflect.Method;
+import java.util.Optional;
 import java.util.UUID;
+import java.util.concurrent.Callable;
 import java.util.concurrent.CountDownLatch;
 import java.util.function.Supplier;
 
@@ -24,6 +26,7 @@ public class Shop extends HttpServlet {
     private static final Method REFLECTED;
     private static Supplier<String> lazy;
     private static Supplier<String> listener;
+    private static Supplier<String> reference;
     private static Object kept;
     private static volatile String ticked = "";
 
@@ -92,6 +95,23 @@ public class Shop extends HttpServlet {
         }
     }
 
+    static final class Busy {
+        @Override
+        public String toString() {
+            return "busy-1";
+        }
+
+        static String often() {
+            for (int count = 0; count < 3000; count++) new Busy().toString();
+            return "";
+        }
+    }
+
+    /** Only the JDK calls the method whose result it keeps. */
+    static final class Indirect {
+        static final String TEXT = Optional.of(new Busy()).map(String::valueOf).get();
+    }
+
     static final class Late {
         static String text() {
             return "late-1";
@@ -110,6 +130,30 @@ public class Shop extends HttpServlet {
     static String lazy() {
         if (lazy == null) lazy = () -> "lazy-1";
         return lazy.get();
+    }
+
+    String reference() {
+        if (reference == null) reference = this::left;
+        Supplier<String> passing = Shop::plain;
+        return reference.get() + " " + passing.get();
+    }
+
+    String left() {
+        return "left";
+    }
+
+    String right() {
+        return "right";
+    }
+
+    private static native Method reflect(String name);
+
+    static String reflected() throws Exception {
+        Callable<String> made = null;
+        if (made == null) return "no lambda";
+        System.load(System.getProperty("swap.library"));
+        Method body = reflect(made.call());
+        return body.invoke(null) + " " + body.getExceptionTypes()[0];
     }
 
     static String listener() {
@@ -156,6 +200,10 @@ public class Shop extends HttpServlet {
             case "/early" -> early();
             case "/lambdas" -> FIRST.get() + " " + SECOND.get();
             case "/lazy" -> lazy();
+            case "/reference" -> reference();
+            case "/reflected" -> reflected();
+            case "/busy" -> Busy.often();
+            case "/indirect" -> Indirect.TEXT;
             case "/listener" -> listener();
             case "/local" -> local("captured");
             case "/virtual" -> Base.derived().describe() + " " + ((Named) new Base()).name();

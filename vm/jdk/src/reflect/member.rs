@@ -47,7 +47,7 @@ pub fn field_of(object: &Obj) -> &'static Field {
 /// The method that a `Method` or `Constructor` stands for.
 pub fn method_of(executable: &Obj) -> &'static Method {
     let (class, slot) = ExecutableFields::of(executable).member.place(executable);
-    &class.methods()[slot]
+    class.method_at(slot)
 }
 
 /// The `Class[]` of an executable's parameters.
@@ -98,7 +98,7 @@ pub fn new_executable(thread: &Thread, method: &'static Method) -> Result<Obj> {
     let parameters: Vec<_> = descriptor::parameters(&method.descriptor).collect();
     let parameters = thread.new_array_of(classes::CLASS.get(), parameters, |each| type_in(thread, class, each))?;
     fields.parameter_types.set(&object, Some(parameters));
-    let thrown = |index| class.resolve_class(thread, index).map(Class::mirror);
+    let thrown = |index| method.pool().resolve_class(thread, index).map(Class::mirror);
     fields
         .exception_types
         .set(&object, Some(thread.new_array_of(classes::CLASS.get(), method.attributes().exceptions(), thrown)?));

@@ -165,8 +165,13 @@ impl Method {
         traits & 1 << wanted as u8 != 0
     }
 
-    /// Its place in [`Class::methods`]. One that a swap has made has none.
+    /// Its place in [`Class::methods`]. The lambda bodies that swaps have added follow those; a method's new body has none.
     pub fn index(&self) -> usize {
+        if self.is_revised
+            && let Some(place) = self.class.added_methods().iter().position(|added| *added == self)
+        {
+            return self.class.methods().len() + place;
+        }
         (self.address() as usize).wrapping_sub(self.class.methods().as_ptr() as usize) / size_of::<Method>()
     }
 

@@ -100,12 +100,13 @@ impl Installed {
         // A frame of a replaced method may still get an entry into its loop.
         let sources = assembled.metadata.scopes.iter().skip(task.loop_entry.is_some().into());
         // SAFETY: the caller holds these methods.
-        let mut sources = sources.map(|scope| unsafe { Method::at(scope.method) });
+        let sources = sources.map(|scope| unsafe { Method::at(scope.method) });
         if not_overridden.iter().any(|method| method.is_overridden.load(SeqCst))
-            || sources.any(|method| method.current() != method)
+            || sources.clone().any(|method| method.current() != method)
         {
             return None;
         }
+        sources.for_each(crate::class::swap::note_unwatched);
         let (mut bytes, calls) = (assembled.bytes, assembled.calls);
         let memory = self.space.place(bytes.len(), |start| {
             for (offset, helper) in calls {

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serval_classfile::ClassFile;
 
-pub(crate) use remains::note_call;
+pub(crate) use remains::{note_call, note_unwatched};
 use revision::{Revised, Revision};
 
 use crate::class::Implementation;
@@ -54,6 +54,8 @@ struct State {
     added: Vec<&'static Method>,
     /// By the address of a method's class, and its key.
     runs: FxHashMap<(u32, u32), remains::Runs>,
+    /// By address, the bodies whose calls have stopped being reported since something was last set up.
+    unwatched: FxHashMap<u32, &'static Method>,
 }
 
 #[derive(Clone)]
@@ -119,7 +121,18 @@ impl Class {
         Some(self.loader.swaps.get()?.state.lock().latest.get(&self.address())?.file)
     }
 
-    /// The body of a lambda that a swap has added.
+    /// The inverse of [`Method::index`].
+    pub fn method_at(&self, index: usize) -> &'static Method {
+        self.methods().get(index).unwrap_or_else(|| self.added_methods()[index - self.methods().len()])
+    }
+
+    /// The bodies of the lambdas that swaps have added, oldest first.
+    pub(super) fn added_methods(&self) -> Vec<&'static Method> {
+        let added = self.loader.swaps.get().map_or_else(Vec::new, |swaps| swaps.state.lock().added.clone());
+        added.into_iter().filter(|method| method.class == self).collect()
+    }
+
+    /// One of those.
     #[inline]
     pub(super) fn added_method(&self, is_wanted: impl Fn(&Method) -> bool) -> Option<&'static Method> {
         let state = self.loader.swaps.get()?.state.lock();

@@ -2,7 +2,7 @@
 //!
 //! - The effect of a method that ran under a static initializer, or while the embedder set something up.
 //! - An object that is still held, and whose constructor ran the method.
-//! - A lambda object that is still held, and whose body has no counterpart in the new version.
+//! - A lambda object that is still held, and whose body or method reference has no counterpart in the new version.
 //! - A loop that a thread stays in.
 
 use std::ops::ControlFlow;
@@ -27,7 +27,7 @@ const WATCHED_CALLS: u32 = 2 * compiled::HOT;
 /// Where a method has run.
 #[derive(Default)]
 pub(super) struct Runs {
-    /// The body that ran, and words for the occasion.
+    /// The body that ran, and words that say when.
     set_up: Option<(&'static Method, String)>,
     /// Under the constructors of these classes.
     constructing: Vec<&'static Class>,
@@ -51,13 +51,28 @@ pub(crate) fn note_call(thread: &Thread, method: &'static Method) {
     });
     if occasion.is_some() || method.body().invocations.load(Relaxed) > WATCHED_CALLS {
         method.quickened().unreported.store(Quickened::UNREPORTED, Relaxed);
+        note_unwatched(method);
     }
     if occasion.is_some() || !constructing.is_empty() {
         let mut state = swaps.state.lock();
+        if let Some(words) = occasion {
+            state.runs.entry(key(method)).or_default().set_up.get_or_insert_with(|| (method, format!("ran {words}")));
+            // Library code or a lambda can lead to any of these unseen.
+            for other in std::mem::take(&mut state.unwatched).into_values().filter(|&other| other.current() == other) {
+                let set_up = &mut state.runs.entry(key(other)).or_default().set_up;
+                set_up.get_or_insert_with(|| (other, format!("may have run {words}")));
+            }
+        }
         let runs = state.runs.entry(key(method)).or_default();
-        runs.set_up = runs.set_up.take().or(occasion.map(|words| (method, words)));
         constructing.retain(|class| !runs.constructing.contains(class));
         runs.constructing.extend(constructing);
+    }
+}
+
+/// Called when a method can run without [`note_call`] from now on: it is in compiled code, or no longer worth watching.
+pub(crate) fn note_unwatched(method: &'static Method) {
+    if let Some(swaps) = method.class.loader.swaps.get().filter(|_| method.class.is_swappable()) {
+        swaps.state.lock().unwatched.insert(method.address(), method);
     }
 }
 
@@ -103,9 +118,9 @@ fn set_up_by(swaps: &Swaps, outdated: &[&'static Method]) -> Option<String> {
     let mut seen: FxHashSet<_> = pending.iter().map(|(method, _)| key(method)).collect();
     while let Some((method, occasion)) = pending.pop() {
         if outdated.iter().any(|other| key(other) == key(method)) {
-            return Some(format!("{} ran {occasion}", label(method.class, &method.name)));
+            return Some(format!("{} {occasion}", label(method.class, &method.name)));
         }
-        // Compiled methods report no calls, so any that this one has called may have run on that occasion.
+        // This one is no longer watched, so it may have led to a compiled method on a later occasion.
         let is_hot = |callee: &&'static Method| {
             callee.class.is_swappable() && callee.existing_body().is_some() && compiled::heat(callee) >= compiled::HOT
         };
@@ -156,15 +171,14 @@ fn held_objects(
         let name = label(method.class, &method.name);
         suspects.extend(made.map(|class| (*class, format!("{name} helped to make a {class} that is still in use"))));
     }
-    for Revision { class, removed, .. } in revisions.iter().filter(|revision| !revision.removed.is_empty()) {
-        let calls_removed = |proxy: &&Class| {
-            let called = members(proxy.class_file());
-            removed
-                .iter()
-                .any(|body| called.contains(&(class.name.clone(), body.name.clone(), body.descriptor.clone())))
+    for Revision { class, lost_targets, .. } in revisions.iter().filter(|revision| !revision.lost_targets.is_empty()) {
+        // A proxy may name an inherited method through another class.
+        let calls_lost = |proxy: &&Class| {
+            let mut called = members(proxy.class_file()).into_iter();
+            called.any(|(_, name, descriptor)| lost_targets.contains(&(name, descriptor)))
         };
         let is_proxy = |other: &&Class| other.is_hidden && other.file.is_some() && other.name.starts_with(&class.name);
-        let proxies = class.storage.classes().into_iter().filter(is_proxy).filter(calls_removed);
+        let proxies = class.storage.classes().into_iter().filter(is_proxy).filter(calls_lost);
         let reason = format!("{class} no longer has a lambda that is still in use");
         suspects.extend(proxies.map(|proxy| (proxy, reason.clone())));
     }

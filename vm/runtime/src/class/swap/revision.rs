@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::AtomicU32;
 
 use rustc_hash::FxHashSet;
-use serval_classfile::{ClassFile, Constant, Fate, PoolIndex, Trust, compare, parse};
+use serval_classfile::{ClassFile, Constant, Fate, Instruction, PoolIndex, Trust, compare, instructions, parse};
 
 use super::{Edit, Latest, Swaps};
 use crate::class::Pool;
@@ -21,6 +21,8 @@ pub(super) struct Revision {
     pub added: Vec<&'static Method>,
     /// Lambda bodies that only the old version has. They stay, for the frames that are running old code.
     pub removed: Vec<&'static Method>,
+    /// The names and descriptors of those, and of the methods that lost method references lead to.
+    pub lost_targets: Vec<(Name, Name)>,
 }
 
 #[repr(C)]
@@ -95,8 +97,11 @@ impl Revision {
         };
         let is_kept = |index: &usize| fates.iter().any(|fate| fate.older() == Some(*index));
         let removed = (0..old.identities.len()).filter(|index| !is_kept(index)).map(|index| old.identities[index]);
-        let (latest, removed) = (Latest { file: new, identities: vec![] }, removed.collect());
-        let mut revision = Self { class, latest, replacements: vec![], changed: vec![], added: vec![], removed };
+        let (latest, removed) = (Latest { file: new, identities: vec![] }, Vec::from_iter(removed));
+        let mut lost_targets = lost_references(old.file, new, &fates);
+        lost_targets.extend(removed.iter().map(|body| (body.name.clone(), body.descriptor.clone())));
+        let mut revision =
+            Self { class, latest, replacements: vec![], changed: vec![], added: vec![], removed, lost_targets };
         for (index, fate) in fates.iter().enumerate() {
             let identity = fate.older().map_or_else(|| make(index), |older| old.identities[older]);
             revision.latest.identities.push(identity);
@@ -139,6 +144,40 @@ fn with_running_names(class: &Class, old: &Latest, new: &ClassFile, fates: &[Fat
     Ok(new.with_names(|text| names.iter().find(|(given, _)| *given == text).map(|(_, running)| running.clone())))
 }
 
+/// The targets of the method references that a method no longer makes, or makes in another order.
+fn lost_references(old: &ClassFile, new: &ClassFile, fates: &[Fate]) -> Vec<(Name, Name)> {
+    let mut lost = vec![];
+    for index in 0..old.methods.len() {
+        let newer = fates.iter().position(|fate| fate.older() == Some(index));
+        let mut remaining = newer.map_or_else(Vec::new, |newer| references(new, newer));
+        for target in references(old, index) {
+            match remaining.iter().position(|other| *other == target) {
+                Some(place) => drop(remaining.drain(..=place)),
+                None => lost.push((target.1, target.2)),
+            }
+        }
+    }
+    lost
+}
+
+/// The class, name and descriptor of what each method reference in a verified method leads to.
+fn references(file: &ClassFile, method: usize) -> Vec<(Name, Name, Name)> {
+    let mut targets = vec![];
+    for (_, instruction) in file.methods[method].code.iter().flat_map(|code| instructions(&code.bytes)) {
+        if let Instruction::InvokeDynamic(site) = instruction
+            && let Some(Constant::InvokeDynamic { bootstrap, .. }) = file.pool.get(site)
+        {
+            for argument in &file.bootstrap_methods[usize::from(bootstrap)].arguments {
+                if let Some(Constant::MethodHandle { member, .. }) = file.pool.get(*argument) {
+                    targets.push(member_at(file, member));
+                }
+            }
+        }
+    }
+    let is_lambda = |name, descriptor| file.method(name, descriptor).is_some_and(|body| body.is_lambda_body());
+    targets.iter().filter(|(_, name, descriptor)| !is_lambda(name, descriptor)).cloned().collect()
+}
+
 /// A build that is still writing may have produced this class, but not yet another that it now needs.
 fn check_references(thread: &Thread, class: &'static Class, old: &ClassFile, new: &ClassFile) -> Result<(), String> {
     let known = members(old);
@@ -164,8 +203,10 @@ pub(super) fn members(file: &ClassFile) -> FxHashSet<(Name, Name, Name)> {
         )
     };
     let found = (0..file.pool.len()).map(|index| PoolIndex(index as u16)).filter(is_member);
-    found
-        .map(|index| file.pool.member(index))
-        .map(|it| (file.pool.class_name(it.class), it.name, it.descriptor))
-        .collect()
+    found.map(|index| member_at(file, index)).collect()
+}
+
+fn member_at(file: &ClassFile, index: PoolIndex) -> (Name, Name, Name) {
+    let member = file.pool.member(index);
+    (file.pool.class_name(member.class), member.name, member.descriptor)
 }
