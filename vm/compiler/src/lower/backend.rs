@@ -69,6 +69,7 @@ impl Backend {
             arrivals: graph.blocks.iter().map(|_| vec![]).collect(),
             headers: Default::default(),
             exits: Exits::default(),
+            fencing: vec![],
             helpers: Default::default(),
             signatures: Default::default(),
             metadata: Metadata::default(),

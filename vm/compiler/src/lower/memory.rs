@@ -145,18 +145,32 @@ impl Lowering<'_> {
         self.cursor.ins().ishl_imm_u(old, REFERENCE_SHIFT)
     }
 
-    /// Whether a locked instruction follows before anything that could be a volatile read.
-    pub(super) fn is_fenced_later(&self, fence: Value) -> bool {
+    /// Leaves a full fence to a later locked instruction, if there is one.
+    pub(super) fn fence_unless_later(&mut self, fence: Value) {
+        match self.later_fence(fence) {
+            Some(later) => self.fencing.push(later),
+            None => self.fence(),
+        }
+    }
+
+    /// A node with a locked instruction that follows before anything that could be a volatile read.
+    fn later_fence(&self, fence: Value) -> Option<Value> {
         let graph = self.graph;
-        let next = |block: &&Block| if let End::Goto(next, _) = block.end { Some(&graph[next]) } else { None };
+        // A jump back leads to nodes that have been lowered already.
+        let next = |block: &&Block| match block.end {
+            End::Goto(next, _) if !self.headers.contains_key(&next) => Some(&graph[next]),
+            _ => None,
+        };
         let nodes =
             std::iter::successors(Some(&graph[graph[fence].block]), next).take(4).flat_map(|block| &block.nodes);
-        let mut later = nodes.skip_while(|&&value| value != fence).skip(1).map(|&value| graph[value].op);
-        let is_passed = |op: &Op| match op {
+        let mut later = nodes.skip_while(|&&value| value != fence).skip(1).copied();
+        let is_passed = |value: Value| match graph[value].op {
             Op::Load(access) => access.location != Location::Any,
             op => op.is_pure() || matches!(op, Op::Store(_)),
         };
-        matches!(later.find(|op| !is_passed(op)), Some(Op::Unlock | Op::Atomic(..) | Op::Fence(true)))
+        later
+            .find(|&value| !is_passed(value))
+            .filter(|&it| matches!(graph[it].op, Op::Unlock | Op::Atomic(..) | Op::Fence(true)))
     }
 
     /// A locked addition of nothing, which is much cheaper than `mfence`.

@@ -46,6 +46,8 @@ struct Lowering<'a> {
     /// For each loop header: its Cranelift block, and how it expects references to be held.
     headers: FxHashMap<BlockId, (cl::Block, Held)>,
     exits: Exits,
+    /// The nodes that an earlier fence has been left to.
+    fencing: Vec<Value>,
     helpers: FxHashMap<(Helper, bool), cl::FuncRef>,
     signatures: FxHashMap<cl::Signature, cl::SigRef>,
     /// The sites are in the order of their source locations until the code is emitted.
@@ -180,7 +182,7 @@ impl Lowering<'_> {
             Op::Load(access) => self.read(access, node),
             Op::Store(access) => return self.write(access, node),
             Op::Atomic(op, kind) => self.atomic(op, kind, node),
-            Op::Fence(true) if !self.is_fenced_later(value) => return self.fence(),
+            Op::Fence(true) => return self.fence_unless_later(value),
             Op::New(_) | Op::NewArray(_) => return self.allocate(value),
             Op::Lock => return self.lock(value),
             Op::Unlock => return self.unlock(value),

@@ -98,6 +98,13 @@ impl Lowering<'_> {
     fn finish_locking(&mut self, at: Value, rare: (cl::Block, Helper), object: cl::Value, top: cl::Value, step: i64) {
         let (top, thread) = (self.cursor.ins().iadd_imm_s(top, step), self.thread());
         self.store(top, thread, layout::LOCKS_TOP);
-        self.rare_call(at, rare, None, |this| this.transfer_all(0, &[object]), |this| this.exit_if_told(at));
+        let prepare = |this: &mut Self| {
+            // Leaving a monitor that was entered twice takes no locked instruction.
+            if this.fencing.contains(&at) {
+                this.fence();
+            }
+            this.transfer_all(0, &[object]);
+        };
+        self.rare_call(at, rare, None, prepare, |this| this.exit_if_told(at));
     }
 }
