@@ -78,6 +78,9 @@ impl Snapshot {
         let mut frames = if depth > 0 { peer.stack() } else { Vec::new() };
         let monitors = monitors(peer, &frames);
         frames.truncate(depth);
+        // A handle for each frame of many deep stacks would be more than a thread can hold.
+        let classes: FxHashMap<_, _> =
+            frames.iter().map(|frame| (frame.method.class.address(), frame.method.class)).collect();
         let mut snapshot = Snapshot {
             status: STATUS.get(&object),
             object,
@@ -87,7 +90,7 @@ impl Snapshot {
             waited_count: peer.waited_count.load(Relaxed),
             wait_times: peer.wait_times.lock().until_now(),
             is_suspended: peer.is_suspended(),
-            _classes: frames.iter().map(|frame| frame.method.class.mirror()).collect(),
+            _classes: classes.into_values().map(|class| class.mirror()).collect(),
             frames,
             monitors,
             synchronizers: Vec::new(),
