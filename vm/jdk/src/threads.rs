@@ -3,13 +3,13 @@
 use std::sync::OnceLock;
 
 use serval_runtime::thread::native_stack_bytes;
-use serval_runtime::{Class, Global, KnownField, KnownMethod, Obj, Result, Thread, Value, classes, exception, vm};
+use serval_runtime::{
+    Class, Global, KnownField, KnownMethod, Obj, Result, Thread, Value, classes, exception, fields, vm,
+};
 
 const THREAD: &str = "java/lang/Thread";
 const GROUP: &str = "java/lang/ThreadGroup";
 const NORMAL_PRIORITY: i32 = 5;
-static PRIORITY: KnownField<i32> = KnownField::new(THREAD, "priority");
-static DAEMON: KnownField<bool> = KnownField::new(THREAD, "daemon");
 static PARENT: KnownField<Option<Obj>> = KnownField::new(GROUP, "parent");
 static NAMED: KnownMethod = KnownMethod::new(THREAD, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/String;)V");
 static NUMBERED: KnownMethod = KnownMethod::new(THREAD, "<init>", "(Ljava/lang/ThreadGroup;Ljava/lang/Runnable;)V");
@@ -71,10 +71,10 @@ fn construct(thread: &Thread, name: Option<&str>, group: &Obj, daemon: bool) -> 
     let constructor = if name.is_some() { &NAMED } else { &NUMBERED };
     let name = name.map(|name| thread.new_string(name)).transpose()?;
     let object = thread.new_object(classes::THREAD.get())?;
-    PRIORITY.set(&object, NORMAL_PRIORITY);
-    DAEMON.set(&object, daemon);
+    fields::THREAD_PRIORITY.set(&object, NORMAL_PRIORITY);
+    fields::THREAD_DAEMON.set(&object, daemon);
     thread.adopt(&object);
     let constructed = thread.call(constructor.get(), &[(&object).into(), group.into(), name.into()]);
-    DAEMON.set(&object, daemon);
+    fields::THREAD_DAEMON.set(&object, daemon);
     constructed.map(|_| object)
 }

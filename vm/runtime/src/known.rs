@@ -105,3 +105,18 @@ pub mod classes {
     pub static SERIALIZABLE: KnownClass = KnownClass::new("java/io/Serializable");
     pub static METHOD_HANDLE: KnownClass = KnownClass::new("java/lang/invoke/MethodHandle");
 }
+
+/// Those that several modules use.
+pub mod fields {
+    use super::KnownField;
+    use crate::Obj;
+
+    const THREAD: &str = "java/lang/Thread";
+
+    pub static THREAD_NAME: KnownField<Option<Obj>> = KnownField::new(THREAD, "name");
+    pub static THREAD_DAEMON: KnownField<bool> = KnownField::new(THREAD, "daemon");
+    pub static THREAD_PRIORITY: KnownField<i32> = KnownField::new(THREAD, "priority");
+    pub static THREAD_STATUS: KnownField<i32> = KnownField::new(THREAD, "threadStatus");
+    pub static THREAD_INTERRUPTED: KnownField<bool> = KnownField::new(THREAD, "interrupted");
+    pub static REFERENT: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "referent");
+}

@@ -30,7 +30,7 @@ mod vm;
 pub use class::{Class, Field, Loader, Method, Module, Package};
 pub use config::{CompileMode, Config};
 pub use error::{Result, Thrown, exception};
-pub use known::{KnownClass, KnownField, KnownMethod, classes};
+pub use known::{KnownClass, KnownField, KnownMethod, classes, fields};
 pub use library::{BootClass, Library, Linkage};
 pub use object::{Global, Obj, Root, Stored, Weak};
 pub use serval_classfile::{Kind, Name, flags};

@@ -2,7 +2,7 @@
 
 use serval_classfile::{Constant as Entry, Kind, PoolIndex, descriptor};
 use serval_runtime::class::{Intrinsic, Resolved, handle_target, member_target};
-use serval_runtime::{Class, KnownField, Obj, Value, classes};
+use serval_runtime::{Class, KnownField, Obj, Value, classes, fields};
 
 use super::{Method, World};
 use crate::ir::{Access, ClassId, Classes, Literal, Location, ObjectId, Stability, Stamp, Type};
@@ -98,8 +98,7 @@ impl World<'_> {
     }
 
     pub fn referent_offset(&self) -> usize {
-        static REFERENT: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "referent");
-        self.inside(|| REFERENT.offset())
+        self.inside(|| fields::REFERENT.offset())
     }
 
     /// The offsets of a handle's form, of the form's entry, and of that member's method.

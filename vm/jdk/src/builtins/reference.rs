@@ -3,11 +3,9 @@
 use serval_runtime::memory::references;
 use serval_runtime::native::{Leaf, Native, builtin};
 use serval_runtime::object::raw;
-use serval_runtime::{KnownField, Obj, Thread};
+use serval_runtime::{Obj, Thread, fields};
 
 use super::{new_leaf, reference};
-
-static REFERENT: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "referent");
 
 pub(super) fn find(name: &str) -> Option<Native> {
     Some(match name {
@@ -18,7 +16,7 @@ pub(super) fn find(name: &str) -> Option<Native> {
             Ok(())
         }),
         "clear0" => builtin(|_: &Thread, this: Obj| {
-            REFERENT.set(&this, None);
+            fields::REFERENT.set(&this, None);
             Ok(())
         }),
         _ => return None,
@@ -27,6 +25,6 @@ pub(super) fn find(name: &str) -> Option<Native> {
 
 pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
     (name == "refersTo0").then_some(new_leaf!(|this, object| {
-        (raw::load_reference(reference(this).address() + REFERENT.offset()) == reference(object)).into()
+        (raw::load_reference(reference(this).address() + fields::REFERENT.offset()) == reference(object)).into()
     }))
 }

@@ -5,14 +5,9 @@ use std::time::Duration;
 
 use rustc_hash::FxHashMap;
 use serval_runtime::thread::Status;
-use serval_runtime::{KnownField, Obj, Thread, backtrace};
+use serval_runtime::{Obj, Thread, backtrace, fields};
 
 use super::snapshot::{self, Detail, Snapshot};
-
-const THREAD: &str = "java/lang/Thread";
-static NAME: KnownField<Option<Obj>> = KnownField::new(THREAD, "name");
-static DAEMON: KnownField<bool> = KnownField::new(THREAD, "daemon");
-static PRIORITY: KnownField<i32> = KnownField::new(THREAD, "priority");
 
 /// The stack and locks of every thread, then any deadlocks. No Java code runs, and nothing is allocated in the heap.
 pub fn thread_dump(thread: &Thread) -> String {
@@ -44,7 +39,7 @@ pub fn thread_figures(thread: &Thread) -> Vec<ThreadFigures> {
         id: one.id(),
         name: plain_name(one),
         state: describe_status(one).1.split(' ').next().unwrap_or_default(),
-        is_daemon: DAEMON.get(&one.object),
+        is_daemon: fields::THREAD_DAEMON.get(&one.object),
         is_deadlocked: deadlocked.contains(&index),
         tenant: one.tenant,
         cpu_time: Duration::from_nanos(times.get(&one.os_id).copied().unwrap_or(0)),
@@ -66,8 +61,8 @@ fn text_of(write: impl FnOnce(&mut String) -> fmt::Result) -> String {
 fn write_dump(out: &mut String, all: &[Snapshot]) -> fmt::Result {
     writeln!(out, "Full thread dump Serval ({}):\n", env!("CARGO_PKG_VERSION"))?;
     for one in all {
-        let daemon = if DAEMON.get(&one.object) { " daemon" } else { "" };
-        let (id, priority, (doing, state)) = (one.id(), PRIORITY.get(&one.object), describe_status(one));
+        let daemon = if fields::THREAD_DAEMON.get(&one.object) { " daemon" } else { "" };
+        let (id, priority, (doing, state)) = (one.id(), fields::THREAD_PRIORITY.get(&one.object), describe_status(one));
         writeln!(out, "{} #{id}{daemon} prio={priority} tid={id:#018x} nid={:#x} {doing}", name(one), one.os_id)?;
         writeln!(out, "   java.lang.Thread.State: {state}")?;
         write_stack(out, one)?;
@@ -120,7 +115,7 @@ fn name(one: &Snapshot) -> String {
 }
 
 fn plain_name(one: &Snapshot) -> String {
-    NAME.get(&one.object).map(|name| name.text()).unwrap_or_default()
+    fields::THREAD_NAME.get(&one.object).map(|name| name.text()).unwrap_or_default()
 }
 
 fn describe_lock(lock: &Obj) -> String {

@@ -5,11 +5,10 @@ use std::sync::atomic::Ordering::Relaxed;
 use rustc_hash::FxHashMap;
 use serval_classfile::{Instruction, decode, opcode};
 use serval_runtime::thread::{Status, WaitTimes};
-use serval_runtime::{KnownField, Obj, StackFrame, Thread, memory};
+use serval_runtime::{KnownField, Obj, StackFrame, Thread, fields, memory};
 
 const THREAD: &str = "java/lang/Thread";
 pub static ID: KnownField<i64> = KnownField::new(THREAD, "tid");
-static STATUS: KnownField<i32> = KnownField::new(THREAD, "threadStatus");
 static PARK_BLOCKER: KnownField<Option<Obj>> = KnownField::new(THREAD, "parkBlocker");
 static OWNER: KnownField<Option<Obj>> =
     KnownField::new("java/util/concurrent/locks/AbstractOwnableSynchronizer", "exclusiveOwnerThread");
@@ -73,7 +72,7 @@ impl Snapshot {
     }
 
     fn of(peer: &Thread, detail: &Detail<'_>) -> Option<Snapshot> {
-        let object = peer.object().filter(|object| STATUS.get(object) != Status::Terminated as i32)?;
+        let object = peer.object().filter(|object| fields::THREAD_STATUS.get(object) != Status::Terminated as i32)?;
         let depth = (detail.depth)(ID.get(&object));
         let mut frames = if depth > 0 { peer.stack() } else { Vec::new() };
         let monitors = monitors(peer, &frames);
@@ -82,7 +81,7 @@ impl Snapshot {
         let classes: FxHashMap<_, _> =
             frames.iter().map(|frame| (frame.method.class.address(), frame.method.class)).collect();
         let mut snapshot = Snapshot {
-            status: STATUS.get(&object),
+            status: fields::THREAD_STATUS.get(&object),
             object,
             os_id: peer.os_id,
             tenant: peer.tenant_id(),

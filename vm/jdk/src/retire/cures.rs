@@ -7,7 +7,7 @@
 use std::sync::OnceLock;
 
 use serval_runtime::tenant::{Hold, Link, Step, Tenant};
-use serval_runtime::{Class, Field, Global, KnownField, Obj, Result, Thread, exception};
+use serval_runtime::{Class, Field, Global, KnownField, Obj, Result, Thread, exception, fields};
 
 use super::{call, is_a, read};
 
@@ -32,7 +32,6 @@ static STREAMS: [KnownField<Option<Obj>>; 3] = [
     KnownField::new("java/lang/System", "err"),
 ];
 static FIRST_STREAMS: OnceLock<[Option<Global>; 3]> = OnceLock::new();
-static REFERENT: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "referent");
 
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Leak {
@@ -129,8 +128,8 @@ fn cure_at(thread: &Thread, tenant: &Tenant, steps: &[Step]) -> Result<Option<&'
         "the context class loader was reset"
     } else if is_field(step, "java/lang/ThreadLocal$ThreadLocalMap$Entry", "value") {
         // The key goes first and the value a round later, so that the thread never reads a live entry without its value.
-        if REFERENT.get(holder).is_some() {
-            REFERENT.set(holder, None)
+        if fields::REFERENT.get(holder).is_some() {
+            fields::REFERENT.set(holder, None)
         } else {
             clear(step)
         }
@@ -140,7 +139,7 @@ fn cure_at(thread: &Thread, tenant: &Tenant, steps: &[Step]) -> Result<Option<&'
         clear(step);
         "the stack trace was kept as text"
     } else if is_field(step, "java/lang/ClassValue$Entry", "value") {
-        let class_value = REFERENT.get(holder).and_then(|version| read(&version, "classValue"));
+        let class_value = fields::REFERENT.get(holder).and_then(|version| read(&version, "classValue"));
         match class_value.zip(before("java/lang/Class")) {
             Some((class_value, class)) => {
                 drop(call(thread, &class_value, "remove", "(Ljava/lang/Class;)V", &[class.into()])?)

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::time::{Duration, Instant};
 
 use serval_runtime::tenant::{Force, THREAD_TARGET, Tenant};
-use serval_runtime::{Class, KnownField, Obj, Result, Thread};
+use serval_runtime::{Class, KnownField, Obj, Result, Thread, fields};
 
 use super::{call, is_a, read};
 
@@ -149,7 +149,6 @@ fn end_threads(thread: &Thread, tenant: &Arc<Tenant>, report: &mut Vec<String>) 
 
 /// Interrupts a thread, and shuts down the tenant's own pool, which would otherwise go on waiting for work.
 fn ask_to_stop(thread: &Thread, suspect: &Suspect) -> Result<()> {
-    static INTERRUPTED: KnownField<bool> = KnownField::new("java/lang/Thread", "interrupted");
     let object = &suspect.object;
     let is_jdks = |object: &Obj| object.class().loader.is_builtin;
     if suspect.is_candidate {
@@ -165,7 +164,7 @@ fn ask_to_stop(thread: &Thread, suspect: &Suspect) -> Result<()> {
     if object.class().find_method(b"interrupt", b"()V").is_some_and(|method| method.class.loader.is_builtin) {
         return call(thread, object, "interrupt", "()V", &[]).map(drop);
     }
-    INTERRUPTED.set(object, true);
+    fields::THREAD_INTERRUPTED.set(object, true);
     Thread::with_peer(object, Thread::wake);
     Ok(())
 }

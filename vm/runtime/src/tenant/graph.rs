@@ -7,11 +7,10 @@ use serval_heap::{ArenaId, visit_slots};
 
 use super::Tenant;
 use crate::object::raw;
-use crate::{Class, KnownClass, KnownField, Loader, Obj, Ref, classes, vm};
+use crate::{Class, KnownClass, KnownField, Loader, Obj, Ref, classes, fields, vm};
 
 pub(super) static CLASS_LOADER: KnownClass = KnownClass::new("java/lang/ClassLoader");
 static SOFT_REFERENCE: KnownClass = KnownClass::new("java/lang/ref/SoftReference");
-static REFERENT: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "referent");
 static LOADER_ADDRESS: KnownField<i64> = KnownField::new("java/lang/ClassLoader", "vmLoader");
 
 /// A reference that the search has come to.
@@ -45,7 +44,13 @@ pub(super) fn is_anchored(object: Ref) -> bool {
 
 /// Loads what a search names, which must not happen while the world is stopped.
 pub(crate) fn prepare() {
-    let _ = (CLASS_LOADER.get(), SOFT_REFERENCE.get(), REFERENT.field(), LOADER_ADDRESS.field(), classes::THREAD.get());
+    let _ = (
+        CLASS_LOADER.get(),
+        SOFT_REFERENCE.get(),
+        fields::REFERENT.field(),
+        LOADER_ADDRESS.field(),
+        classes::THREAD.get(),
+    );
 }
 
 impl<'a> Search<'a> {
@@ -119,7 +124,7 @@ impl<'a> Search<'a> {
                 unsafe { visit_slots(holder, |slot| slots.push(slot)) };
                 let class = Self::class_of(holder);
                 if class.is_subtype_of(SOFT_REFERENCE.get()) {
-                    slots.push(holder.address() + REFERENT.offset());
+                    slots.push(holder.address() + fields::REFERENT.offset());
                 }
                 class_link = (!class.storage.is_permanent()).then_some((0, class.mirror));
             }

@@ -10,7 +10,7 @@ use super::stacks::{NATIVE_RESERVE, Stacks};
 use super::{CURRENT, Status};
 use crate::object::handle::HandleArea;
 use crate::tenant::Point;
-use crate::{Global, KnownField, KnownMethod, Obj, Ref, Result, Thread, vm};
+use crate::{Global, KnownField, KnownMethod, Obj, Ref, Result, Thread, fields, vm};
 
 /// The attachment of the calling OS thread, which starts inside the VM. Dropping it, from inside the VM and with no handle
 /// left, ends its `java.lang.Thread` and detaches.
@@ -26,7 +26,6 @@ pub struct Counts {
 
 const THREAD: &str = "java/lang/Thread";
 static ADDRESS: KnownField<i64> = KnownField::new(THREAD, "eetop");
-static DAEMON: KnownField<bool> = KnownField::new(THREAD, "daemon");
 /// Set on a thread that was stopped before it started.
 pub static STILLBORN: KnownField<bool> = KnownField::new(THREAD, "stillborn");
 static RUN: KnownMethod = KnownMethod::new(THREAD, "run", "()V");
@@ -118,7 +117,7 @@ impl Thread {
         let mut counts = COUNTS.lock();
         counts.live += 1;
         counts.started += 1;
-        counts.daemons += u64::from(DAEMON.get(object));
+        counts.daemons += u64::from(fields::THREAD_DAEMON.get(object));
         counts.peak = counts.peak.max(counts.live);
     }
 
@@ -131,9 +130,8 @@ impl Thread {
 
     /// `Thread.start`: runs `object` on a new OS thread, and returns once that is alive.
     pub fn start(&self, object: &Obj, stack_bytes: Option<usize>) -> Result<()> {
-        static NAME: KnownField<Option<Obj>> = KnownField::new(THREAD, "name");
         let stack_bytes = stack_bytes.unwrap_or(vm().config.stack_bytes);
-        let name = NAME.get(object).map_or_else(String::new, |name| name.text().replace('\0', ""));
+        let name = fields::THREAD_NAME.get(object).map_or_else(String::new, |name| name.text().replace('\0', ""));
         let (started, has_started) = std::sync::mpsc::sync_channel(1);
         self.check_eviction(Point::Block)?;
         let (global, tenant) = (Global::new(object), self.acting_tenant());
@@ -175,13 +173,13 @@ impl Thread {
         self.release_unscoped_locks();
         let mut counts = COUNTS.lock();
         counts.live -= 1;
-        counts.daemons -= u64::from(DAEMON.get(&object));
+        counts.daemons -= u64::from(fields::THREAD_DAEMON.get(&object));
         ENDED.notify_all();
     }
 
     /// Waits until no other thread that is not a daemon is alive.
     pub fn await_other_threads(&self) {
-        let own = u64::from(self.object().is_some_and(|object| !DAEMON.get(&object)));
+        let own = u64::from(self.object().is_some_and(|object| !fields::THREAD_DAEMON.get(&object)));
         self.outside(|| ENDED.wait_while(&mut COUNTS.lock(), |counts| counts.live - counts.daemons > own));
     }
 }

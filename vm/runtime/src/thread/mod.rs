@@ -24,7 +24,7 @@ pub use wait::{Status, TIMES_WAITS, WaitTimes};
 
 use crate::object::handle::HandleArea;
 use crate::tenant::{Eviction, Tenant};
-use crate::{Global, KnownField, Name, Obj, Ref, Slot};
+use crate::{Global, Name, Obj, Ref, Slot, fields};
 
 /// Compiled code reads the public fields at fixed offsets from its pinned register.
 #[repr(C)]
@@ -111,8 +111,7 @@ impl Thread {
     }
 
     pub fn name(&self) -> String {
-        static NAME: KnownField<Option<Obj>> = KnownField::new("java/lang/Thread", "name");
-        self.object().and_then(|object| NAME.get(&object)).map_or_else(String::new, |name| name.text())
+        self.object().and_then(|object| fields::THREAD_NAME.get(&object)).map_or_else(String::new, |name| name.text())
     }
 
     pub fn is_inside(&self) -> bool {

@@ -4,7 +4,7 @@ use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 use crate::tenant::Point;
-use crate::{KnownField, Result, Thread, exception};
+use crate::{Result, Thread, exception, fields};
 
 /// The values of `Thread.threadStatus`, which are made of JVMTI's state bits.
 #[derive(Clone, Copy, PartialEq, Eq, Debug)]
@@ -39,13 +39,10 @@ impl WaitTimes {
     }
 }
 
-static STATUS: KnownField<i32> = KnownField::new("java/lang/Thread", "threadStatus");
-static INTERRUPTED: KnownField<bool> = KnownField::new("java/lang/Thread", "interrupted");
-
 impl Thread {
     pub(super) fn set_status(&self, status: Status) {
         if let Some(object) = self.object() {
-            STATUS.set(&object, status as i32);
+            fields::THREAD_STATUS.set(&object, status as i32);
         }
     }
 
@@ -65,7 +62,7 @@ impl Thread {
     }
 
     pub(super) fn should_wake(&self) -> bool {
-        self.has_posted_exception() || self.object().is_some_and(|object| INTERRUPTED.get(&object))
+        self.has_posted_exception() || self.object().is_some_and(|object| fields::THREAD_INTERRUPTED.get(&object))
     }
 
     pub(super) fn must_stop_waiting(&self) -> bool {
@@ -73,8 +70,8 @@ impl Thread {
     }
 
     pub(super) fn throw_if_interrupted(&self, message: Option<&str>) -> Result<()> {
-        let Some(object) = self.object().filter(|object| INTERRUPTED.get(object)) else { return Ok(()) };
-        INTERRUPTED.set(&object, false);
+        let Some(object) = self.object().filter(|object| fields::THREAD_INTERRUPTED.get(object)) else { return Ok(()) };
+        fields::THREAD_INTERRUPTED.set(&object, false);
         Err(match message {
             Some(message) => self.throw(exception::INTERRUPTED, message),
             None => self.throw_without_message(exception::INTERRUPTED),
