@@ -60,7 +60,12 @@ impl Default for Config {
 pub struct Tlab {
     pub top: usize,
     pub end: usize,
+    /// Its size when it was filled; zero after a collection.
+    bytes: usize,
 }
+
+/// A thread's buffers double from this size. Otherwise hundreds of threads that allocate little would fill eden with unused ones.
+const FIRST_TLAB_BYTES: usize = 2 << 10;
 
 /// The references into the heap from outside it, other than the arenas' declared slots.
 ///
@@ -200,7 +205,7 @@ impl Heap {
             // SAFETY: the block is new.
             return Some(unsafe { Block::prepare(pages, warm) });
         }
-        let tlab_bytes = state.policy.tlab_bytes(&state.spaces);
+        let tlab_bytes = (2 * tlab.bytes.max(bytes)).max(FIRST_TLAB_BYTES).min(state.policy.tlab_bytes(&state.spaces));
         // A buffer with much left in it is kept, and the object goes beside it.
         let refill = bytes < tlab_bytes && unused.len() <= tlab_bytes / 16;
         let (memory, stale) = state.spaces.allocate_young(bytes, if refill { tlab_bytes } else { bytes })?;
@@ -208,14 +213,14 @@ impl Heap {
         // SAFETY: the memory was just handed to this thread.
         unsafe { memory::fill(stale, 0) };
         if refill {
-            *tlab = Tlab { top: memory.start + bytes, end: memory.end };
+            *tlab = Tlab { top: memory.start + bytes, end: memory.end, bytes: tlab_bytes };
         }
         Some(memory.start)
     }
 
     /// Empties a buffer, as each must be before a collection.
     pub fn retire(&self, tlab: &mut Tlab) {
-        let Tlab { top, end } = std::mem::take(tlab);
+        let Tlab { top, end, .. } = std::mem::take(tlab);
         if top < end {
             self.state.lock().spaces.return_young(top..end);
         }

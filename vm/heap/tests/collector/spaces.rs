@@ -20,6 +20,13 @@ fn objects_are_promoted_at_the_tenuring_threshold() {
 }
 
 #[test]
+fn many_threads_that_allocate_little_fit_in_a_small_eden() {
+    let world = World::with(Config { young_bytes: Some(3 * MB), ..Config::default() });
+    let mut buffers: Vec<Tlab> = (0..800).map(|_| Tlab::default()).collect();
+    assert!(buffers.iter_mut().all(|buffer| world.heap.allocate(buffer, 500, false).is_some()));
+}
+
+#[test]
 fn a_crowded_survivor_space_promotes_early() {
     let mut world = World::with(Config { young_bytes: Some(6 * MB), ..Config::default() });
     let root = world.root(Ref::NULL);
