@@ -11,8 +11,9 @@ use harness::{Ended, SERVAL, javac, native_library, project, run};
 
 static BUILT: LazyLock<PathBuf> = LazyLock::new(|| {
     let folder = Path::new(env!("CARGO_TARGET_TMPDIR")).join("jni");
-    run(javac(&folder).args(["Table", "Lifetime", "Crash"].map(|name| project(&format!("tests/jni/{name}.java")))))
-        .success();
+    run(javac(&folder)
+        .args(["Table", "Lifetime", "Hoard", "Crash"].map(|name| project(&format!("tests/jni/{name}.java")))))
+    .success();
     native_library("tests/jni/table.c", &folder.join("libtable.so"));
     folder
 });
@@ -32,6 +33,11 @@ fn the_table_works_in_each_mode() {
 #[test]
 fn a_library_unloads_with_its_loader() {
     assert_eq!(java(&["Lifetime"]).success(), "true\n42\nJNI_OnUnload\nunmapped\n".repeat(2));
+}
+
+#[test]
+fn a_thread_can_hold_millions_of_local_references() {
+    assert_eq!(java(&["Hoard"]).success(), "1000\n".repeat(2));
 }
 
 #[test]

@@ -1,8 +1,9 @@
-/* The native half of Table.java, Lifetime.java and Crash.java. */
+/* The native half of Table.java, Lifetime.java, Hoard.java and Crash.java. */
 
 #include <jni.h>
 #include <pthread.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define JNI(function, ...) (*env)->function(env __VA_OPT__(,) __VA_ARGS__)
@@ -228,6 +229,20 @@ static jint answer(JNIEnv *env, jobject self) {
 
 NATIVE(void, unregister) {
     CHECK(JNI(UnregisterNatives, class) == JNI_OK);
+}
+
+JNIEXPORT jint JNICALL Java_Hoard_countIntact(JNIEnv *env, jclass class, jint count) {
+    jobject *held = malloc(count * sizeof *held);
+    /* Only the last thousand keep objects of their own alive. */
+    int first = count - 1000, intact = 0;
+    for (int index = 0; index < count; index++) {
+        held[index] = index < first ? JNI(NewLocalRef, class) : JNI(NewByteArray, index - first);
+    }
+    jclass system = JNI(FindClass, "java/lang/System");
+    JNI(CallStaticVoidMethod, system, JNI(GetStaticMethodID, system, "gc", "()V"));
+    for (int index = first; index < count; index++) intact += JNI(GetArrayLength, held[index]) == index - first;
+    free(held);
+    return intact;
 }
 
 JNIEXPORT void JNICALL Java_Crash_crash(JNIEnv *env, jclass class) {

@@ -3,7 +3,7 @@
 //! A handle owns one tagged slot in its thread's handle area and frees it when dropped, so loops need no scopes. Free
 //! slots are linked by their addresses, which never look like references.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 
 use super::raw;
@@ -82,26 +82,47 @@ impl Drop for Obj {
     }
 }
 
+const SLOTS_PER_EXTENSION: usize = 64 << 10;
+
 pub(crate) struct HandleArea {
-    pub(crate) base: *mut Slot,
-    pub(crate) top: Cell<*mut Slot>,
+    base: *mut Slot,
+    top: Cell<*mut Slot>,
     end: *mut Slot,
     free: Cell<*mut Slot>,
+    /// More slots, for a thread that has filled its mapping. They last as long as it does.
+    extensions: RefCell<Vec<Vec<Cell<Slot>>>>,
 }
 
 impl HandleArea {
     pub(crate) fn new(area: std::ops::Range<*mut Slot>) -> Self {
-        Self { base: area.start, top: Cell::new(area.start), end: area.end, free: Cell::new(std::ptr::null_mut()) }
+        let (free, extensions) = Default::default();
+        Self { base: area.start, top: Cell::new(area.start), end: area.end, free, extensions }
+    }
+
+    /// Visits each slot that has been used. The thread is stopped.
+    pub(crate) fn visit(&self, mut visit: impl FnMut(*mut Slot)) {
+        let used = (self.top.get().addr() - self.base.addr()) / size_of::<Slot>();
+        (0..used).for_each(|index| visit(self.base.wrapping_add(index)));
+        self.extensions.borrow().iter().flatten().for_each(|slot| visit(slot.as_ptr()));
+    }
+
+    #[cold]
+    fn extend(&self) {
+        let slots = vec![Cell::new(Slot(0)); SLOTS_PER_EXTENSION];
+        slots.iter().for_each(|slot| slot.set(Slot(self.free.replace(slot.as_ptr()) as u64)));
+        self.extensions.borrow_mut().push(slots);
     }
 
     #[inline]
     fn take(&self, object: Ref) -> NonNull<Slot> {
+        if self.free.get().is_null() && self.top.get() == self.end {
+            self.extend();
+        }
         let mut slot = self.free.get();
-        // SAFETY: free slots and those below `end` lie in the thread's mapping, and nothing else uses them.
+        // SAFETY: free slots and those below `end` belong to this area, and nothing else uses them.
         unsafe {
             if slot.is_null() {
                 slot = self.top.get();
-                assert!(slot < self.end, "a thread holds too many object handles");
                 self.top.set(slot.add(1));
             } else {
                 self.free.set(slot.read().0 as *mut Slot);

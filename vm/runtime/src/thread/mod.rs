@@ -167,9 +167,13 @@ impl Thread {
             stacks::between(self.stacks.locks.start, self.lock_top.get())
                 .iter_mut()
                 .for_each(|entry| visit_at(std::ptr::from_mut(entry).cast()));
-            let values = stacks::between(self.stacks.values.start, self.top.get());
-            let slots = values.iter_mut().chain(stacks::between(self.handles.base, self.handles.top.get()));
-            slots.filter(|slot| slot.is_reference()).for_each(|slot| visit_at(std::ptr::from_mut(slot).cast()));
+            let mut visit_slot = |slot: *mut Slot| {
+                if (*slot).is_reference() {
+                    visit_at(slot.cast());
+                }
+            };
+            stacks::between(self.stacks.values.start, self.top.get()).iter_mut().for_each(|slot| visit_slot(slot));
+            self.handles.visit(visit_slot);
             self.visit_frame_roots(visit);
         }
     }
