@@ -24,7 +24,7 @@ pub(crate) fn give_memory_back() {
         std::thread::sleep(Duration::from_secs(1));
         let is_idle = vm().heap.wants_idle_collection();
         if is_idle && let Ok(thread) = Thread::attach() {
-            memory::collect(&thread, Collection::Full, "Idle");
+            memory::collect(&thread, Collection::Shrinking, "Idle");
         }
         let now = activity();
         busy_seconds += u32::from(now != tidied_at);

@@ -144,9 +144,6 @@ impl Policy {
             true => (2 * self.live_bytes).max(4 * MIN_HEADROOM_BYTES),
             false => (self.live_bytes / 2).max(MIN_HEADROOM_BYTES),
         };
-        if self.is_idle(spaces) {
-            self.shrink_eden();
-        }
         self.last_full = Instant::now();
         self.last_collection = self.last_full;
     }
@@ -172,17 +169,14 @@ impl Policy {
         spaces.large_allowance = large.saturating_add(if self.stress { 0 } else { eden_bytes.max(4 * MIN_EDEN_BYTES) });
     }
 
-    fn is_idle(&mut self, spaces: &Spaces) -> bool {
+    pub fn wants_idle_collection(&mut self, spaces: &Spaces) -> bool {
         if spaces.allocated_bytes - self.last_busy.1 > BUSY_BYTES {
             self.last_busy = (Instant::now(), spaces.allocated_bytes);
         }
-        self.last_busy.0.elapsed() > IDLE_TIME
-    }
-
-    pub fn wants_idle_collection(&mut self, spaces: &Spaces) -> bool {
+        let is_idle = self.last_busy.0.elapsed() > IDLE_TIME;
         let resident = spaces.young.resident_bytes() + spaces.old.used().len() + spaces.large.resident_bytes();
         let doubtful = resident.saturating_sub(self.live_bytes);
-        self.is_idle(spaces) && !self.stress && doubtful >= MIN_EDEN_BYTES.max(self.live_bytes / 8)
+        is_idle && !self.stress && doubtful >= MIN_EDEN_BYTES.max(self.live_bytes / 8)
     }
 }
 
