@@ -1,7 +1,7 @@
 //! The cache of jars: for each, a private copy, its index and its static files, shared by every app that has it.
 //!
-//! An item is sealed with a digest of all its files, which a process checks before it first uses the item. One that is
-//! partial or damaged is built again.
+//! An item is sealed with a digest of all its files, which a process checks before it first uses the item, and again if
+//! the index has been touched since. One that is partial or damaged is built again.
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
@@ -10,7 +10,7 @@ use std::sync::{Arc, Weak};
 use std::{fs, io};
 
 use parking_lot::Mutex;
-use xxhash_rust::xxh3::{Xxh3Default, xxh3_64};
+use xxhash_rust::xxh3::Xxh3Default;
 
 use super::archive::{Archive, ArchiveLimits, Entry};
 use super::library::{Contents, Library};
@@ -18,9 +18,9 @@ use super::{Budget, Stamp, files_below};
 use crate::problem::{Place, Problem};
 
 /// Part of every key. Raise it when a scan or a translation would give something else than before.
-const INDEX_FORMAT: u32 = 3;
+const INDEX_FORMAT: u32 = 4;
 const JAR: &str = "library.jar";
-/// The digest of what follows, then the packed [`Contents`].
+/// The packed [`Contents`].
 const INDEX: &str = "index";
 const RESOURCES: &str = "resources";
 const SEAL: &str = "seal";
@@ -28,11 +28,12 @@ const SEAL: &str = "seal";
 pub(crate) struct Store {
     folder: PathBuf,
     pub limits: ArchiveLimits,
-    in_use: Mutex<HashMap<String, Weak<Mutex<bool>>>>,
+    in_use: Mutex<HashMap<String, Weak<Mutex<Option<Stamp>>>>>,
 }
 
-/// Keeps an item from being swept. Its lock is held while the item is built, and guards whether it is known to be sound.
-type Pin = Arc<Mutex<bool>>;
+/// Keeps an item from being swept. Its lock is held while the item is built, and guards the stamp that its index had when
+/// it was last found sound.
+type Pin = Arc<Mutex<Option<Stamp>>>;
 
 pub(crate) struct Item {
     pub folder: PathBuf,
@@ -64,13 +65,14 @@ impl Store {
         let key = format!("{INDEX_FORMAT}-{:016x}", hasher.finish());
         let item = self.folder.join(&key);
         let pin = self.pin(&key);
-        let mut is_sound = pin.lock();
-        let contents = match (*is_sound || is_sealed(&item)).then(|| load(&item, size)).flatten() {
+        let (mut checked, index_stamp) = (pin.lock(), || Stamp::of(&item.join(INDEX)).ok());
+        let is_sound = checked.is_some() && *checked == index_stamp() || is_sealed(&item);
+        let contents = match is_sound.then(|| load(&item, size)).flatten() {
             Some(contents) => budget.spend_bytes(contents.inflated_bytes).map(|()| contents)?,
             None => self.build(&item, label, &origin, budget)?,
         };
-        *is_sound = true;
-        drop(is_sound);
+        *checked = index_stamp();
+        drop(checked);
         let mut path = item.join(JAR);
         if let Some(link) = link {
             // A link gives the jar its own name, which libraries look at.
@@ -109,7 +111,7 @@ impl Store {
         let jar = Archive::open(&draft.join(JAR), label, self.limits)?;
         let contents = Contents::scan_jar(&jar, &draft.join(RESOURCES), budget)?;
         let index = postcard::to_allocvec(&contents).map_err(|error| Place::file(label).fatal(error))?;
-        fs::write(draft.join(INDEX), [&xxh3_64(&index).to_le_bytes()[..], &index].concat()).map_err(failed)?;
+        fs::write(draft.join(INDEX), index).map_err(failed)?;
         seal(&draft).and_then(|()| fs::rename(&draft, item)).map_err(failed)?;
         Ok(contents)
     }
@@ -151,9 +153,7 @@ fn digest(item: &Path) -> io::Result<[u8; 8]> {
 }
 
 fn load(item: &Path, size: u64) -> Option<Contents> {
-    let index = fs::read(item.join(INDEX)).ok()?;
-    let (_, packed) = index.split_first_chunk().filter(|(sum, packed)| u64::from_le_bytes(**sum) == xxh3_64(packed))?;
-    let contents: Contents = postcard::from_bytes(packed).ok()?;
+    let contents: Contents = postcard::from_bytes(&fs::read(item.join(INDEX)).ok()?).ok()?;
     let has_resources = item.join(RESOURCES).is_dir();
     (fs::metadata(item.join(JAR)).ok()?.len() == size && has_resources == contents.has_resources).then_some(contents)
 }
