@@ -9,7 +9,7 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{CONTENT_TYPE, COOKIE, EXPECT, HOST};
+use http::header::{ALLOW, CONTENT_TYPE, COOKIE, EXPECT, HOST};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Version};
@@ -22,6 +22,9 @@ const GATHERED_BYTES: u64 = 64 << 10;
 
 /// How long a handler that might want to stream its body is kept waiting for it.
 const GATHER_PATIENCE: Duration = Duration::from_millis(100);
+
+/// The standard methods that reach an app.
+const PASSED_METHODS: &str = "GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS";
 
 pub struct Request {
     pub head: Parts,
@@ -62,7 +65,9 @@ impl Request {
         let refuse = |status, reason| Box::new(error_response(status, reason));
         let (mut head, body) = request.into_parts();
         if head.method == Method::TRACE || head.method == Method::CONNECT {
-            return Err(refuse(StatusCode::METHOD_NOT_ALLOWED, "This method is not allowed."));
+            let mut refusal = refuse(StatusCode::METHOD_NOT_ALLOWED, "This method is not allowed.");
+            refusal.headers_mut().insert(ALLOW, HeaderValue::from_static(PASSED_METHODS));
+            return Err(refusal);
         }
         if head.method == Method::OPTIONS && head.uri.path() == "*" {
             return Err(Box::default());

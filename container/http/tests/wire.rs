@@ -112,6 +112,7 @@ fn refuses_malformed_and_oversized_heads() {
     ] {
         let answer = read_all(connect(server.address(), &format!("{head}\r\nConnection: close\r\n\r\n")));
         assert_eq!(answer[9..12], status.to_string(), "{head}");
+        assert_eq!(answer.contains("\r\nAllow: GET, HEAD, POST, "), status == 405, "{head}");
     }
 }
 
