@@ -39,6 +39,9 @@ public final class WebSockets extends UpgradingContainer implements SessionHolde
     final Application app;
     private final Routes routes = new Routes();
     private final Set<Connection> open = ConcurrentHashMap.newKeySet();
+    /** Those that were opened under a login. A set is changed only while the map computes its entry. */
+    private final Map<HttpSession, Set<Connection>> byLogin = new ConcurrentHashMap<>();
+
     private volatile boolean closing;
     private volatile long sendTimeout = -1;
     private volatile long idleTimeout;
@@ -140,9 +143,17 @@ public final class WebSockets extends UpgradingContainer implements SessionHolde
     void opened(Connection connection) {
         open.add(connection);
         if (closing) connection.close(goingAway());
+        HttpSession login = connection.session.handshake.login;
+        if (login == null) return;
+        byLogin.compute(login, (key, others) -> {
+            Set<Connection> all = others == null ? ConcurrentHashMap.newKeySet(1) : others;
+            all.add(connection);
+            return all;
+        });
+        // It may have been closed before it was listed.
+        if (!open.contains(connection)) closed(connection);
         try {
-            HttpSession login = connection.session.handshake.login;
-            if (login != null) login.getCreationTime();
+            login.getCreationTime();
         } catch (IllegalStateException endedSinceTheHandshake) {
             connection.close(loggedOut());
         }
@@ -150,6 +161,9 @@ public final class WebSockets extends UpgradingContainer implements SessionHolde
 
     void closed(Connection connection) {
         open.remove(connection);
+        HttpSession login = connection.session.handshake.login;
+        if (login == null) return;
+        byLogin.computeIfPresent(login, (key, all) -> all.remove(connection) && all.isEmpty() ? null : all);
     }
 
     /** The open sessions of one endpoint. */
@@ -179,18 +193,14 @@ public final class WebSockets extends UpgradingContainer implements SessionHolde
     /** A connection must not outlive the login that it was opened under. */
     @Override
     public void sessionDestroyed(HttpSessionEvent event) {
-        for (Connection connection : open) {
-            if (event.getSession().equals(connection.session.handshake.login)) connection.closeSoon(loggedOut());
+        for (Connection connection : byLogin.getOrDefault(event.getSession(), Set.of())) {
+            connection.closeSoon(loggedOut());
         }
     }
 
     @Override
     public Set<HttpSession> heldSessions() {
-        Set<HttpSession> logins = new HashSet<>();
-        for (Connection connection : open) {
-            if (connection.session.handshake.login != null) logins.add(connection.session.handshake.login);
-        }
-        return logins;
+        return new HashSet<>(byLogin.keySet());
     }
 
     private static CloseReason loggedOut() {
