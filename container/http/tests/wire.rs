@@ -231,6 +231,39 @@ fn gives_up_on_a_body_that_drips() {
 }
 
 #[test]
+fn a_long_body_arrives_whole_or_fails_and_what_is_left_of_it_is_discarded() {
+    let handler = |path: &str, exchange: &Exchange| {
+        let (wanted, mut body): (usize, _) = (path[1..].parse().unwrap(), Vec::new());
+        let end = loop {
+            match exchange.read(wanted - body.len()) {
+                Ok(data) if data.is_empty() => break format!("{:?}", exchange.request_trailers()),
+                Ok(data) => body.extend(data),
+                Err(_) => break "broken".to_owned(),
+            }
+        };
+        let is_in_order = body.iter().enumerate().all(|(at, &byte)| byte == (at % 251) as u8);
+        exchange.respond(text(format!("{} {is_in_order} {end}.", body.len())));
+    };
+    let (server, _) = start("", app(handler));
+    let (mut random, data) = (fastrand::Rng::with_seed(3), Vec::from_iter((0..1_500_000).map(|at| (at % 251) as u8)));
+    let mut stream = connect(server.address(), "");
+    for (longest_chunk, wanted, end, answer) in [
+        (100, 2_000_000, "0\r\nSum: 7\r\n\r\n", r#"1500000 true Some({"sum": "7"})."#),
+        (20_000, 500_000, "0\r\n\r\n", "500000 true None."),
+        (300_000, 2_000_000, "0\r\n\r\n", "1500000 true None."),
+        (5000, 2_000_000, "?", "1500000 true broken."),
+    ] {
+        let head = format!("PUT /{wanted} HTTP/1.1\r\nHost: test\r\nTransfer-Encoding: chunked\r\n\r\n");
+        let (mut request, mut rest) = (head.into_bytes(), &data[..]);
+        while let Some(chunk) = rest.split_off(..random.usize(1..=longest_chunk).min(rest.len()).max(1)) {
+            request.extend([format!("{:x}\r\n", chunk.len()).as_bytes(), chunk, b"\r\n"].concat());
+        }
+        stream.write_all(&[&request, end.as_bytes()].concat()).unwrap();
+        read_until(&mut stream, answer.as_bytes());
+    }
+}
+
+#[test]
 fn asks_for_a_body_only_when_the_handler_reads_it() {
     let handler = |path: &str, exchange: &Exchange| {
         exchange.respond(text(if path == "/read" { exchange.read(100).unwrap() } else { "unread".into() }));

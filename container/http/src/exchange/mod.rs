@@ -1,9 +1,9 @@
 //! The meeting point of a connection's task and a handler on another thread: both bodies, with back-pressure.
 
+mod inflow;
 mod upgrade;
 
 use std::collections::VecDeque;
-use std::future::poll_fn;
 use std::io::{self, ErrorKind};
 use std::mem;
 use std::pin::Pin;
@@ -14,11 +14,12 @@ use std::time::{Duration, Instant};
 
 use bytes::Bytes;
 use http::{HeaderMap, StatusCode};
-use hyper::body::{Body as _, Frame};
+use hyper::body::Frame;
 use hyper::upgrade::OnUpgrade;
 use parking_lot::{Mutex, MutexGuard};
 use tokio::sync::mpsc;
 
+use self::inflow::Inflow;
 use crate::access_log::UserName;
 use crate::body::{NextFrame, Stream};
 use crate::request::RequestBody;
@@ -27,16 +28,17 @@ use crate::{Body, Connection, Reply, Request, Response, error_response, reactor}
 /// A handler may run this far ahead of the connection.
 const QUEUE_BYTES: usize = 64 << 10;
 
-/// This much of an unread request body is discarded to keep the connection usable.
-const SWALLOWED_BYTES: usize = 2 << 20;
-
 pub struct Exchange {
     pub connection: Arc<Connection>,
     state: Mutex<State>,
 }
 
 struct State {
-    input: RequestBody,
+    /// Received and not yet read.
+    ready: Bytes,
+    rest: Option<Inflow>,
+    request_trailers: Option<Box<HeaderMap>>,
+    awaits_continue: bool,
     /// The input after a switch of protocols. An empty piece stands for a fault.
     upgraded_input: Option<mpsc::Receiver<Bytes>>,
     upgrade: Option<OnUpgrade>,
@@ -73,8 +75,12 @@ impl Exchange {
     /// Takes the request's body. The reply resolves once the handler has given the exchange a response head.
     #[inline]
     pub fn open(request: &mut Request) -> (Arc<Exchange>, Reply) {
+        let RequestBody { ready, rest, trailers: request_trailers, awaits_continue } = mem::take(&mut request.body);
         let state = State {
-            input: mem::take(&mut request.body),
+            ready,
+            rest: rest.map(Inflow::new),
+            request_trailers,
+            awaits_continue,
             upgraded_input: None,
             upgrade: request.head.extensions.remove(),
             switch: None,
@@ -104,8 +110,8 @@ impl Exchange {
         let (began, overdue) = (Instant::now(), self.state.lock().overdue);
         wait(limits.read_timeout.0.saturating_sub(overdue), "the client sent no data in time", |context| {
             let mut state = self.state.lock();
-            ready!(state.poll_input(context))?;
-            let count = state.input.ready.len().min(most);
+            ready!(state.poll_input(context, &self.connection))?;
+            let count = state.ready.len().min(most);
             // An upgraded connection may be as quiet as its protocol likes.
             let earned = (count as u64 * 1_000_000)
                 .checked_div(limits.min_read_rate.0)
@@ -113,7 +119,7 @@ impl Exchange {
             state.overdue = earned.map_or(Duration::ZERO, |micros| {
                 (overdue + began.elapsed()).saturating_sub(Duration::from_micros(micros))
             });
-            Poll::Ready(Ok(state.input.ready.split_to(count)))
+            Poll::Ready(Ok(state.ready.split_to(count)))
         })
     }
 
@@ -125,11 +131,11 @@ impl Exchange {
     /// How many bytes [`Exchange::read`] has without waiting; zero at the end of the body.
     pub fn poll_readable(&self, context: &mut Context<'_>) -> Poll<io::Result<usize>> {
         let mut state = self.state.lock();
-        state.poll_input(context).map_ok(|()| state.input.ready.len())
+        state.poll_input(context, &self.connection).map_ok(|()| state.ready.len())
     }
 
     pub fn request_trailers(&self) -> Option<HeaderMap> {
-        self.state.lock().input.trailers.as_deref().cloned()
+        self.state.lock().request_trailers.as_deref().cloned()
     }
 
     /// Names the signed-in user in the access log, if there is one and the response has not begun.
@@ -229,21 +235,11 @@ impl Exchange {
     fn release(&self, mut state: MutexGuard<State>) {
         let waiting = (state.reader.take(), state.writer.take(), state.on_disconnect.take());
         state.upgraded_input = None;
-        let unread = state.input.rest.take().filter(|_| !state.input.awaits_continue);
+        let unread = state.rest.take().filter(|_| !state.awaits_continue);
         self.close_output(state, Output::Aborted);
         [waiting.0, waiting.1].into_iter().flatten().for_each(Waker::wake);
-        if let Some(mut unread) = unread {
-            let patience = self.connection.settings().limits.read_timeout.0;
-            let swallow = async move {
-                let mut swallowed = 0;
-                while let Some(Ok(frame)) = poll_fn(|context| Pin::new(&mut unread).poll_frame(context)).await {
-                    swallowed += frame.data_ref().map_or(0, Bytes::len);
-                    if swallowed > SWALLOWED_BYTES {
-                        break;
-                    }
-                }
-            };
-            self.connection.runtime.spawn(async move { tokio::time::timeout(patience, swallow).await });
+        if let Some(unread) = unread {
+            unread.swallow(&self.connection);
         }
     }
 
@@ -267,20 +263,20 @@ impl State {
     /// Whether nothing is unfinished, unread or waiting.
     fn is_settled(&self) -> bool {
         let is_awaited = self.reader.is_some() || self.writer.is_some() || self.on_disconnect.is_some();
-        self.output != Output::Open && !is_awaited && self.input.rest.is_none() && self.upgraded_input.is_none()
+        self.output != Output::Open && !is_awaited && self.rest.is_none() && self.upgraded_input.is_none()
     }
 
-    /// Ready when there is data in `input.ready`, or there will be no more.
-    fn poll_input(&mut self, context: &mut Context<'_>) -> Poll<io::Result<()>> {
-        while self.input.ready.is_empty() {
+    /// Ready when there is data in `ready`, or there will be no more.
+    fn poll_input(&mut self, context: &mut Context<'_>, connection: &Connection) -> Poll<io::Result<()>> {
+        while self.ready.is_empty() {
             if self.input_failed || self.ended {
                 let reason =
                     if self.ended { "the request has ended" } else { "the request body is malformed or cut short" };
                 return Poll::Ready(Err(io::Error::new(ErrorKind::UnexpectedEof, reason)));
             }
-            let frame = if let Some(rest) = &mut self.input.rest {
-                self.input.awaits_continue = false;
-                Pin::new(rest).poll_frame(context).map_err(drop)
+            let frame = if let Some(rest) = &mut self.rest {
+                self.awaits_continue = false;
+                rest.poll_next(context, connection)
             } else if let Some(pieces) = &mut self.upgraded_input {
                 let frame = |piece: Bytes| if piece.is_empty() { Err(()) } else { Ok(Frame::data(piece)) };
                 pieces.poll_recv(context).map(|piece| piece.map(frame))
@@ -292,10 +288,10 @@ impl State {
                     self.reader = Some(context.waker().clone());
                     return Poll::Pending;
                 }
-                Poll::Ready(Some(Ok(Ok(data)))) => self.input.ready = data,
-                Poll::Ready(Some(Ok(Err(other)))) => self.input.trailers = other.into_trailers().ok().map(Box::new),
+                Poll::Ready(Some(Ok(Ok(data)))) => self.ready = data,
+                Poll::Ready(Some(Ok(Err(other)))) => self.request_trailers = other.into_trailers().ok().map(Box::new),
                 Poll::Ready(Some(Err(()))) => self.input_failed = true,
-                Poll::Ready(None) if self.input.rest.is_some() => self.input.rest = None,
+                Poll::Ready(None) if self.rest.is_some() => self.rest = None,
                 Poll::Ready(None) => self.upgraded_input = None,
             }
         }
