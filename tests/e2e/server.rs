@@ -112,9 +112,12 @@ impl Server {
     }
 
     pub fn terminate(&self) {
-        assert!(
-            Command::new("sh").args(["-c", &format!("kill -TERM {}", self.process_id())]).status().unwrap().success()
-        );
+        self.signal("TERM");
+    }
+
+    pub fn signal(&self, name: &str) {
+        let kill = format!("kill -{name} {}", self.process_id());
+        assert!(Command::new("sh").args(["-c", &kill]).status().unwrap().success());
     }
 
     pub fn exit_code(&mut self) -> Option<i32> {

@@ -74,6 +74,8 @@ impl Run {
         let listen = |kind| signals.block_on(async { signal(kind) });
         let (mut terminate, mut interrupt) = (listen(SignalKind::terminate())?, listen(SignalKind::interrupt())?);
         let mut next_signal = async || tokio::select! { _ = terminate.recv() => {}, _ = interrupt.recv() => {} };
+        // A terminal that closes may send several, so this one is never a second signal.
+        let mut hangup = (!ignores_hangups()).then(|| listen(SignalKind::hangup())).transpose()?;
 
         let (work, webapps) = (base.join("work"), base.join("webapps"));
         let _lock = take_over(&work).with_context(|| format!("cannot use {}", work.display()))?;
@@ -127,7 +129,12 @@ impl Run {
         let (address, time) = (server.address(), began.elapsed().as_millis());
         tracing::info!("listening on http://{address}{tls}, admin on http://{admin_address}, after {time} ms");
 
-        signals.block_on(next_signal());
+        signals.block_on(async {
+            tokio::select! {
+                () = next_signal() => {}
+                Some(()) = async { hangup.as_mut()?.recv().await } => {}
+            }
+        });
         tracing::info!("stopping; requests in flight get {grace:?}, unless a second signal comes");
         let stopping = runtime.spawn_blocking(move || {
             deployer.freeze();
@@ -184,6 +191,15 @@ fn prefer_utf_8() {
     if locale.is_none_or(|name| name == "C" || name == "POSIX") {
         // SAFETY: the program has not started a second thread yet.
         unsafe { std::env::set_var("LC_CTYPE", "C.UTF-8") };
+    }
+}
+
+/// As under `nohup`.
+fn ignores_hangups() -> bool {
+    // SAFETY: a `sigaction` of zeros is valid, and the call only fills it in.
+    unsafe {
+        let mut action: libc::sigaction = std::mem::zeroed();
+        libc::sigaction(libc::SIGHUP, std::ptr::null(), &mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
     }
 }
 
