@@ -101,6 +101,18 @@ fn blocked_requests_hold_up_no_other() {
 }
 
 #[test]
+fn a_servlet_that_retires_is_destroyed_after_its_last_call() {
+    let server = serve(&APP, "");
+    let mut slow = open(&server, "GET /app/blocking/write-late", "Connection: close\r\n");
+    read_until(&mut slow, "\r\n\r\n");
+    assert_eq!(["retire", "count"].map(|action| server.get(&format!("/app/blocking/{action}")).status), [404; 2]);
+    assert_eq!(server.get("/app/do/destroyed").ok(), "null");
+    server.get("/app/do/release").ok();
+    read_all(slow);
+    assert_eq!(server.get("/app/do/destroyed").ok(), "blocking");
+}
+
+#[test]
 fn streams_both_ways_without_blocking() {
     let server = serve(&APP, "");
     let data = "#".repeat(8 << 20);
@@ -221,6 +233,22 @@ fn no_session_write_is_lost_in_a_reload() {
     server.get("/app/do/release").ok();
     read_all(slow);
     assert_eq!(count(), "304 written");
+}
+
+#[test]
+fn a_hangup_stops_the_server_in_good_order_unless_it_is_ignored() {
+    let mut server = serve(&APP, "");
+    let cookie = session_cookie(&server);
+    let status = std::fs::read_to_string("/proc/self/status").unwrap();
+    let is_under_nohup = u64::from_str_radix(between(&status, "SigIgn:\t", "\n"), 16).unwrap() & 1 != 0;
+    server.signal("HUP");
+    if is_under_nohup {
+        server.get("/app/docs/a.txt").ok();
+        server.terminate();
+    }
+    assert_eq!(server.exit_code(), Some(0));
+    server.start(&[]);
+    assert_eq!(send("GET", &format!("{}/app/do/count", server.url), &[("Cookie", &cookie)], b"").ok(), "2 null");
 }
 
 #[test]

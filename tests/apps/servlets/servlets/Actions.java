@@ -55,6 +55,11 @@ public class Actions extends HttpServlet {
         }
     }
 
+    @Override
+    public void destroy() {
+        getServletContext().setAttribute("destroyed", getServletName());
+    }
+
     private Object act(String action, HttpServletRequest request, HttpServletResponse response)
             throws IOException, ServletException, InterruptedException {
         switch (action) {
@@ -115,6 +120,11 @@ public class Actions extends HttpServlet {
                 throw new UnsupportedOperationException("secret");
             }
             case "unavailable" -> throw new UnavailableException("resting", 100);
+            case "retire" -> throw new UnavailableException("worn out");
+            case "destroyed" -> {
+                return getServletContext().getAttribute("destroyed") + "";
+            }
+            case "relapse" -> relapse(request.startAsync(), request, response);
             case "refuse" -> response.sendError(Integer.parseInt(request.getParameter("status")), "<b>no</b>");
             case "error" -> {
                 return "error " + request.getAttribute(RequestDispatcher.ERROR_STATUS_CODE) + " "
@@ -246,24 +256,32 @@ public class Actions extends HttpServlet {
             }
             case "timeout" -> {
                 async.setTimeout(10);
-                async.addListener(new AsyncListener() {
+                async.addListener(new Quiet() {
                     @Override
                     public void onTimeout(AsyncEvent event) {
                         response.setHeader("X-Timed-Out", "yes");
                     }
-
-                    @Override
-                    public void onComplete(AsyncEvent event) {}
-
-                    @Override
-                    public void onError(AsyncEvent event) {}
-
-                    @Override
-                    public void onStartAsync(AsyncEvent event) {}
                 });
             }
             default -> new Pump(request.getInputStream(), response.getOutputStream(), async::complete).start();
         }
+    }
+
+    /** Fails in each cycle, and is dispatched anew until its listeners have heard of three failures. */
+    private static void relapse(AsyncContext async, HttpServletRequest request, HttpServletResponse response) {
+        int round = request.getAttribute("round") instanceof Integer last ? last + 1 : 1;
+        request.setAttribute("round", round);
+        async.addListener(new Quiet() {
+            @Override
+            public void onError(AsyncEvent event) throws IOException {
+                response.getWriter().print(event.getThrowable().getMessage() + ";");
+                if (round < 3) async.dispatch();
+                else async.complete();
+            }
+        });
+        async.start(() -> {
+            throw new IllegalStateException("failure " + round);
+        });
     }
 
     private static void writePastTimeout(AsyncContext async, Callable<?> step) {
@@ -282,6 +300,20 @@ public class Actions extends HttpServlet {
         } catch (Exception thrown) {
             return thrown.getClass().getSimpleName();
         }
+    }
+
+    private static class Quiet implements AsyncListener {
+        @Override
+        public void onTimeout(AsyncEvent event) {}
+
+        @Override
+        public void onComplete(AsyncEvent event) {}
+
+        @Override
+        public void onError(AsyncEvent event) throws IOException {}
+
+        @Override
+        public void onStartAsync(AsyncEvent event) {}
     }
 
     public static class Echo implements HttpUpgradeHandler {

@@ -83,7 +83,6 @@ public final class Async extends Events implements AsyncContext {
 
     void firstDispatchReturned(Throwable failure) {
         try {
-            Native.onDisconnect(exchange.id, trigger(FAILURE));
             dispatchReturned(failure);
         } catch (Throwable thrown) {
             end();
@@ -102,7 +101,10 @@ public final class Async extends Events implements AsyncContext {
             if (state == State.IDLE || state == State.WAITING && exchange.response.isErrorPending()) {
                 moveTo(State.COMPLETING, END);
             }
-            if (state != State.WAITING || timeout <= 0) return;
+            if (state != State.WAITING) return;
+            // Each cycle hears of it, even if the client left during an earlier one.
+            Native.onDisconnect(exchange.id, trigger(FAILURE));
+            if (timeout <= 0) return;
             deadline = System.nanoTime() + Math.min(timeout, Long.MAX_VALUE >> 22) * 1_000_000;
             timer = Native.schedule(exchange.app.generation, trigger(TIMEOUT), timeout);
         }
@@ -117,6 +119,8 @@ public final class Async extends Events implements AsyncContext {
         } else if (isWaitingFor(event)) {
             if (event == FAILURE) tellStreamListeners(problem);
             recover(event == FAILURE ? FAILURE : TIMEOUT, event == FAILURE ? problem : null);
+        } else if (event == FAILURE) {
+            untold(problem);
         }
     }
 

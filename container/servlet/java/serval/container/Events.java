@@ -28,7 +28,8 @@ abstract class Events implements Runnable {
     volatile Output output;
     private int pending;
     private boolean held = true;
-    private boolean ended;
+    private volatile boolean ended;
+    /** Until it is delivered. */
     private Throwable failure;
 
     Events(Exchange exchange) {
@@ -58,11 +59,18 @@ abstract class Events implements Runnable {
     }
 
     final void fail(Throwable problem) {
+        boolean isFirst;
         synchronized (lock) {
-            if (failure != null) return;
-            failure = problem;
+            isFirst = failure == null && !ended;
+            if (isFirst) failure = problem;
         }
-        signal(FAILURE);
+        if (isFirst) signal(FAILURE);
+        else untold(problem);
+    }
+
+    /** For a failure that no listener will hear of. A broken connection shows in many ways, and is no news. */
+    final void untold(Throwable problem) {
+        if (!(problem instanceof IOException)) exchange.app.errorPages.log(exchange, problem);
     }
 
     /**
@@ -93,10 +101,12 @@ abstract class Events implements Runnable {
                 event = ended ? 0 : Integer.lowestOneBit(pending);
                 pending &= ~event;
                 problem = failure;
-                if (event == 0) {
-                    held = false;
-                    return;
-                }
+                if (event == FAILURE || ended) failure = null;
+                if (event == 0) held = false;
+            }
+            if (event == 0) {
+                if (ended && problem != null) untold(problem);
+                return;
             }
             deliver(event, problem);
         }

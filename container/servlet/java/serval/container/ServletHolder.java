@@ -26,7 +26,6 @@ import serval.text.Paths;
 
 /** One servlet: its registration, its configuration and its life cycle. */
 public final class ServletHolder extends Holder<Servlet> implements ServletRegistration.Dynamic, ServletConfig {
-    private static final long FOREVER = Long.MAX_VALUE;
     /** For a servlet that cannot tell how long it will be unavailable. */
     private static final int DEFAULT_PAUSE_SECONDS = 60;
 
@@ -41,6 +40,10 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     private Throwable loadFailure;
     private volatile Servlet instance;
     private volatile long unavailableUntil;
+    /** Out of service for good. The last of its calls then destroys it. */
+    private volatile boolean retired;
+
+    private final AtomicInteger calls = new AtomicInteger();
     private final AtomicInteger destroyed = new AtomicInteger();
 
     ServletHolder(Application app, String name) {
@@ -74,7 +77,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
      * unknown.
      */
     void prepare() {
-        if (!enabled) unavailableUntil = FOREVER;
+        retired = !enabled;
         if (!enabled || Components.JSP_SERVLET.equals(className) || Components.DEFAULT_SERVLET.equals(className)) {
             applySecurity();
             return;
@@ -109,7 +112,16 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     }
 
     void service(ServletRequest request, ServletResponse response) throws ServletException, IOException {
-        if (unavailableUntil != 0) checkAvailable();
+        calls.incrementAndGet();
+        try {
+            if (retired || unavailableUntil != 0) checkAvailable();
+            call(request, response);
+        } finally {
+            if (calls.decrementAndGet() == 0 && retired && calls.get() == 0) destroy();
+        }
+    }
+
+    private void call(ServletRequest request, ServletResponse response) throws ServletException, IOException {
         Servlet servlet = instance;
         if (servlet == null) servlet = instance();
         try {
@@ -142,22 +154,22 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
 
     private UnavailableException takeOutOfService(UnavailableException cause) {
         int seconds = cause.getUnavailableSeconds() > 0 ? cause.getUnavailableSeconds() : DEFAULT_PAUSE_SECONDS;
-        unavailableUntil = cause.isPermanent() ? FOREVER : System.currentTimeMillis() + seconds * 1000L;
+        if (cause.isPermanent()) retired = true;
+        else unavailableUntil = System.currentTimeMillis() + seconds * 1000L;
         app.log.warn("servlet " + getName() + " is unavailable "
                 + (cause.isPermanent() ? "for good" : "for " + seconds + " s") + ": " + cause.getMessage());
-        if (cause.isPermanent()) destroy();
         return cause.isPermanent() ? new OutOfService(getName()) : new OutOfService(getName(), seconds);
     }
 
     private void checkAvailable() throws UnavailableException {
-        if (unavailableUntil == FOREVER) throw new OutOfService(getName());
+        if (retired) throw new OutOfService(getName());
         long left = unavailableUntil - System.currentTimeMillis();
         if (left > 0) throw new OutOfService(getName(), (int) ((left + 999) / 1000));
         unavailableUntil = 0;
     }
 
     void destroy() {
-        unavailableUntil = FOREVER;
+        retired = true;
         Servlet servlet = instance;
         if (servlet == null || destroyed.getAndIncrement() > 0) return;
         try {
