@@ -110,6 +110,9 @@ fn saves_and_the_builds_classes_take_turns() {
     server.await_text("/app/hot", "[version-0]");
     fs::remove_file(server.path(source)).unwrap();
     assert_eq!(server.get("/app/hot").status, 404, "the class of a deleted source is not served");
+    server.kill();
+    server.start(&["--dev"]);
+    assert_eq!(server.get("/app/hot").status, 404, "nor is it after a restart");
 }
 
 #[test]

@@ -1,9 +1,10 @@
 //! What an operator can ask for: reload, upload and remove. Each returns when it has taken effect.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File, Permissions};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
-use std::sync::mpsc;
+use std::sync::{Arc, mpsc};
 use std::{fmt, io};
 
 use parking_lot::MutexGuard;
@@ -11,9 +12,9 @@ use serval_webapp::Stamp;
 use tempfile::{Builder, NamedTempFile};
 
 use crate::Deployer;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{self, Snapshot};
 use crate::source::{self, Source};
-use crate::state::{AppStatus, State};
+use crate::state::{AppStatus, Deployment, State};
 
 /// Starts the names of files in `webapps` that belong to a command. Scans skip them for their dot.
 const STAGING_PREFIX: &str = ".serval-";
@@ -65,29 +66,43 @@ impl Deployer {
     pub fn install(&self, upload: Upload) -> Result<AppStatus, CommandError> {
         let Upload { source, staged } = upload;
         staged.as_file().sync_all()?;
-        let state = self.unfrozen()?;
-        let rival = source::list(&self.0.webapps)?.remove(&source.name).and_then(|all| all.into_iter().next());
-        if let Some(rival) = rival.filter(|rival| rival.rank() < source.rank()) {
-            return Err(CommandError::Outranked { by: rival.file_name });
+        let (name, mut state) = (source.name.as_str(), self.unfrozen()?);
+        let rival = self.list()?.remove(name).and_then(|all| all.into_iter().next());
+        if let Some(rival) = rival.as_ref().filter(|rival| rival.rank() < source.rank()) {
+            return Err(CommandError::Outranked { by: rival.file_name.clone() });
         }
+        let was_up_to_date = state.apps.get(name).zip(rival).is_some_and(|(app, rival)| {
+            app.attempt.is_none() && app.tried.is_some_and(|tried| tried.outline == snapshot::outline(&rival))
+        });
         let backup = staging().make_in(&self.0.webapps, |path| fs::hard_link(&source.path, path));
         let is_new = !source.path.exists();
         staged.persist(&source.path).map_err(|error| error.error)?;
-        let installed = Stamp::of(&source.path)?;
-        let outcome = self.deploy(state, self.sources_of(&source.name)?);
+        let (installed, sources) = (Stamp::of(&source.path)?, self.sources_of(name)?);
+        state.apps.entry(name.to_owned()).or_default().uploads += 1;
+        let outcome = self.deploy(state, sources);
 
         let mut state = self.0.state.lock();
-        if outcome.is_err() && Stamp::of(&source.path).is_ok_and(|stamp| stamp == installed) {
-            match backup {
-                Ok(backup) => backup.persist(&source.path).map_err(|error| error.error)?,
-                Err(_) if is_new => fs::remove_file(&source.path)?,
-                Err(error) => tracing::warn!("cannot restore the previous {}: {error}", source.file_name),
-            }
-            match (self.sources_of(&source.name), state.apps.get_mut(&source.name)) {
+        let is_taken_back = outcome.is_err() && Stamp::of(&source.path).is_ok_and(|stamp| stamp == installed);
+        let restored = match backup {
+            _ if !is_taken_back => Ok(()),
+            Ok(backup) => backup.persist(&source.path).map_err(|error| error.error),
+            Err(_) if is_new => fs::remove_file(&source.path),
+            Err(error) => Err(error),
+        };
+        if let Err(error) = &restored {
+            tracing::warn!("cannot take {} back: {error}", source.file_name);
+        }
+        let is_stopping = state.frozen;
+        let Some(app) = state.apps.get_mut(name) else { return outcome };
+        app.uploads = app.uploads.saturating_sub(1);
+        if outcome.is_err() && app.attempt.is_none() && !is_stopping {
+            match self.sources_of(name) {
+                // Its requests are still held.
+                Ok(sources) if app.serving.is_none() => self.0.begin(&mut state, name, sources),
                 // What is back in place is what still serves.
-                (Ok(sources), Some(app)) if app.serving.is_some() => app.tried = Some(Snapshot::of(&sources[0])),
-                (Err(_), Some(_)) => self.0.undeploy(&mut state, &source.name),
-                _ => {}
+                Ok(sources) if is_taken_back && was_up_to_date => app.tried = Some(Snapshot::of(&sources[0])),
+                Ok(_) => self.0.wake.request_scan(),
+                Err(_) => self.0.undeploy(&mut state, name),
             }
         }
         outcome
@@ -111,8 +126,15 @@ impl Deployer {
             // A folder leaves in one step, and is deleted with the bin.
             fs::rename(&source.path, bin.path().join(&source.file_name))?;
         }
+        // An older version serves if the later ones do not start.
+        let stands_in = |serving: &mut Arc<Deployment>| {
+            doomed.contains(&serving.version.source) && kept.first().is_some_and(|best| best.rank() < doomed[0].rank())
+        };
         if kept.is_empty() {
             self.0.undeploy(&mut state, &doomed[0].name);
+        } else if let Some(old) = state.apps.get_mut(&doomed[0].name).and_then(|app| app.serving.take_if(stands_in)) {
+            self.0.begin(&mut state, &doomed[0].name, kept);
+            self.0.retire(&mut state, old, self.0.settings.undeploy_grace, true);
         } else if doomed[0].rank() < kept[0].rank() {
             self.deploy(state, kept)?;
         }
@@ -123,10 +145,14 @@ impl Deployer {
         Some(self.0.state.lock()).filter(|state| !state.frozen).ok_or(CommandError::Stopping)
     }
 
+    fn list(&self) -> io::Result<BTreeMap<String, Vec<Source>>> {
+        source::list(&self.0.webapps, self.0.settings.dev)
+    }
+
     /// The sources of the app that has this name, with or without a version and an extension.
     fn sources_of(&self, name: &str) -> Result<Vec<Source>, CommandError> {
-        let mut apps = source::list(&self.0.webapps)?;
-        let by_source = |apps: std::collections::BTreeMap<_, Vec<Source>>| {
+        let mut apps = self.list()?;
+        let by_source = |apps: BTreeMap<_, Vec<Source>>| {
             apps.into_values().find(|sources| sources.iter().any(|source| source.answers_to(name)))
         };
         apps.remove(name).or_else(|| by_source(apps)).ok_or_else(|| CommandError::NoSuchApp(name.to_owned()))

@@ -18,7 +18,12 @@ pub(crate) struct Origin {
 
 /// The files below a folder that may be absent, without the drafts and backups that editors leave.
 pub(crate) fn of(folder: &Path) -> Contents {
-    let entries = WalkDir::new(folder).follow_links(true).into_iter().flatten();
+    except(folder, Path::new(""))
+}
+
+/// As [`of`], without what is below `skipped`.
+pub(crate) fn except(folder: &Path, skipped: &Path) -> Contents {
+    let entries = WalkDir::new(folder).follow_links(true).into_iter().filter_entry(|it| it.path() != skipped).flatten();
     let files = entries.filter(|it| it.file_type().is_file() && !is_draft(&it.file_name().to_string_lossy()));
     let entry = |path: PathBuf| {
         let name = path.strip_prefix(folder).ok()?.to_string_lossy().into_owned();

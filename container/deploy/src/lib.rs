@@ -57,7 +57,7 @@ impl Deployer {
         let (wake, woken) = supervisor::Wake::new();
         let shared = Arc::new(Shared::new(webapps, reader, settings, host, wake));
         commands::remove_abandoned_uploads(webapps);
-        for (name, sources) in source::list(webapps)? {
+        for (name, sources) in source::list(webapps, shared.settings.dev)? {
             shared.begin(&mut shared.state.lock(), &name, sources);
         }
         shared.spawn("deploy-watch", move |shared| supervisor::run(shared, &woken));

@@ -8,9 +8,10 @@ use std::time::SystemTime;
 use serval_webapp::{Format, Stamp};
 use walkdir::WalkDir;
 
+use crate::contents::{self, Contents};
 use crate::jars::Jars;
+use crate::project;
 use crate::source::Source;
-use crate::{contents, project};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Snapshot {
@@ -55,16 +56,13 @@ pub(crate) fn outline(source: &Source) -> u64 {
     let within = |name: &str| source.path.join(name);
     source.file_name.hash(&mut hasher);
     let descriptors_and_jars = |web: &Path| {
-        (["WEB-INF/web.xml", "META-INF/context.xml"].map(|it| Stamp::of(&web.join(it)).ok()), Jars::within(web))
+        let descriptors = ["WEB-INF/web.xml", "META-INF/context.xml"].map(|it| Stamp::of(&web.join(it)).ok());
+        (descriptors, Jars::within(web), source.is_developed.then(|| framework_descriptors(web)))
     };
     if source.is_project {
         [&source.path, &within(project::WEB)].map(|folder| identity(folder)).hash(&mut hasher);
         project::build_stamps(&source.path).hash(&mut hasher);
         descriptors_and_jars(&within(project::WEB)).hash(&mut hasher);
-        // Frameworks read their own descriptors from there, once.
-        let mut others = contents::of(&within(project::WEB).join("WEB-INF"));
-        others.retain(|name, _| name.ends_with(".xml") || name.ends_with(".tld"));
-        others.hash(&mut hasher);
     } else if source.format == Format::Folder {
         [&source.path, &within("WEB-INF/classes")].map(|folder| identity(folder)).hash(&mut hasher);
         descriptors_and_jars(&source.path).hash(&mut hasher);
@@ -72,6 +70,13 @@ pub(crate) fn outline(source: &Source) -> u64 {
         Stamp::of(&source.path).ok().hash(&mut hasher);
     }
     hasher.finish()
+}
+
+/// Frameworks read these once.
+fn framework_descriptors(web: &Path) -> Contents {
+    let mut found = contents::except(&web.join("WEB-INF"), &web.join("WEB-INF/classes"));
+    found.retain(|name, _| [".xml", ".tld", ".properties"].iter().any(|extension| name.ends_with(extension)));
+    found
 }
 
 /// Differs for another folder at the same path, even if it reuses the inode.

@@ -15,6 +15,8 @@ pub(crate) struct Source {
     pub format: Format,
     /// A folder of sources. See [`crate::project`].
     pub is_project: bool,
+    /// Whether someone is editing it, and wants requests to wait for the latest save.
+    pub is_developed: bool,
     /// The app's name: the file name without its version and extension.
     pub name: String,
     /// What follows `##`.
@@ -22,13 +24,14 @@ pub(crate) struct Source {
 }
 
 /// The sources of each app, the one that should serve first.
-pub(crate) fn list(webapps: &Path) -> io::Result<BTreeMap<String, Vec<Source>>> {
+pub(crate) fn list(webapps: &Path, dev: bool) -> io::Result<BTreeMap<String, Vec<Source>>> {
     let mut apps: BTreeMap<String, Vec<Source>> = BTreeMap::new();
     for entry in webapps.read_dir()? {
         let entry = entry?;
         // A dangling link is no app, and neither is a pipe, on which a read would hang.
         let Some(kind) = entry.path().metadata().ok().filter(|kind| kind.is_dir() || kind.is_file()) else { continue };
         if let Some(source) = entry.file_name().to_str().and_then(|name| Source::named(webapps, name, kind.is_dir())) {
+            let source = Source { is_developed: dev && kind.is_dir(), ..source };
             apps.entry(source.name.clone()).or_default().push(source);
         }
     }
@@ -52,6 +55,7 @@ impl Source {
             file_name: file_name.to_owned(),
             format,
             is_project: serval_webapp::is_project(&webapps.join(file_name)),
+            is_developed: false,
             name: name.to_owned(),
             version: version.to_owned(),
         })

@@ -8,7 +8,7 @@ use std::sync::mpsc::Sender;
 use std::thread;
 
 use parking_lot::{Condvar, Mutex};
-use serval_webapp::{Files, Format, Reader, WebApp};
+use serval_webapp::{Files, Reader, WebApp};
 
 use crate::contents::Contents;
 use crate::host::{Failure, Generation, Host, Usage};
@@ -69,6 +69,8 @@ pub(crate) struct App {
     pub workspace: Arc<Mutex<Workspace>>,
     /// Those who wait for the outcome of the attempt, or of one that supersedes it.
     pub waiters: Vec<Sender<Result<(), String>>>,
+    /// The uploads that are being tried. Each is taken back if it fails, so its failure is not yet the app's.
+    pub uploads: usize,
     /// Whether any attempt has come to an end.
     pub has_settled: bool,
     /// Whether the last generation stopped because it tried to end the process.
@@ -150,11 +152,6 @@ impl Shared {
     pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: Wake) -> Self {
         let (state, stopped, unloading) = Default::default();
         Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, unloading, wake }
-    }
-
-    /// Whether someone is editing the source, and wants requests to wait for the latest save.
-    pub fn is_developed(&self, source: &Source) -> bool {
-        self.settings.dev && source.format == Format::Folder
     }
 
     pub fn spawn(self: &Arc<Self>, thread_name: &str, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {

@@ -69,7 +69,7 @@ pub(crate) fn run(shared: &Arc<Shared>, woken: &Woken) {
         if !shared.wake.is_scan_due.swap(false, Ordering::SeqCst) && !may_lag && Instant::now() < next_scan {
             continue;
         }
-        match source::list(&shared.webapps) {
+        match source::list(&shared.webapps, shared.settings.dev) {
             Ok(apps) => {
                 // What changed before a new watch was in place is found by this very scan, or by the next.
                 if watches.update(&shared.webapps, apps.values().map(|sources| &sources[0]), shared.settings.dev) {
@@ -117,7 +117,7 @@ fn scan(
         let serving = shared.state.lock().apps.get(&name).and_then(|app| Some(app.serving.as_ref()?.version.snapshot));
         let may_be_swap = serving.zip(snapshot).is_some_and(|(old, new)| old.outline == new.outline);
         let is_quick = best.is_some_and(|source| {
-            source.format != Format::Folder || shared.is_developed(source) && (source.is_project || may_be_swap)
+            source.format != Format::Folder || source.is_developed && (source.is_project || may_be_swap)
         });
         let settles = match earlier.get(&name) {
             Some(change) if change.snapshot == snapshot => change.settles,
@@ -126,7 +126,7 @@ fn scan(
         let mut state = shared.state.lock();
         // An admin command may have acted since the listing was made.
         if settles > Instant::now() || state.frozen || state.apps.get(&name).map(Known::of) != known {
-            let is_held = !state.frozen && best.is_some_and(|source| shared.is_developed(source));
+            let is_held = !state.frozen && best.is_some_and(|source| source.is_developed);
             if let Some(app) = state.apps.get_mut(&name).filter(|_| is_held) {
                 // From now on requests wait for the new code, so an attempt must follow even if the edit is undone.
                 app.tried = None;

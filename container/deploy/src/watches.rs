@@ -66,7 +66,7 @@ impl Watches {
             let deep: Vec<PathBuf> = match source.is_project {
                 _ if !dev => Vec::new(),
                 true => project::WATCHED_TREES.map(|folder| source.path.join(folder)).into(),
-                false => vec![source.path.join("WEB-INF/classes")],
+                false => ["WEB-INF", "WEB-INF/classes"].map(|folder| source.path.join(folder)).into(),
             };
             let shallow = shallow.into_iter().chain(["META-INF"]).map(|part| (source.path.join(part), false));
             shallow.chain(deep.into_iter().map(|path| (path, true)))

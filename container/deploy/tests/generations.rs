@@ -48,6 +48,7 @@ impl Host for FakeHost {
 
     fn refuse(&self, path: &str) {
         self.0.routes.lock().insert(path.to_owned(), "refused".to_owned());
+        self.0.events.lock().push(format!("refuse {path}"));
     }
 
     fn unroute(&self, path: &str) {
@@ -96,14 +97,16 @@ impl Generation for FakeGeneration {
 
     fn start(&self, _: Option<&dyn Generation>) -> Result<(), Failure> {
         let fail = |message: &str| Err(Failure::plain(message.to_owned()));
-        self.record.events.lock().push(format!("start {}", self.version));
+        let event = format!("start {}", self.version);
+        let is_first = !self.record.events.lock().contains(&event);
+        self.record.events.lock().push(event);
         if self.version.starts_with("exclusive") {
             if self.record.port_is_taken.swap(true, Ordering::SeqCst) {
                 return fail("java.net.BindException");
             }
             self.has_port.store(true, Ordering::SeqCst);
         }
-        if self.version == "hangs" {
+        if self.version == "hangs" || self.version == "hangs once" && is_first {
             until("a hanging start is stopped", || self.stopped.load(Ordering::SeqCst));
         }
         if self.version.ends_with("throws") { fail("no database") } else { Ok(()) }
@@ -239,6 +242,24 @@ fn a_hanging_start_delays_no_other_app_and_is_superseded() {
 }
 
 #[test]
+fn a_failed_upload_gives_way_to_the_start_that_it_interrupted() {
+    for serving in [None, Some("1")] {
+        let bench = Bench::start(&[("a", serving.unwrap_or("hangs once"))]);
+        if serving.is_some() {
+            bench.await_route("/a", serving);
+            write(bench.path("a"), "hangs once");
+        }
+        bench.await_events("start hangs once");
+        assert!(bench.deployer.install(bench.deployer.begin_upload("a.war").unwrap()).is_err());
+        bench.await_route("/a", Some("hangs once"));
+        assert!(!bench.record.events.lock().contains(&"refuse /a".to_owned()));
+
+        assert!(bench.deployer.install(bench.deployer.begin_upload("b.war").unwrap()).is_err());
+        bench.await_route("/b", None);
+    }
+}
+
+#[test]
 fn an_exclusive_resource_is_handed_over_and_handed_back() {
     let bench = Bench::start(&[("a", "exclusive 1")]);
     bench.await_route("/a", Some("exclusive 1"));
@@ -260,6 +281,16 @@ fn the_latest_version_that_starts_serves() {
     assert_eq!(bench.deployer.apps()[0].source, "ROOT##9");
     bench.deployer.remove("ROOT").unwrap();
     assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 0);
+}
+
+#[test]
+fn a_version_that_stands_in_can_be_removed() {
+    let bench = Bench::start(&[("a##1", "1"), ("a##2", "2"), ("a##3", "throws")]);
+    bench.await_route("/a", Some("2"));
+    bench.deployer.remove("a##2").unwrap();
+    bench.await_route("/a", Some("1"));
+    bench.deployer.remove("a##1").unwrap();
+    bench.await_route("/a", Some("refused"));
 }
 
 #[test]

@@ -36,7 +36,7 @@ impl Shared {
         state.last_attempt += 1;
         let (id, snapshot) = (state.last_attempt, Snapshot::of(&sources[0]));
         let app = state.apps.entry(name.to_owned()).or_default();
-        if app.serving.is_none() || self.is_developed(&sources[0]) {
+        if app.serving.is_none() || sources[0].is_developed {
             self.host.hold(&context_path(name));
         }
         (app.sources, app.tried, app.has_exited, app.explanation) = (sources.clone(), Some(snapshot), false, None);
@@ -61,8 +61,11 @@ impl Shared {
     /// Ends the app's attempt: releases the requests that were held for it, and answers its waiters.
     pub(crate) fn conclude(&self, state: &mut State, name: &str, outcome: Result<(), String>) {
         let Some(app) = state.apps.get_mut(name) else { return };
-        (app.attempt, app.displaced, app.has_settled) = (None, None, true);
+        let stays_held = app.uploads > 0 && app.serving.is_none() && !state.frozen;
+        (app.attempt, app.displaced) = (None, None);
+        app.has_settled |= !stays_held;
         match (&app.explanation, &app.serving) {
+            _ if stays_held => {}
             (Some(failure), _) => self.host.explain(&context_path(name), failure),
             (None, None) => self.host.refuse(&context_path(name)),
             // Only in development are requests held while a generation serves.
@@ -89,7 +92,7 @@ struct Superseded;
 
 impl Job<'_> {
     fn run(&self, sources: &[Source], snapshot: Snapshot) -> Result<(), Superseded> {
-        let read = match self.shared.is_developed(&sources[0]) {
+        let read = match sources[0].is_developed {
             true => self.swap_or_read(&sources[0], snapshot)?,
             false => Some(self.read(&sources[0], snapshot, None)),
         };
@@ -111,7 +114,7 @@ impl Job<'_> {
         if !is_repeat || !failure.detail.is_empty() {
             tracing::error!("{}", format!("{error}\n{}", failure.detail).trim_end());
         }
-        let is_explained = self.shared.is_developed(&sources[0]) && sources[0].is_project;
+        let is_explained = sources[0].is_developed && sources[0].is_project;
         if !is_served && !is_explained {
             let older = sources.iter().filter(|source| source.is_other_version_than(&sources[0]));
             let older = older.filter_map(|source| self.read(source, Snapshot::of(source), None).ok());
@@ -242,7 +245,7 @@ impl Job<'_> {
             app.attempt = Some(Attempt { id: self.id, starting: Some(deployment.clone()) });
             app.serving.as_ref().map(|old| old.generation.clone())
         };
-        let swappable = self.shared.is_developed(&version.source).then(|| &version.app.class_path[0]);
+        let swappable = version.source.is_developed.then(|| &version.app.class_path[0]);
         let started = swappable
             .map_or(Ok(()), |classes| deployment.generation.allow_swaps(classes))
             .and_then(|()| deployment.generation.start(previous.as_deref()));

@@ -1,9 +1,13 @@
 //! What a project's own build has written, and how far that is up to date.
 
+use std::collections::BTreeSet;
+use std::fs;
 use std::path::Path;
 use std::time::SystemTime;
 
-use super::java_files;
+use serval_webapp::Stamp;
+
+use super::{SOURCES, java_files};
 use crate::contents::{self, Contents, Origin, is_class};
 use crate::host::Failure;
 
@@ -54,6 +58,25 @@ impl Build {
         sources.iter().filter_map(|(name, source)| Some((name.clone(), version(name, source)?.clone()))).collect()
     }
 
+    /// The Java sources of its classes that are gone, from folders that have changed since those were compiled. Other
+    /// classes without a source come from where only the build knows.
+    pub fn deleted_sources(&self, project: &Path, sources: &Contents) -> BTreeSet<String> {
+        let generated: Contents = GENERATED_SOURCES.iter().flat_map(|it| java_files(&project.join(it))).collect();
+        let is_present = |source: &String| {
+            sources.contains_key(source) || generated.keys().any(|other| Path::new(other).ends_with(source))
+        };
+        let deleted_source = |(name, class): (&String, &Origin)| {
+            let path = project.join(SOURCES).join(name);
+            let folder = path.ancestors().find_map(|folder| Stamp::of(folder).ok())?;
+            let source = source_named_by(name);
+            let is_suspect = !is_present(&source) && folder.modified() > class.stamp.modified();
+            let class = is_suspect.then(|| contents::parse(&fs::read(&class.path).ok()?))??;
+            // Not so for a second class in another's file, or one in another language.
+            class.source_file.is_some_and(|file| Path::new(&source).ends_with(file.to_string())).then_some(source)
+        };
+        self.files.iter().filter(|(name, _)| is_class(name)).filter_map(deleted_source).collect()
+    }
+
     pub fn latest_class(&self) -> Option<SystemTime> {
         self.files.iter().filter(|(name, _)| is_class(name)).map(|(_, class)| class.stamp.modified()).max()
     }
@@ -67,6 +90,11 @@ impl Build {
         }
         Ok(())
     }
+}
+
+/// The Java source that is named after a class file's outermost class.
+pub(super) fn source_named_by(class: &str) -> String {
+    format!("{}.java", class.trim_end_matches(".class").split('$').next().unwrap_or_default())
 }
 
 /// Those that Serval has to compile too, and whether annotation processors, which run again, have made others.

@@ -47,7 +47,7 @@ pub(crate) struct Workspace {
     compilation: Option<Compilation>,
     /// When the project was first looked at.
     since: Option<SystemTime>,
-    /// Each source and resource that it has had since.
+    /// Each source and resource that it has had since, or had just before.
     known_sources: BTreeSet<String>,
     known_resources: BTreeSet<String>,
     /// Left by each look that gets as far as knowing them, even if the sources then do not compile.
@@ -83,10 +83,15 @@ impl Workspace {
         let jars = Jars::of(runtime.into_iter().chain(brought.paths()));
         let sources = java_files(&project.join(SOURCES));
         let foreign: Contents = FOREIGN_SOURCES.iter().flat_map(|it| contents::of(&project.join(it))).collect();
-        if self.since.is_none() {
-            self.rehearsal = Rehearsal::of(&sources, compile.clone());
-        }
+        let is_first_look = self.since.is_none();
         let build = Build::of(project, *self.since.get_or_insert_with(SystemTime::now));
+        if is_first_look {
+            self.rehearsal = Rehearsal::of(&sources, compile.clone());
+            self.known_sources = build.deleted_sources(project, &sources);
+            for source in &self.known_sources {
+                tracing::info!("{source} is gone, so the build's class of it is left out");
+            }
+        }
         let resources = self.resources(project, &build);
         self.known_sources.extend(sources.keys().cloned());
         let has_leftover =
@@ -114,7 +119,9 @@ impl Workspace {
             let job = compilation::Job { host, work, sources: &sources, generated: &generated, class_path };
             let can_build_on = !is_processed && foreign.is_empty() && !has_leftover;
             let own = job.run(&mut self.compilation, can_build_on.then(|| (&build.files, build.versions(&sources))))?;
-            contents.retain(|name, _| !foreign.is_empty() || !is_class(name));
+            let is_foreign =
+                |name: &str| !foreign.is_empty() && !self.known_sources.contains(&build::source_named_by(name));
+            contents.retain(|name, _| !is_class(name) || is_foreign(name));
             contents.extend(own);
         }
         // The build's copy of a resource may have been filtered, so it wins until the resource is edited.
