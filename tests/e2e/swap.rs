@@ -118,6 +118,37 @@ fn a_compiled_method_that_set_up_reached_through_the_jdk_starts_a_new_generation
 }
 
 #[test]
+fn a_compiled_method_that_a_constructor_or_a_library_then_ran_starts_a_new_generation() {
+    let mut server = Server::new();
+    files("swap").write(&server, "webapps/shop/src/main/java");
+    let library = compile("library/library/Defaults.java");
+    server.write("webapps/shop/src/main/webapp/WEB-INF/lib/library.jar", library.zip());
+    server.start(&["--dev", "-Xcomp"]);
+    for (path, edit, reason) in [
+        ("/made", ("busy-1", "busy-2"), "toString may have helped to make a swap.Shop$Made that is still in use"),
+        ("/library", ("busy-2", "busy-3"), "toString may have run while library.Defaults was initialized"),
+    ] {
+        server.get("/shop/busy").ok();
+        assert_eq!(server.get(&format!("/shop{path}")).ok(), edit.0);
+        check(&server, SHOP, edit, (path, edit.1), reason);
+    }
+}
+
+#[test]
+fn a_folder_apps_framework_descriptor_starts_a_new_generation() {
+    let mut server = Server::new();
+    compile("swap/swap/Hot.java").write(&server, "webapps/app/WEB-INF/classes");
+    server.write("webapps/app/WEB-INF/spring/beans.xml", "<beans/>");
+    server.start(&["--dev"]);
+    server.get("/app/hot").ok();
+    for (file, generation) in [("spring/beans.xml", 2), ("spring/page.jsp", 2), ("jdbc.properties", 3)] {
+        server.write(&format!("webapps/app/WEB-INF/{file}"), "");
+        server.get("/app/hot").ok();
+        assert_eq!(server.api("GET", "/api/apps")[0]["generation"], generation, "{file}");
+    }
+}
+
+#[test]
 fn an_edited_method_reference_starts_a_new_generation_if_it_is_held() {
     let server = project(&[]);
     assert_eq!(server.get("/shop/reference").ok(), "left plain-1");

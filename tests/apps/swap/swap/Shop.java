@@ -112,6 +112,10 @@ public class Shop extends HttpServlet {
         static final String TEXT = Optional.of(new Busy()).map(String::valueOf).get();
     }
 
+    static final class Made {
+        final String text = String.valueOf(new Busy());
+    }
+
     static final class Late {
         static String text() {
             return "late-1";
@@ -204,6 +208,11 @@ public class Shop extends HttpServlet {
             case "/reflected" -> reflected();
             case "/busy" -> Busy.often();
             case "/indirect" -> Indirect.TEXT;
+            case "/made" -> ((Made) (kept == null ? kept = new Made() : kept)).text;
+            case "/library" -> {
+                System.getProperties().put("library.defaults", new Busy());
+                yield (String) Class.forName("library.Defaults").getField("TEXT").get(null);
+            }
             case "/listener" -> listener();
             case "/local" -> local("captured");
             case "/virtual" -> Base.derived().describe() + " " + ((Named) new Base()).name();

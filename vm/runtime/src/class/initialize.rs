@@ -66,6 +66,7 @@ impl Class {
         }
         match self.declared_method(b"<clinit>", b"()V").filter(|method| method.is_static()) {
             Some(initializer) => {
+                super::swap::note_initializer(self);
                 thread.call(initializer, &[])?;
                 Ok(())
             }

@@ -16,7 +16,7 @@ use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
 use serval_classfile::ClassFile;
 
-pub(crate) use remains::{note_call, note_unwatched};
+pub(crate) use remains::{note_call, note_initializer, note_unwatched};
 use revision::{Revised, Revision};
 
 use crate::class::Implementation;
@@ -56,6 +56,10 @@ struct State {
     runs: FxHashMap<(u32, u32), remains::Runs>,
     /// By address, the bodies whose calls have stopped being reported since something was last set up.
     unwatched: FxHashMap<u32, &'static Method>,
+    /// Counts the methods whose calls have ever stopped being reported.
+    clock: u32,
+    /// By address, each class whose constructor may have led to one of those, and the clock at its latest call.
+    constructed: FxHashMap<u32, (&'static Class, u32)>,
 }
 
 #[derive(Clone)]

@@ -10,10 +10,11 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use rustc_hash::FxHashSet;
-use serval_classfile::instructions;
+use serval_classfile::opcode::INVOKESTATIC;
+use serval_classfile::{Instruction, instructions};
 
-use super::revision::{Revision, members};
-use super::{Swaps, label};
+use super::revision::{Revision, member_at, members};
+use super::{State, Swaps, label};
 use crate::interpreter::{Quickened, Site};
 use crate::{Class, Method, StackFrame, Thread, compiled, tenant};
 
@@ -31,6 +32,8 @@ pub(super) struct Runs {
     set_up: Option<(&'static Method, String)>,
     /// Under the constructors of these classes.
     constructing: Vec<&'static Class>,
+    /// The [clock](State::clock) when its calls stopped being reported.
+    unwatched_since: Option<u32>,
 }
 
 /// Called at each interpreted call of a swappable method, whose frame is the thread's newest.
@@ -49,7 +52,7 @@ pub(crate) fn note_call(thread: &Thread, method: &'static Method) {
         }
         if occasion.is_some() { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
     });
-    if occasion.is_some() || method.body().invocations.load(Relaxed) > WATCHED_CALLS {
+    if occasion.is_some() && !method.is_constructor() || method.body().invocations.load(Relaxed) > WATCHED_CALLS {
         method.quickened().unreported.store(Quickened::UNREPORTED, Relaxed);
         note_unwatched(method);
     }
@@ -57,23 +60,65 @@ pub(crate) fn note_call(thread: &Thread, method: &'static Method) {
         let mut state = swaps.state.lock();
         if let Some(words) = occasion {
             state.runs.entry(key(method)).or_default().set_up.get_or_insert_with(|| (method, format!("ran {words}")));
-            // Library code or a lambda can lead to any of these unseen.
-            for other in std::mem::take(&mut state.unwatched).into_values().filter(|&other| other.current() == other) {
-                let set_up = &mut state.runs.entry(key(other)).or_default().set_up;
-                set_up.get_or_insert_with(|| (other, format!("may have run {words}")));
-            }
+            state.suspect_unwatched(&words);
         }
+        let now = state.clock;
+        state.note_construction(method, now);
         let runs = state.runs.entry(key(method)).or_default();
         constructing.retain(|class| !runs.constructing.contains(class));
         runs.constructing.extend(constructing);
     }
 }
 
+/// Called before any static initializer. That of an app's library may call back into the app.
+pub(crate) fn note_initializer(class: &Class) {
+    if let Some(swaps) = class.loader.swaps.get().filter(|_| !class.is_hidden) {
+        swaps.state.lock().suspect_unwatched(&format!("while {class} was initialized"));
+    }
+}
+
 /// Called when a method can run without [`note_call`] from now on: it is in compiled code, or no longer worth watching.
 pub(crate) fn note_unwatched(method: &'static Method) {
     if let Some(swaps) = method.class.loader.swaps.get().filter(|_| method.class.is_swappable()) {
-        swaps.state.lock().unwatched.insert(method.address(), method);
+        let state = &mut *swaps.state.lock();
+        state.unwatched.insert(method.address(), method);
+        let since = &mut state.runs.entry(key(method)).or_default().unwatched_since;
+        if since.is_none() {
+            *since = Some(state.clock);
+            state.clock += 1;
+        }
+        state.note_construction(method, u32::MAX);
     }
+}
+
+impl State {
+    /// Something is being set up, and library code or a lambda can lead to any of these unseen.
+    fn suspect_unwatched(&mut self, words: &str) {
+        for method in std::mem::take(&mut self.unwatched).into_values().filter(|&method| method.current() == method) {
+            let set_up = &mut self.runs.entry(key(method)).or_default().set_up;
+            set_up.get_or_insert_with(|| (method, format!("may have run {words}")));
+        }
+    }
+
+    fn note_construction(&mut self, method: &'static Method, time: u32) {
+        if method.is_constructor() && may_call_back(method) {
+            let (_, latest) = self.constructed.entry(method.class.address()).or_insert((method.class, time));
+            *latest = time.max(*latest);
+        }
+    }
+}
+
+/// False if it calls only constructors and static methods of the JDK, and gives them no object.
+fn may_call_back(method: &Method) -> bool {
+    let mut code = method.code.iter().flat_map(|code| instructions(&code.bytes));
+    code.any(|(_, instruction)| match instruction {
+        Instruction::Invoke { opcode, index } => {
+            let (owner, name, descriptor) = member_at(method.pool().file, index);
+            let takes_objects = descriptor.iter().take_while(|&&letter| letter != b')').any(|&letter| letter == b'L');
+            takes_objects || !owner.starts_with(b"java/") || opcode != INVOKESTATIC && name != "<init>"
+        }
+        other => matches!(other, Instruction::InvokeDynamic(_)),
+    })
 }
 
 /// The same for all bodies of a method.
@@ -170,6 +215,10 @@ fn held_objects(
         let made = state.runs.get(&key(method)).into_iter().flat_map(|runs| &runs.constructing);
         let name = label(method.class, &method.name);
         suspects.extend(made.map(|class| (*class, format!("{name} helped to make a {class} that is still in use"))));
+        let since = state.runs.get(&key(method)).and_then(|runs| runs.unwatched_since).unwrap_or(u32::MAX);
+        for &(class, _) in state.constructed.values().filter(|(_, latest)| *latest > since) {
+            suspects.push((class, format!("{name} may have helped to make a {class} that is still in use")));
+        }
     }
     for Revision { class, lost_targets, .. } in revisions.iter().filter(|revision| !revision.lost_targets.is_empty()) {
         // A proxy may name an inherited method through another class.

@@ -206,7 +206,7 @@ pub(super) fn members(file: &ClassFile) -> FxHashSet<(Name, Name, Name)> {
     found.map(|index| member_at(file, index)).collect()
 }
 
-fn member_at(file: &ClassFile, index: PoolIndex) -> (Name, Name, Name) {
+pub(super) fn member_at(file: &ClassFile, index: PoolIndex) -> (Name, Name, Name) {
     let member = file.pool.member(index);
     (file.pool.class_name(member.class), member.name, member.descriptor)
 }
