@@ -26,6 +26,9 @@ const OPTIONAL_FIELDS: [(&str, &str); 8] = [
     ("java/util/logging/LogRecord", "parameters"),
 ];
 
+const SOFT_REFERENCE_CLEARED: &str = "the soft reference was cleared";
+const CLASS_VALUE_REMOVED: &str = "the ClassValue entry was removed";
+
 static STREAMS: [KnownField<Option<Obj>>; 3] = [
     KnownField::new("java/lang/System", "in"),
     KnownField::new("java/lang/System", "out"),
@@ -42,12 +45,15 @@ pub struct Leak {
 }
 
 impl Leak {
-    /// Whether both are the same mistake: their paths differ at most in array indices.
+    /// Whether both are the same mistake: their paths differ at most in array indices, or lead through the same cache, which
+    /// can hold each of an app's classes.
     fn is_like(&self, other: &Leak) -> bool {
         fn shape(path: &[String]) -> impl Iterator<Item = &str> {
             path.iter().map(|step| step.trim_start_matches("element ").trim_start_matches(char::is_numeric))
         }
-        self.cure == other.cure && shape(&self.path).eq(shape(&other.path))
+        let is_cached = matches!(self.cure, Some(SOFT_REFERENCE_CLEARED | CLASS_VALUE_REMOVED));
+        let is_same_cache = is_cached && self.path.first() == other.path.first();
+        self.cure == other.cure && (is_same_cache || shape(&self.path).eq(shape(&other.path)))
     }
 }
 
@@ -119,7 +125,7 @@ fn cure_at(thread: &Thread, tenant: &Tenant, steps: &[Step]) -> Result<Option<&'
     let before = |class: &str| earlier.iter().rev().map(|step| &step.holder).find(|object| is_a(object, class));
     let cure = if is_field(step, "java/lang/ref/Reference", "referent") {
         clear(step);
-        "the soft reference was cleared"
+        SOFT_REFERENCE_CLEARED
     } else if OPTIONAL_FIELDS.iter().any(|(class, name)| is_field(step, class, name)) {
         clear(step);
         "cleared"
@@ -146,7 +152,7 @@ fn cure_at(thread: &Thread, tenant: &Tenant, steps: &[Step]) -> Result<Option<&'
             }
             None => clear(step),
         }
-        "the ClassValue entry was removed"
+        CLASS_VALUE_REMOVED
     } else if is_field(step, "jdk/internal/ref/CleanerImpl$PhantomCleanableRef", "action")
         && read(holder, "action").is_some_and(|action| tenant.has_class(action.class()))
     {
