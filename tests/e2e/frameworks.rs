@@ -24,6 +24,20 @@ fn the_h2_console_runs_a_query() {
 }
 
 #[test]
+fn faces_and_a_servlet_share_a_weld_bean_across_a_reload() {
+    let mut server = Server::new();
+    publish(&server, "faces");
+    server.start(&[]);
+    let browser = Browser::default();
+    assert!(browser.get(&format!("{}/faces/visit.xhtml", server.url)).ok().contains("visit 1"));
+    assert_eq!(browser.get("injected").ok(), "visit 2");
+    server.api("POST", "/api/apps/faces/reload");
+    assert_eq!(browser.get("injected").ok(), "visit 3");
+    server.footprint("faces");
+    assert!(server.log().matches("was held by").count() < 10, "one entry stands for a whole cache");
+}
+
+#[test]
 fn four_frameworks_run_side_by_side() {
     let mut server = Server::new();
     server.write("webapps/notes.war", maven("examples/spring-boot", "target/notes.war"));

@@ -8,6 +8,7 @@
   <packaging>pom</packaging>
 
   <modules>
+    <module>faces</module>
     <module>h2</module>
     <module>javax</module>
     <module>jersey</module>
