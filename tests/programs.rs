@@ -19,7 +19,7 @@ use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::sync::LazyLock;
 
-use harness::{SERVAL, javac, project, run};
+use harness::{Ended, SERVAL, javac, project, run};
 
 #[test]
 fn default() {
@@ -41,6 +41,34 @@ fn stressed() {
     check("stressed", &["-XX:+StressGC"]);
 }
 
+/// The compiler's programs run twice, the second time on the code that the first has stored.
+#[test]
+fn stored() {
+    for program in PROGRAMS.iter().filter(|it| it.name.starts_with("Compiled") && it.runs_in("eager")) {
+        let store = tempfile::tempdir().unwrap();
+        let option = format!("-XX:CodeStore={}", store.path().display());
+        assert_eq!([(); 2].map(|()| program.fault(&["-Xcomp", &option])), [None, None]);
+    }
+}
+
+#[test]
+fn an_unchanged_class_is_not_compiled_again() {
+    let Some(program) = PROGRAMS.iter().find(|program| program.name == "CompiledReuse") else { return };
+    let store = tempfile::tempdir().unwrap();
+    let option = format!("-XX:CodeStore={}", store.path().display());
+    let log = program.run(&["-Xcomp", "-verbose:compile", &option]).success();
+    let (first, rest) = log.split_once("\nfirst: ").unwrap();
+    let (second, _) = rest.split_once("\nsame: ").unwrap();
+    let count = |log: &str, verb: &str| {
+        // Entries into loops are not stored, and `leaving` is there to deoptimize.
+        let lines = log.lines().filter(|line| !line.contains(" @") && !line.contains("leaving"));
+        lines.filter(|line| line.contains(&format!("[{verb}] CompiledReuse$")) && line.contains(" of code")).count()
+    };
+    assert!(count(first, "compile") > 20, "{first}");
+    assert_eq!(count(second, "compile"), 0, "{second}");
+    assert!(count(second, "reuse") > 20, "{second}");
+}
+
 struct Program {
     name: String,
     source: PathBuf,
@@ -53,12 +81,20 @@ impl Program {
         self.text.lines().filter_map(|line| line.strip_prefix(&prefix)).flat_map(str::split_whitespace).collect()
     }
 
-    /// How the run differs from what is expected, if it does.
-    fn fault(&self, options: &[&str]) -> Option<String> {
+    fn runs_in(&self, mode: &str) -> bool {
+        self.words("modes").is_empty() || self.words("modes").contains(&mode)
+    }
+
+    fn run(&self, options: &[&str]) -> Ended {
         let scratch = tempfile::tempdir().unwrap();
         let mut command = Command::new(SERVAL);
         command.arg("java").args(options).args(self.words("options")).arg("-cp").arg(classes()).arg(&self.name);
-        let ended = run(command.current_dir(scratch.path()).env("LC_ALL", "C.UTF-8"));
+        run(command.current_dir(scratch.path()).env("LC_ALL", "C.UTF-8"))
+    }
+
+    /// How the run differs from what is expected, if it does.
+    fn fault(&self, options: &[&str]) -> Option<String> {
+        let ended = self.run(options);
         let code = self.words("exit").first().map_or(0, |code| code.parse().unwrap());
         let expected = fs::read_to_string(self.source.with_extension("out")).expect("each program has a NAME.out");
         if ended.code == Some(code) && ended.stdout == expected {
@@ -98,7 +134,7 @@ static PROGRAMS: LazyLock<Vec<Program>> = LazyLock::new(|| {
 });
 
 fn check(mode: &str, options: &[&str]) {
-    let takes_part = |program: &&Program| program.words("modes").is_empty() || program.words("modes").contains(&mode);
+    let takes_part = |program: &&Program| program.runs_in(mode);
     let faults: Vec<String> = PROGRAMS.iter().filter(takes_part).filter_map(|program| program.fault(options)).collect();
     assert!(faults.is_empty(), "{} programs failed:\n\n{}", faults.len(), faults.join("\n"));
 }

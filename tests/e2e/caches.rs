@@ -94,3 +94,56 @@ fn the_cache_of_a_replaced_jar_goes_with_it() {
     assert!(crate::harness::poll(|| (!holds(b"version-1")).then_some(())).is_some());
     assert!(holds(b"version-2"));
 }
+
+/// Asks until each of the two methods has code, and tells where that came from.
+fn origins_of_code(server: &Server, log_length: usize, answer: &str) -> [&'static str; 2] {
+    ["steady", "changing"].map(|method| {
+        let origin = crate::harness::poll(|| {
+            assert_eq!(server.get("/app/sums").ok(), answer);
+            let log = server.log().split_off(log_length);
+            let made = |verb: &&str| {
+                let start = format!("[{verb}] warm.Sums.{method}(");
+                log.lines().any(|line| line.contains(&start) && line.contains(" of code"))
+            };
+            ["compile", "reuse"].into_iter().find(made)
+        });
+        assert_eq!(server.get("/app/sums").ok(), answer);
+        origin.expect("the method never got code")
+    })
+}
+
+#[test]
+fn compiled_code_outlasts_reloads_and_restarts_while_it_is_right() {
+    let (mut server, classes) = (Server::new(), compile("warm/warm/Sums.java"));
+    let war = |version| Files::default().with("WEB-INF/lib/sums.jar", classes.with_version(version).zip()).zip();
+    let restart = |server: &mut Server| {
+        server.kill();
+        server.start(&["-Xcomp", "-verbose:compile"]);
+        origins_of_code(server, 0, "400 400")
+    };
+    server.write("webapps/app.war", war(1));
+    server.start(&["-Xcomp", "-verbose:compile"]);
+    assert_eq!(origins_of_code(&server, 0, "400 200"), ["compile", "compile"]);
+
+    let log_length = server.log().len();
+    server.api("POST", "/api/apps/app/reload");
+    assert_eq!(origins_of_code(&server, log_length, "400 200"), ["reuse", "reuse"]);
+
+    let log_length = server.log().len();
+    server.write("webapps/app.war", war(2));
+    server.await_app("app", |app| app["generation"] == 3 && app["state"] == "running");
+    assert_eq!(origins_of_code(&server, log_length, "400 400"), ["reuse", "compile"]);
+    server.await_only_generation("app");
+    assert_eq!(restart(&mut server), ["reuse", "reuse"]);
+
+    let store = server.path("work/code/compiled-code");
+    let mut bytes = fs::read(&store).unwrap();
+    bytes.iter_mut().skip(4096).step_by(97).for_each(|byte| *byte ^= 4);
+    server.kill();
+    fs::write(&store, bytes).unwrap();
+    assert_eq!(restart(&mut server), ["compile", "compile"]);
+    server.kill();
+    fs::remove_dir_all(server.path("work/code")).unwrap();
+    server.write("work/code", "not a folder");
+    assert_eq!(restart(&mut server), ["compile", "compile"]);
+}

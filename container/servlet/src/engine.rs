@@ -62,6 +62,7 @@ impl Engine {
         if let Err(error) = class_caches::enable(&work) {
             tracing::warn!("classes are not cached in {}: {error}", work.display());
         }
+        serval_vm::store_code_in(work.join("code"));
         let open = |jars: Vec<PathBuf>| jars.iter().map(|jar| Place::supplied(jar)).collect::<Result<Vec<_>, _>>();
         let mut common = open(embedded::common_jars(&work)?)?;
         common.extend(class_path::shared_places(&settings.base.join("lib"))?);

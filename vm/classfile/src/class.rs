@@ -41,6 +41,11 @@ impl ClassFile {
         Attributes::new(&self.pool.file, self.attributes, Place::Class)
     }
 
+    /// Spares [`ClassFile::digest`] its work, if the caller has done it.
+    pub fn with_digest(self, digest: Option<u64>) -> ClassFile {
+        ClassFile { digest: digest.map_or(self.digest, OnceLock::from), ..self }
+    }
+
     pub fn digest(&self) -> u64 {
         *self.digest.get_or_init(|| digest(&self.pool.file))
     }

@@ -7,12 +7,14 @@
 //! | `fold` | Simplifies nodes as they are added |
 //! | `passes` | Loops, escape analysis, clean-up |
 //! | `lower` | Machine code and its metadata |
+//! | `portable` | Storing code, and taking stored code in place of compiling |
 
 mod build;
 mod fold;
 mod ir;
 mod lower;
 mod passes;
+mod portable;
 mod world;
 
 use std::fmt;
@@ -20,11 +22,12 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::atomic::Ordering;
 use std::time::Instant;
 
-use serval_runtime::compiled::{self, Assembled, Task};
+use serval_runtime::compiled::{self, Compiled, Store, Task};
 use serval_runtime::{Thread, vm};
 
 use ir::{MethodId, Type};
 use lower::Backend;
+use portable::Portable;
 use world::World;
 
 /// Has the VM compile its hot methods from now on, unless its configuration says never to.
@@ -58,34 +61,79 @@ fn run(thread: &Thread) {
             return eprintln!("serval: cannot compile for this processor, so code is interpreted: {problem}");
         }
     };
+    let mut store = None;
     loop {
         let (task, _loaded) = compiled::next_task(thread);
-        let began = Instant::now();
-        let world = World::new(thread, task.method);
-        let result = world.while_outside(|| {
-            // A fault in the compiler has changed nothing yet, and need not end the program.
-            catch_unwind(AssertUnwindSafe(|| compile(&mut backend, &world, task))).unwrap_or_else(|_| {
-                eprintln!("serval: the compiler failed on {task}, which stays interpreted");
-                if cfg!(debug_assertions) { std::process::abort() } else { Err(Refusal::Backend("it panicked".into())) }
-            })
-        });
-        vm().compile_nanos.fetch_add(began.elapsed().as_nanos() as u64, Ordering::Relaxed);
-        if vm().config.print_compilation {
-            let outcome = result.as_ref().map_or_else(Refusal::to_string, |(code, bytes)| {
-                format!("{bytes} bytes of bytecode, {} of code", code.bytes.len())
-            });
-            let (now, took) = (vm().started.elapsed().as_secs_f64(), began.elapsed().as_secs_f64() * 1e3);
-            println!("[{now:.3}s][compile] {task}: {outcome}, {took:.2}ms{}", world.log());
+        if let Some(folder) = Store::folder().filter(|_| store.is_none()) {
+            store = Some(thread.outside(|| portable::open_store(folder, &backend)));
         }
-        compiled::finish(task, result.ok().map(|(code, bytes)| world.assumptions(code, bytes)));
+        let began = Instant::now();
+        let store = store.as_ref().and_then(Option::as_ref).filter(|_| task.loop_entry.is_none());
+        let stored = store.and_then(|store| store.find(task.method, |record| reuse(thread, task, record)));
+        match stored.or_else(|| task.is_hot.then(|| make(thread, &mut backend, task, store))?) {
+            // The world holds the classes that the code knows.
+            Some((_world, code)) => compiled::finish(task, Some(code)),
+            None => compiled::finish(task, None),
+        }
+        vm().compile_nanos.fetch_add(began.elapsed().as_nanos() as u64, Ordering::Relaxed);
         if !compiled::has_tasks() {
             backend.release_buffers();
         }
     }
 }
 
-/// Gives the code, and the amount of bytecode that went into it.
-fn compile(backend: &mut Backend, world: &World, task: Task) -> Result<(Assembled, usize), Refusal> {
+fn reuse<'a>(thread: &'a Thread, task: Task, record: &[u8]) -> Option<(World<'a>, Compiled)> {
+    let (began, world) = (Instant::now(), World::new(thread, task.method, true));
+    let result = Portable::adopt(&world, record).map_err(|difference| format!("does not fit: {difference}"));
+    conclude("reuse", task, began, world, result)
+}
+
+fn make<'a>(
+    thread: &'a Thread,
+    backend: &mut Backend,
+    task: Task,
+    store: Option<&Store>,
+) -> Option<(World<'a>, Compiled)> {
+    let (began, world) = (Instant::now(), World::new(thread, task.method, store.is_some()));
+    let work = || {
+        let code = compile(backend, &world, task)?;
+        Ok(match store {
+            Some(store) => code.record(&world, |record| store.add(task.method, record)),
+            None => code,
+        })
+    };
+    let result = world.while_outside(|| {
+        // A fault in the compiler has changed nothing yet, and need not end the program.
+        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+            eprintln!("serval: the compiler failed on {task}, which stays interpreted");
+            if cfg!(debug_assertions) { std::process::abort() } else { Err(Refusal::Backend("it panicked".into())) }
+        })
+    });
+    conclude("compile", task, began, world, result)
+}
+
+/// Logs the result, and makes any code ready to be installed.
+fn conclude<'a>(
+    verb: &str,
+    task: Task,
+    began: Instant,
+    world: World<'a>,
+    result: Result<Portable, impl ToString>,
+) -> Option<(World<'a>, Compiled)> {
+    if vm().config.print_compilation {
+        let outcome = result.as_ref().map_or_else(ToString::to_string, |code| {
+            format!("{} bytes of bytecode, {} of code", code.source_bytes, code.assembled.bytes.len())
+        });
+        let (now, took) = (vm().started.elapsed().as_secs_f64(), began.elapsed().as_secs_f64() * 1e3);
+        println!("[{now:.3}s][{verb}] {task}: {outcome}, {took:.2}ms{}", world.log());
+    }
+    let code = result.ok()?;
+    let source_bytes = code.source_bytes;
+    let compiled = world.assumptions(code.link(&world), source_bytes);
+    Some((world, compiled))
+}
+
+fn compile(backend: &mut Backend, world: &World, task: Task) -> Result<Portable, Refusal> {
     let method = world.root_method().ok_or(Refusal::Special)?;
     let (mut graph, source_bytes) = loop {
         match build::build(world, method, task.loop_entry) {
@@ -98,7 +146,7 @@ fn compile(backend: &mut Backend, world: &World, task: Task) -> Result<(Assemble
     world.log_graph(&graph);
     let parameters: Vec<Type> = method.parameters().iter().map(|&kind| Type::of(kind)).collect();
     let parameters = task.loop_entry.is_none().then_some(&parameters[..]);
-    Ok((backend.lower(&graph, world, parameters, Type::of(method.returns()))?, source_bytes))
+    Ok(Portable { source_bytes, ..backend.lower(&graph, world, parameters, Type::of(method.returns()))? })
 }
 
 impl fmt::Display for Refusal {

@@ -8,6 +8,8 @@ pub struct Config {
     /// The stack of a thread that asks for no size of its own.
     pub stack_bytes: usize,
     pub compile: CompileMode,
+    /// The folder in which compiled code is stored, in place of any that the embedder names. An empty path is none.
+    pub code_store: Option<std::path::PathBuf>,
     /// Prints what is compiled and deoptimized.
     pub print_compilation: bool,
     /// Adds to that each call that was or was not inlined.
@@ -48,6 +50,7 @@ impl Default for Config {
             max_metadata_bytes: None,
             stack_bytes: 1 << 20,
             compile: CompileMode::WhenHot,
+            code_store: None,
             print_compilation: false,
             print_inlining: false,
             print_graph: None,

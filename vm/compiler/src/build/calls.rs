@@ -9,7 +9,7 @@ use super::Builder;
 use super::branches::UNSEEN;
 use super::flow::Edge;
 use crate::Refusal;
-use crate::ir::{Binary, Callee, ClassId, Classes, Condition, Node, Op, Type, Unary, Value, Writes};
+use crate::ir::{Address, Binary, Callee, ClassId, Classes, Condition, Node, Op, Type, Unary, Value, Writes};
 use crate::world::{Method, SeenClasses};
 
 /// The paths on which a call returns, each with the result pushed.
@@ -86,7 +86,8 @@ impl Builder<'_> {
             let pays = |target: &Method| {
                 (is_complete || count as f32 >= COMMON * total) && self.gains_from_knowing(*target, arguments, share)
             };
-            let Some(target) = world.select(class, declared).filter(pays) else {
+            let is_worth_testing = world.guessing(|| world.select(class, declared).filter(pays).is_some());
+            let Some(target) = is_worth_testing.then(|| world.select(class, declared)).flatten() else {
                 is_complete = false;
                 continue;
             };
@@ -151,7 +152,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn call_plainly(&mut self, target: Method, arguments: &[Value]) -> Returns {
-        let address = self.folder.long(target.id.0.into());
+        let address = self.folder.graph.address(Address::Method(target.id));
         self.call_address(address, arguments, target)
     }
 

@@ -7,7 +7,7 @@ use serval_runtime::compiled::{Helper, Reason, layout};
 use super::Builder;
 use super::branches::UNSEEN;
 use crate::Refusal;
-use crate::ir::{Access, Binary, ClassId, Classes, Condition, IfNull, Location, Op, Stamp, Type, Value};
+use crate::ir::{Access, Address, Binary, ClassId, Classes, Condition, IfNull, Location, Op, Stamp, Type, Value};
 
 impl Builder<'_> {
     /// Carries on only where the condition has the expected truth. Elsewhere, `helper` throws.
@@ -70,17 +70,17 @@ impl Builder<'_> {
         self.folder.op(Op::InstanceOf(class, if_null), Type::Int, &[object])
     }
 
-    /// Whether what is known of an object allows it to have exactly this class.
+    /// Whether what is known of an object allows it to have exactly this class, so that testing for that is of use.
     pub(super) fn can_be(&self, object: Value, class: ClassId) -> bool {
         let known = self.stamp(object);
-        let is_supertype = |supertype| self.world.is_subtype(class, supertype);
+        let is_supertype = |supertype| self.world.guessing(|| self.world.is_subtype(class, supertype));
         known.class.into_iter().chain(known.interface).all(is_supertype)
             && known.exact_class().is_none_or(|it| it == class)
     }
 
     pub(super) fn has_class(&mut self, object: Value, class: ClassId) -> Value {
-        let actual = self.class_of(object);
-        self.folder.compare_with(Condition::Equal, actual, class.0.into())
+        let (actual, wanted) = (self.class_of(object), self.class_address(class));
+        self.folder.compare(Condition::Equal, actual, wanted)
     }
 
     /// Checks that an array of references can hold a value.
@@ -127,7 +127,7 @@ impl Builder<'_> {
     /// Keeps a frame that is running during a swap from entering the old body of an inlined method.
     pub(super) fn check_not_swapped(&mut self, method: crate::world::Method) {
         if method.is_swappable() {
-            let flag = self.folder.long(self.world.invalidation_flag() as i64);
+            let flag = self.folder.graph.address(Address::InvalidationFlag);
             let is_invalid = self.load_raw(Kind::Int, &[flag], 0);
             let holds = self.folder.compare_with(Condition::Equal, is_invalid, 0);
             self.guard(holds, true, Reason::Hierarchy);
@@ -139,7 +139,7 @@ impl Builder<'_> {
     }
 
     pub(super) fn class_address(&mut self, class: ClassId) -> Value {
-        self.folder.long(class.0.into())
+        self.folder.graph.address(Address::Class(class))
     }
 
     pub(super) fn class_of(&mut self, object: Value) -> Value {

@@ -77,7 +77,7 @@ impl Builder<'_> {
         linker: Method,
     ) -> Result<Option<Vec<Edge>>, Refusal> {
         let ([form, entry, target], is_static) =
-            (self.world.handle_offsets(), linker.library_name().is_some_and(|it| it.1 == "linkToStatic"));
+            (self.world.offsets().handle, linker.library_name().is_some_and(|it| it.1 == "linkToStatic"));
         let member = match intrinsic {
             Intrinsic::LinkByReceiver => return Ok(None),
             Intrinsic::LinkDirectly => source,

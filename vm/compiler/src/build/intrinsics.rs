@@ -166,7 +166,7 @@ impl Builder<'_> {
             Intrinsic::ClassQuery(query) => self.class_query(query, arguments[0]),
             Intrinsic::Construct => self.construct(&mut call)?,
             Intrinsic::RefersTo => {
-                let referent = self.load_raw(Kind::Reference, &arguments[..1], self.world.referent_offset());
+                let referent = self.load_raw(Kind::Reference, &arguments[..1], self.world.offsets().referent);
                 self.folder.compare(Condition::Equal, referent, arguments[1])
             }
             Intrinsic::KeepAlive => self.folder.op(Op::KeepAlive, Type::Void, arguments),
@@ -223,7 +223,7 @@ impl Builder<'_> {
         }
         match graph.object(mirror).and_then(|object| self.world.class_of_mirror(object)) {
             Some(class) => self.class_address(class),
-            None => self.load_address(mirror, self.world.mirror_class_offset()),
+            None => self.load_address(mirror, self.world.offsets().class_in_mirror),
         }
     }
 

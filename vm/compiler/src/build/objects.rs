@@ -6,7 +6,9 @@ use serval_runtime::compiled::{Helper, Reason};
 
 use super::Builder;
 use crate::Refusal;
-use crate::ir::{Access, Callee, ClassId, Condition, IfNull, Location, Node, Op, Stamp, StateId, Type, Value, Writes};
+use crate::ir::{
+    Access, Address, Callee, ClassId, Condition, IfNull, Location, Node, Op, Stamp, StateId, Type, Value, Writes,
+};
 use crate::world::Field;
 
 impl Builder<'_> {
@@ -66,7 +68,11 @@ impl Builder<'_> {
     fn field(&mut self, opcode: u8, field: Field) -> Result<(), Refusal> {
         let (kind, ty) = (field.access.kind, Type::of(field.access.kind));
         let stored = matches!(opcode, PUTFIELD | PUTSTATIC).then(|| self.pop(ty));
-        let base = if matches!(opcode, GETFIELD | PUTFIELD) { self.pop(Type::Ref) } else { self.folder.long(0) };
+        let base = if matches!(opcode, GETFIELD | PUTFIELD) {
+            self.pop(Type::Ref)
+        } else {
+            self.folder.graph.address(Address::Statics(field.holder))
+        };
         match opcode {
             GETSTATIC | PUTSTATIC => self.check_initialized(field.holder),
             _ => self.check_not_null(base)?,

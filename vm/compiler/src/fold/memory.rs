@@ -3,7 +3,7 @@
 use serval_classfile::Kind;
 
 use super::Folder;
-use crate::ir::{Access, Location, Op, Stability, Stamp, Value, Writes};
+use crate::ir::{Access, Address, Fixed, Location, Op, Stability, Stamp, Value, Writes};
 
 /// The memory cells whose contents are known at some point.
 #[derive(Clone, Default)]
@@ -52,9 +52,11 @@ impl Folder<'_> {
             let component = self.stamp(base).class.and_then(|array| self.classes.component(array));
             self.graph[value].stamp = component.map_or(Stamp::any(ty), |class| Stamp::instance(class, self.classes));
         }
-        if let (Location::Fixed, Some(address @ 1..)) = (access.location, self.graph.bits(base)) {
-            let bits = self.classes.read_fixed(address as usize + access.offset as usize, access.kind)?;
-            return Some(self.graph.constant(ty, bits));
+        if let (Location::Fixed, Some(class)) = (access.location, self.class_constant(base)) {
+            return Some(match self.classes.read_fixed(class, access.offset as usize)? {
+                Fixed::Bits(bits) => self.graph.constant(ty, bits),
+                Fixed::Class(class) => self.graph.address(Address::Class(class)),
+            });
         }
         if let Some(object) = self.graph.object(base)
             && let Some(index) = index.map_or(Some(0), |index| self.stamp(index).constant())

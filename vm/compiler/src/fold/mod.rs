@@ -11,8 +11,8 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use crate::ir::{
-    Binary, BlockId, Classes, Condition, End, Graph, Inputs, Literal, Node, ObjectId, Op, Position, Stamp, Type, Unary,
-    Value,
+    Address, Binary, BlockId, Classes, Condition, End, Graph, Inputs, Literal, Node, ObjectId, Op, Position, Stamp,
+    Type, Unary, Value,
 };
 pub use memory::Memory;
 
@@ -172,7 +172,7 @@ impl<'a> Folder<'a> {
             Op::Length => self.simplify_length(value),
             Op::ClassOf => {
                 let class = self.stamp(self.graph[value].inputs[0]).exact_class()?;
-                Some(self.long(class.0.into()))
+                Some(self.graph.address(Address::Class(class)))
             }
             Op::Guard(expected, reason) => {
                 let (condition, expected) = self.plain_condition(self.graph[value].inputs[0], expected);

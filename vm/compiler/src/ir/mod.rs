@@ -19,7 +19,7 @@ use smallvec::SmallVec;
 pub use check::check;
 pub use flow::{Flow, Loop};
 pub use op::*;
-pub use stamp::{Classes, Literal, Stamp};
+pub use stamp::{Classes, Fixed, Literal, Stamp};
 
 /// One compilation unit: a method and all that was inlined into it.
 #[derive(Default)]
@@ -29,6 +29,8 @@ pub struct Graph {
     pub states: Vec<FrameState>,
     pub scopes: Vec<Scope>,
     constants: FxHashMap<(Op, Type), Value>,
+    /// By the bits of the constants that stand for them.
+    addresses: FxHashMap<i64, Address>,
 }
 
 macro_rules! index_type {
@@ -69,6 +71,16 @@ index_type!(ScopeId, scopes, Scope);
 /// A loaded class, by the address that object headers hold.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub struct ClassId(pub u32);
+
+/// Something in the VM whose address is known. Its constant has bits of its own, so that code can be given another.
+#[derive(Clone, Copy)]
+pub enum Address {
+    Class(ClassId),
+    Method(MethodId),
+    /// What the offsets of a class's static fields count from.
+    Statics(ClassId),
+    InvalidationFlag,
+}
 
 /// A method, by its address.
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
@@ -246,6 +258,24 @@ impl Graph {
         let bits = ty.wrap(bits);
         let stamp = if ty.is_float() { Stamp::any(ty) } else { Stamp::range(bits, bits) };
         self.intern(Op::Constant(bits), ty, stamp)
+    }
+
+    /// The constant has the id in its low half, and in its high half a mark that sets it apart from a program's numbers.
+    pub fn address(&mut self, address: Address) -> Value {
+        const MARK: i64 = 0x51c7_93e4;
+        let (sort, id) = match address {
+            Address::Class(class) => (0, class.0),
+            Address::Method(method) => (1, method.0),
+            Address::Statics(class) => (2, class.0),
+            Address::InvalidationFlag => (3, 0x4e1d_a7b3),
+        };
+        let bits = (MARK + sort) << 32 | i64::from(id);
+        self.addresses.insert(bits, address);
+        self.constant(Type::Long, bits)
+    }
+
+    pub fn as_address(&self, bits: i64) -> Option<Address> {
+        self.addresses.get(&bits).copied()
     }
 
     pub fn bits(&self, value: Value) -> Option<i64> {

@@ -149,7 +149,7 @@ pub enum Atomic {
 pub struct Access {
     pub location: Location,
     pub kind: Kind,
-    /// From the base. A static field has the base 0.
+    /// From the base.
     pub offset: i32,
     pub stability: Stability,
 }

@@ -30,10 +30,15 @@ pub trait Classes {
     fn class_of(&self, object: ObjectId) -> ClassId;
     fn is_foreign_object(&self, object: ObjectId) -> bool;
     fn length(&self, array: ObjectId) -> Option<i32>;
-    /// VM data that never changes.
-    fn read_fixed(&self, address: usize, kind: Kind) -> Option<i64>;
+    /// What never changes in the VM's record of a class.
+    fn read_fixed(&self, class: ClassId, offset: usize) -> Option<Fixed>;
     /// A field or element of a known object, if it can no longer change.
     fn read(&self, object: ObjectId, access: Access, index: i64) -> Option<Literal>;
+}
+
+pub enum Fixed {
+    Bits(i64),
+    Class(ClassId),
 }
 
 #[derive(Clone, Copy, PartialEq, Debug)]

@@ -8,10 +8,11 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_codegen::{Context, FinalizedMachExceptionHandler, FinalizedRelocTarget};
 use serval_runtime::compiled::{Assembled, Metadata, Scope, layout};
 
-use super::{Exits, Held, Homes, Liveness, Lowering, point, word_type};
+use super::{Exits, Held, Homes, Liveness, Lowering, patches, point, word_type};
 use crate::Refusal;
 use crate::ir::{Flow, Graph, Type};
-use crate::world::World;
+use crate::portable::Portable;
+use crate::world::{Id, Symbol, World};
 
 pub struct Backend {
     isa: OwnedTargetIsa,
@@ -39,6 +40,11 @@ impl Backend {
         Ok(Backend { isa, context: Context::new() })
     }
 
+    /// What the code needs of the processor.
+    pub fn features(&self) -> String {
+        self.isa.isa_flags().iter().map(|flag| format!("{flag} ")).collect()
+    }
+
     /// They have the size that the largest method needed, which may be many megabytes.
     pub fn release_buffers(&mut self) {
         self.context = Context::new();
@@ -51,7 +57,22 @@ impl Backend {
         world: &World,
         parameters: Option<&[Type]>,
         returns: Type,
-    ) -> Result<Assembled, Refusal> {
+    ) -> Result<Portable, Refusal> {
+        let mut lower = |is_portable| self.emit(graph, world, (parameters, returns), is_portable);
+        match lower(world.has_journal())? {
+            code if code.patches.is_none() && world.has_journal() => lower(false),
+            code => Ok(code),
+        }
+    }
+
+    /// Code that was to be portable and has no patches is useless.
+    fn emit(
+        &mut self,
+        graph: &Graph,
+        world: &World,
+        (parameters, returns): (Option<&[Type]>, Type),
+        is_portable: bool,
+    ) -> Result<Portable, Refusal> {
         self.context.clear();
         let function = &mut self.context.func;
         function.signature = java_signature(parameters.unwrap_or(&[Type::Long]).iter().copied(), returns);
@@ -71,20 +92,22 @@ impl Backend {
             exits: Exits::default(),
             fencing: vec![],
             helpers: Default::default(),
+            symbols: Default::default(),
             signatures: Default::default(),
             metadata: Metadata::default(),
             is_osr: parameters.is_none(),
         };
         lowering.run();
-        let Lowering { mut metadata, homes, exits, helpers, .. } = lowering;
+        let Lowering { mut metadata, homes, exits, helpers, symbols, .. } = lowering;
         if exits.most_words >= layout::TRANSFER_WORDS || graph.scopes.len() > u16::MAX.into() {
             return Err(Refusal::TooLarge);
         }
         function.sized_stack_slots[area].size = homes.bytes();
-        let scopes = graph.scopes.iter().map(|scope| Scope { method: scope.method.0, caller: scope.caller.map(point) });
+        let scopes = graph.scopes.iter().map(|scope| Scope { method: 0, caller: scope.caller.map(point) });
         metadata.scopes = scopes.collect();
         let helpers: Vec<_> =
             helpers.iter().map(|(key, &it)| (function.dfg.ext_funcs[it].name.clone(), key.0)).collect();
+        let planted = is_portable.then(|| patches::plant(function, &symbols));
 
         let failed = |error: cranelift_codegen::CompileError| Refusal::Backend(format!("{:?}", error.inner));
         let buffer = &self.context.compile(&*self.isa, &mut ControlPlane::default()).map_err(failed)?.buffer;
@@ -106,7 +129,6 @@ impl Backend {
                 metadata.sites.push(site);
             }
         }
-        metadata.compact();
         let mut calls = vec![];
         for relocation in buffer.relocs() {
             let is_target =
@@ -117,7 +139,15 @@ impl Backend {
                 helper.ok_or_else(|| Refusal::Backend("the processor is too old".into()))?.1,
             ));
         }
-        Ok(Assembled { bytes: buffer.data().to_vec(), calls, metadata })
+        let patches = planted
+            .and_then(|planted| Some(patches::find(buffer.data(), &planted)?.into_iter().zip(planted).collect()));
+        Ok(Portable {
+            assembled: Assembled { bytes: buffer.data().to_vec(), calls, metadata },
+            source_bytes: 0,
+            patches,
+            scopes: graph.scopes.iter().map(|scope| Symbol::Address(Id::Method(scope.method))).collect(),
+            addresses: exits.addresses,
+        })
     }
 }
 

@@ -9,6 +9,7 @@ use serval_runtime::compiled::{Helper, layout};
 use super::backend::java_signature;
 use super::{Lowering, machine_type, word_type};
 use crate::ir::{Callee, End, MethodId, Node, Type, Value};
+use crate::world::{Id, Symbol};
 
 impl Lowering<'_> {
     pub(super) fn call(&mut self, value: Value, callee: Callee) {
@@ -99,13 +100,15 @@ impl Lowering<'_> {
         let offset = self.cursor.ins().ishl_imm_u(index, 3);
         let entry = self.cursor.ins().iadd(table, offset);
         let key = self.load(types::I32, entry, 0);
-        let differs = self.cursor.ins().icmp_imm_s(IntCC::NotEqual, key, i64::from(method.0));
+        let method = Symbol::Address(Id::Method(method));
+        let wanted = self.symbol_as(types::I32, method);
+        let differs = self.cursor.ins().icmp(IntCC::NotEqual, key, wanted);
         self.leave_if(differs, missed);
         let target = self.load_unsigned(entry, 4);
         let entry = self.load(types::I64, target, layout::METHOD_ENTRY);
         self.cursor.ins().jump(merged, &[target.into(), entry.into()]);
         self.cursor.goto_bottom(missed);
-        let (method, stub) = (self.address(method.0 as usize), self.address(layout::dispatch_stub()));
+        let (method, stub) = (self.symbol(method), self.symbol(Symbol::routine(layout::dispatch_stub())));
         self.cursor.ins().jump(merged, &[method.into(), stub.into()]);
         self.cursor.goto_bottom(merged);
         let dfg = &mut self.cursor.func.dfg;
@@ -121,7 +124,7 @@ impl Lowering<'_> {
             signature.params.push(cl::AbiParam::new(word_type(ty)));
         }
         signature.returns.extend((node.ty != Type::Void).then(|| cl::AbiParam::new(word_type(node.ty))));
-        let (signature, address) = (self.signature(signature), self.address(address));
+        let (signature, address) = (self.signature(signature), self.symbol(Symbol::routine(address)));
         let call = self.cursor.ins().call_indirect(signature, address, &arguments);
         self.cursor.func.dfg.inst_results(call).first().copied()
     }

@@ -7,7 +7,7 @@ use serval_runtime::compiled::{Helper, layout};
 
 use super::Lowering;
 use crate::ir::{ClassId, Classes, Condition, IfNull, Node, Op, Value};
-use crate::world::TypeTest;
+use crate::world::{Symbol, TypeTest};
 
 /// A jump table needs this many cases, and a case for every few keys in its range.
 const TABLE_CASES: usize = 5;
@@ -75,7 +75,7 @@ impl Lowering<'_> {
                 self.test_classes(class, wanted, sides);
             }
             _ => {
-                let flag = self.address(self.world.invalidation_flag());
+                let flag = self.symbol(Symbol::InvalidationFlag);
                 let is_invalid = self.load(types::I32, flag, 0);
                 self.branch_with(IntCC::Equal, is_invalid, 0, sides, is_likely);
             }
@@ -83,20 +83,27 @@ impl Lowering<'_> {
     }
 
     fn test_class(&mut self, class: cl::Value, wanted: ClassId, sides @ [yes, no]: [cl::Block; 2], is_likely: bool) {
-        let test = self.world.type_test(wanted);
+        let (test, address) = (self.world.type_test(wanted), Symbol::Address(wanted.into()));
         let found = match test {
             TypeTest::Exact => class,
-            TypeTest::Display(offset) | TypeTest::Cached(offset, _) => self.load(types::I32, class, offset),
+            TypeTest::Display(offset) => self.load(types::I32, class, offset),
+            TypeTest::Cached => {
+                let offset = self.symbol(Symbol::CheckOffset(wanted.into()));
+                let entry = self.cursor.ins().iadd(class, offset);
+                self.load(types::I32, entry, 0)
+            }
         };
-        let TypeTest::Cached(_, interface_bit) = test else {
-            return self.branch_with(IntCC::Equal, found, wanted.0.into(), sides, is_likely);
-        };
+        let expected = self.symbol_as(self.cursor.func.dfg.value_type(found), address);
+        let unlikely = self.cursor.ins().icmp(if is_likely { IntCC::NotEqual } else { IntCC::Equal }, found, expected);
+        let TypeTest::Cached = test else { return self.branch_on(unlikely, sides, is_likely) };
         let (unknown, missed) = (self.new_block(is_likely), self.new_block(true));
-        self.branch_with(IntCC::Equal, found, wanted.0.into(), [yes, unknown], is_likely);
+        self.branch_on(unlikely, [yes, unknown], is_likely);
         self.cursor.goto_bottom(unknown);
-        if let Some(bit) = interface_bit {
+        if self.world.is_interface(wanted) {
+            let interface = self.symbol(address);
+            let bit = self.load(types::I64, interface, layout::INTERFACE_BIT);
             let bits = self.load(types::I64, class, layout::INTERFACE_BITS);
-            let masked = self.cursor.ins().band_imm_u(bits, bit as i64);
+            let masked = self.cursor.ins().band(bits, bit);
             self.branch_with(IntCC::Equal, masked, 0, [no, missed], true);
         } else {
             // Only an array can be an instance of an array class, and only an object of a deep class.
@@ -105,7 +112,7 @@ impl Lowering<'_> {
             self.branch_with(if is_array { IntCC::Equal } else { IntCC::NotEqual }, component, 0, [no, missed], true);
         }
         self.cursor.goto_bottom(missed);
-        let wanted = self.address(wanted.0 as usize);
+        let wanted = self.symbol(address);
         self.ask_subtype(class, wanted, sides);
     }
 

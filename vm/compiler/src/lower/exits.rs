@@ -10,7 +10,7 @@ use serval_runtime::compiled::{Exit, ExitFrame, Helper, Reason, RemovedObject, S
 
 use super::{Lowering, point};
 use crate::ir::{FrameState, Node, Op, Position, StateId, Type, Value};
-use crate::world::Root;
+use crate::world::{Id, Symbol};
 
 #[derive(Default)]
 pub struct Exits {
@@ -20,6 +20,8 @@ pub struct Exits {
     /// For each exit: its open block, and its first step.
     starts: Vec<(cl::Block, Option<usize>)>,
     pub most_words: usize,
+    /// What frames name by its index.
+    pub addresses: Vec<Symbol>,
 }
 
 /// Values, with their words in the transfer area.
@@ -95,7 +97,7 @@ impl Lowering<'_> {
                 pieces.push((offset, bytes.min(4), low));
                 pieces.extend((bytes == 8).then_some((offset + 4, 4, high)));
             }
-            objects.push(RemovedObject { class: class.0, length, pieces: pieces.into() });
+            objects.push(RemovedObject { class: self.exits.address(class.into()), length, pieces: pieces.into() });
         }
         let (point, throwing) = (point(frame.position), frame.throwing);
         ExitFrame { point, caller: None, slots: slots.into(), locks, throwing, objects: objects.into() }
@@ -112,12 +114,12 @@ impl Lowering<'_> {
             plan.stores[known].0
         };
         [match (node.op, node.ty) {
-            (Op::Constant(_), Type::Ref) => Source::Reference(0),
+            (Op::Constant(_), Type::Ref) => Source::Null,
             (Op::Constant(bits), _) => return [Source::Bits(bits as u32), Source::Bits((bits >> 32) as u32)],
-            (Op::Object(object), _) => match self.world.root(object) {
-                Root::Anchored(address) => Source::Reference(serval_heap::Ref::from_address(address).0),
-                Root::Slot(address) => Source::Slot(address as u32),
-            },
+            (Op::Object(object), _) if self.world.is_anchored(object) => {
+                Source::Anchored(self.exits.address(object.into()))
+            }
+            (Op::Object(object), _) => Source::Slot(self.exits.address(object.into())),
             (Op::Virtual(..), _) => {
                 let index = plan.innermost.objects.iter().position(|object| object.object == value);
                 Source::Removed(index.expect("a state describes its removed objects") as u16)
@@ -175,6 +177,14 @@ impl Lowering<'_> {
 }
 
 impl Exits {
+    fn address(&mut self, id: Id) -> u32 {
+        let symbol = Symbol::Address(id);
+        self.addresses.iter().position(|&known| known == symbol).unwrap_or_else(|| {
+            self.addresses.push(symbol);
+            self.addresses.len() - 1
+        }) as u32
+    }
+
     fn step(&mut self, stores: Stores, next: Option<usize>) -> usize {
         let count = self.steps.len();
         let index = *self.known_steps.entry((next, stores.clone())).or_insert(count);

@@ -36,7 +36,7 @@ impl Lowering<'_> {
     /// A reference as the heap holds it, in 64 bits.
     pub(super) fn compress(&mut self, reference: Value) -> cl::Value {
         if self.graph.bits(reference).is_some() {
-            return self.address(0);
+            return self.long(0);
         }
         let address = self.value(reference);
         let dfg = &self.cursor.func.dfg;

@@ -12,6 +12,7 @@ mod exits;
 mod liveness;
 mod memory;
 mod objects;
+mod patches;
 mod references;
 mod values;
 
@@ -21,7 +22,7 @@ use rustc_hash::FxHashMap;
 use serval_runtime::compiled::{Helper, Metadata, Point};
 
 use crate::ir::{BlockId, End, Flow, Graph, Op, Position, Type, Value};
-use crate::world::World;
+use crate::world::{Symbol, World};
 pub use backend::Backend;
 use exits::Exits;
 use liveness::Liveness;
@@ -49,6 +50,8 @@ struct Lowering<'a> {
     /// The nodes that an earlier fence has been left to.
     fencing: Vec<Value>,
     helpers: FxHashMap<(Helper, bool), cl::FuncRef>,
+    /// The constants that stand for symbols.
+    symbols: FxHashMap<cl::Value, Symbol>,
     signatures: FxHashMap<cl::Signature, cl::SigRef>,
     /// The sites are in the order of their source locations until the code is emitted.
     metadata: Metadata,

@@ -8,15 +8,16 @@ use serval_runtime::compiled::{Helper, layout};
 use super::Lowering;
 use super::memory::FLAGS;
 use crate::ir::{Op, Value};
+use crate::world::Symbol;
 
 impl Lowering<'_> {
     /// Takes memory, which is already zero, from the thread's allocation buffer.
     pub(super) fn allocate(&mut self, at: Value) {
         let node = &self.graph[at];
         let bytes = match (node.op, node.inputs.get(1).map(|&length| (length, self.graph.bits(length)))) {
-            (Op::New(class), _) => self.address(self.world.instance_bytes(class)),
+            (Op::New(class), _) => self.long(self.world.instance_bytes(class)),
             (Op::NewArray(kind), Some((_, Some(length)))) => {
-                self.address((array_base(kind.bytes()) + length as u32 as usize * kind.bytes()).next_multiple_of(8))
+                self.long((array_base(kind.bytes()) + length as u32 as usize * kind.bytes()).next_multiple_of(8))
             }
             (Op::NewArray(kind), Some((length, None))) => {
                 let length = self.value(length);
@@ -28,7 +29,7 @@ impl Lowering<'_> {
             _ => unreachable!("{} is no allocation", node.op),
         };
         let describe = |this: &mut Self| match node.op {
-            Op::New(class) => vec![this.address(class.0 as usize)],
+            Op::New(class) => vec![this.symbol(Symbol::Address(class.into()))],
             _ => vec![this.value(node.inputs[0]), this.value(node.inputs[1])],
         };
         let (thread, rare) = (self.thread(), self.new_block(true));

@@ -6,8 +6,8 @@ use cranelift_codegen::ir::{self as cl, InstBuilder, MemFlagsData, types};
 use serval_runtime::compiled::layout;
 
 use super::{Lowering, machine_type, word_type};
-use crate::ir::{Binary, Node, ObjectId, Op, Stamp, Type, Unary, Value};
-use crate::world::Root;
+use crate::ir::{Address, Binary, Node, ObjectId, Op, Stamp, Type, Unary, Value};
+use crate::world::{Id, Symbol};
 
 impl Lowering<'_> {
     pub(super) fn define(&mut self, value: Value, lowered: cl::Value) {
@@ -23,6 +23,12 @@ impl Lowering<'_> {
             (Op::Constant(bits), Type::Float) => self.cursor.ins().f32const(Ieee32::with_bits(bits as u32)),
             (Op::Constant(bits), Type::Double) => self.cursor.ins().f64const(Ieee64::with_bits(bits as u64)),
             (Op::Constant(bits), Type::Int) => self.int(bits as i32),
+            (Op::Constant(bits), _) if let Some(address) = self.graph.as_address(bits) => self.symbol(match address {
+                Address::Class(class) => Symbol::Address(class.into()),
+                Address::Method(method) => Symbol::Address(Id::Method(method)),
+                Address::Statics(class) => Symbol::Statics(class.into()),
+                Address::InvalidationFlag => Symbol::InvalidationFlag,
+            }),
             (Op::Constant(bits), _) => self.cursor.ins().iconst(types::I64, bits),
             (Op::Object(object), _) => self.object(object),
             (Op::Thread, _) => self.thread(),
@@ -46,8 +52,18 @@ impl Lowering<'_> {
         self.cursor.ins().iconst(types::I32, i64::from(number as u32))
     }
 
-    pub(super) fn address(&mut self, address: usize) -> cl::Value {
-        self.cursor.ins().iconst(types::I64, address as i64)
+    pub(super) fn long(&mut self, number: usize) -> cl::Value {
+        self.cursor.ins().iconst(types::I64, number as i64)
+    }
+
+    pub(super) fn symbol(&mut self, symbol: Symbol) -> cl::Value {
+        self.symbol_as(types::I64, symbol)
+    }
+
+    pub(super) fn symbol_as(&mut self, ty: cl::Type, symbol: Symbol) -> cl::Value {
+        let value = self.cursor.ins().iconst(ty, self.world.value_of(symbol) as i64);
+        self.symbols.insert(value, symbol);
+        value
     }
 
     pub(super) fn thread(&mut self) -> cl::Value {
@@ -55,13 +71,8 @@ impl Lowering<'_> {
     }
 
     pub(super) fn object(&mut self, object: ObjectId) -> cl::Value {
-        match self.world.root(object) {
-            Root::Anchored(address) => self.address(address),
-            Root::Slot(address) => {
-                let slot = self.address(address);
-                self.load_reference(slot, 0)
-            }
-        }
+        let root = self.symbol(Symbol::Address(object.into()));
+        if self.world.is_anchored(object) { root } else { self.load_reference(root, 0) }
     }
 
     pub(super) fn parameter(&mut self, index: usize, ty: Type) -> cl::Value {

@@ -69,7 +69,7 @@ impl Classes for Hierarchy {
         None
     }
 
-    fn read_fixed(&self, _: usize, _: Kind) -> Option<i64> {
+    fn read_fixed(&self, _: ClassId, _: usize) -> Option<Fixed> {
         None
     }
 

@@ -4,30 +4,39 @@ use serval_classfile::{Constant as Entry, Kind, PoolIndex, descriptor};
 use serval_runtime::class::{Intrinsic, Resolved, handle_target, member_target};
 use serval_runtime::{Class, KnownField, Obj, Value, classes, fields};
 
-use super::{Method, World};
+use super::questions::{Answer, Reply};
+use super::{Method, Topic, World};
 use crate::ir::{Access, ClassId, Classes, Literal, Location, ObjectId, Stability, Stamp, Type};
 
 pub(super) struct Constant {
     handle: Obj,
-    pub class: ClassId,
+    class: ClassId,
     /// A class that keeps the object alive.
-    pub keeper: ClassId,
+    keeper: ClassId,
     /// How many levels of elements never change once they are set.
     stable_levels: usize,
-    root: Option<Root>,
+    /// The address of the arena slot that holds it for the code.
+    slot: Option<usize>,
 }
 
-/// Where compiled code finds an object.
-#[derive(Clone, Copy)]
-pub enum Root {
-    /// The object is at this address for good.
-    Anchored(usize),
-    /// The arena slot at this address holds it.
-    Slot(usize),
+/// Where the JDK's objects have the fields that the VM itself reads.
+pub struct Offsets {
+    pub referent: usize,
+    pub class_in_mirror: usize,
+    /// A handle's form, the form's entry, and that member's method.
+    pub handle: [usize; 3],
+}
+
+impl Answer for Offsets {
+    fn reply(&self) -> Reply {
+        let [form, entry, target] = self.handle;
+        Reply::hashed(None, [self.referent, self.class_in_mirror, form, entry, target].map(|offset| offset as u64))
+    }
 }
 
 #[derive(Clone, Copy)]
 pub struct Field {
+    pub(super) inner: &'static serval_runtime::Field,
     pub holder: ClassId,
     pub access: Access,
     pub is_volatile: bool,
@@ -70,6 +79,7 @@ fn stability(field: &serval_runtime::Field) -> Stability {
 }
 
 impl World<'_> {
+    /// Says nothing yet of its value.
     pub(super) fn field(&self, field: &'static serval_runtime::Field, user: &Class) -> Field {
         let (holder, stability) = (self.meet_through(field.class, user), stability(field));
         // The VM changes these for all threads to see, so no read of them may stand for another.
@@ -77,33 +87,36 @@ impl World<'_> {
             .iter()
             .any(|&(class, name)| field.name == name && field.class.name == class);
         let location = if field.is_volatile() || is_shared { Location::Any } else { Location::Field(holder) };
-        let offset = if field.is_static() { field.static_address() } else { field.offset };
-        let is_settled = field.is_static() && field.class.is_initialized();
-        let constant = is_settled.then(|| self.inside(|| self.read_field(field, offset as usize, holder))).flatten();
         // A class's initializer may call code that reads a final static before it is set.
         let stability = if field.is_static() { Stability::Mutable } else { stability };
-        let access = Access { stability, ..Access::new(location, field.kind, offset as usize) };
-        Field {
-            holder,
-            access,
-            is_volatile: field.is_volatile(),
-            stamp: self.declared_stamp(field.class, &field.descriptor),
-            constant,
-        }
+        let access = Access { stability, ..Access::new(location, field.kind, field.offset as usize) };
+        let (is_volatile, stamp) = (field.is_volatile(), Stamp::any(Type::of(field.kind)));
+        Field { inner: field, holder, access, is_volatile, stamp, constant: None }
     }
 
-    pub fn named_field(&self, holder: ClassId, name: &str) -> Option<Access> {
+    /// Called inside the VM, once the field's class has been met.
+    pub(super) fn static_constant(&self, field: &serval_runtime::Field) -> Option<Literal> {
+        (field.is_static() && field.class.is_initialized()).then_some(())?;
+        self.read_field(field, field.static_address() as usize, ClassId(field.class.address()))
+    }
+
+    pub fn named_field(&self, holder: ClassId, name: &'static str) -> Option<Access> {
+        let field = self.ask(Topic::NamedField(name), &[holder.into()], || self.find_named_field(holder, name));
+        field.map(|field| field.access)
+    }
+
+    pub(super) fn find_named_field(&self, holder: ClassId, name: &str) -> Option<Field> {
         let class = self.class(holder);
-        class.fields().iter().find(|field| field.name == name).map(|field| self.field(field, class).access)
+        class.fields().iter().find(|field| field.name == name).map(|field| self.field(field, class))
     }
 
-    pub fn referent_offset(&self) -> usize {
-        self.inside(|| fields::REFERENT.offset())
-    }
-
-    /// The offsets of a handle's form, of the form's entry, and of that member's method.
-    pub fn handle_offsets(&self) -> [usize; 3] {
-        self.inside(serval_runtime::class::handle_offsets)
+    pub fn offsets(&self) -> Offsets {
+        let find = || Offsets {
+            referent: fields::REFERENT.offset(),
+            class_in_mirror: serval_runtime::class::mirror::layout().class as usize,
+            handle: serval_runtime::class::handle_offsets(),
+        };
+        self.tell(Topic::Offsets, &[], || self.inside(find))
     }
 
     /// Called inside the VM.
@@ -124,25 +137,50 @@ impl World<'_> {
     }
 
     pub(super) fn read_constant(&self, object: ObjectId, access: Access, index: i64) -> Option<Literal> {
-        let Constant { class, keeper, stable_levels, .. } = self.constants.borrow()[object.0 as usize];
-        let address = || self.with_object(object, |object| object.raw().address()) + access.offset as usize;
+        let is_constant_site = || {
+            self.class(self.constant_class(object)).ancestry().any(|it| it.name == "java/lang/invoke/ConstantCallSite")
+        };
         match access.location {
-            Location::Any if self.class(class).ancestry().any(|it| it.name == "java/lang/invoke/ConstantCallSite") => {
-                self.call_site_target(object, access).map(Literal::Object)
+            Location::Any if is_constant_site() => self
+                .ask(Topic::ConstantTarget(access.offset), &[object.into()], || self.call_site_target(object, access))
+                .map(Literal::Object),
+            Location::Field(holder) if access.stability != Stability::Mutable => {
+                self.constant_field(object, holder, access.offset)
             }
-            Location::Field(holder) if access.stability != Stability::Mutable && self.is_subtype(class, holder) => {
-                let is_it = |field: &&serval_runtime::Field| !field.is_static() && field.offset as i32 == access.offset;
-                let field = self.class(holder).fields().iter().find(is_it)?;
-                self.inside(|| self.read_field(field, address(), keeper))
-            }
-            Location::Element if stable_levels > 0 && self.element_kind(class) == Some(access.kind) => {
-                let offset =
-                    (0..self.length(object)?.into()).contains(&index).then(|| index as usize * access.kind.bytes())?;
-                let element = self.inside(|| self.read_at(access.kind, address() + offset, keeper, stable_levels - 1));
-                element.filter(|&element| element != Literal::Bits(0))
+            Location::Element if access.offset == Access::element(access.kind).offset => {
+                self.constant_element(object, access.kind, index)
             }
             _ => None,
         }
+    }
+
+    pub(super) fn constant_field(&self, object: ObjectId, holder: ClassId, offset: i32) -> Option<Literal> {
+        self.ask(Topic::ReadField(offset), &[object.into(), holder.into()], || {
+            let Constant { class, keeper, .. } = self.constants.borrow()[object.0 as usize];
+            let is_it = |field: &&serval_runtime::Field| !field.is_static() && field.offset as i32 == offset;
+            let field = self.class(holder).fields().iter().find(is_it).filter(|_| self.is_subtype(class, holder))?;
+            self.inside(|| self.read_field(field, self.address_in(object, offset as usize), keeper))
+        })
+    }
+
+    pub(super) fn constant_element(&self, array: ObjectId, kind: Kind, index: i64) -> Option<Literal> {
+        self.ask(Topic::ReadElement(kind.letter(), index), &[array.into()], || {
+            let Constant { class, keeper, stable_levels, .. } = self.constants.borrow()[array.0 as usize];
+            let is_stable = stable_levels > 0 && self.element_kind(class) == Some(kind);
+            (is_stable && (0..self.length(array)?.into()).contains(&index)).then_some(())?;
+            let offset = serval_heap::array_base(kind.bytes()) + index as usize * kind.bytes();
+            let element = self.inside(|| self.read_at(kind, self.address_in(array, offset), keeper, stable_levels - 1));
+            element.filter(|&element| element != Literal::Bits(0))
+        })
+    }
+
+    /// It holds for as long as the thread stays inside the VM.
+    fn address_in(&self, object: ObjectId, offset: usize) -> usize {
+        self.with_object(object, |object| object.raw().address()) + offset
+    }
+
+    pub(super) fn constant_class(&self, object: ObjectId) -> ClassId {
+        self.constants.borrow()[object.0 as usize].class
     }
 
     /// Called inside the VM.
@@ -150,8 +188,7 @@ impl World<'_> {
         let class = self.meet_through(handle.class(), self.class(keeper));
         let mut constants = self.constants.borrow_mut();
         let index = constants.iter().position(|known| known.handle.is(&handle)).unwrap_or_else(|| {
-            let root = Some(handle.raw().address()).filter(|_| class == self.mirror_class()).map(Root::Anchored);
-            constants.push(Constant { handle, class, keeper, stable_levels, root });
+            constants.push(Constant { handle, class, keeper, stable_levels, slot: None });
             constants.len() - 1
         });
         let known = &mut constants[index];
@@ -163,20 +200,29 @@ impl World<'_> {
         self.inside(|| work(&self.constants.borrow()[object.0 as usize].handle))
     }
 
-    fn keeper(&self, object: ObjectId) -> &'static Class {
+    pub(super) fn keeper(&self, object: ObjectId) -> &'static Class {
         self.class(self.constants.borrow()[object.0 as usize].keeper)
     }
 
-    /// A slot for the object is made in the arena of the class that led to it, so the code keeps nothing else alive.
-    pub fn root(&self, object: ObjectId) -> Root {
+    /// Whether the object is at one address for good.
+    pub fn is_anchored(&self, object: ObjectId) -> bool {
+        self.class(self.constant_class(object)) == classes::CLASS.get()
+    }
+
+    /// The address of an anchored object, or else of a slot that holds it. That is made in the arena of the class that
+    /// led to the object, so the code keeps nothing else alive.
+    pub(super) fn root(&self, object: ObjectId) -> usize {
+        if self.is_anchored(object) {
+            return self.address_in(object, 0);
+        }
         let keeper = self.keeper(object);
-        let Constant { handle, root, .. } = &mut self.constants.borrow_mut()[object.0 as usize];
-        *root.get_or_insert_with(|| self.inside(|| Root::Slot(self.keep(handle, keeper))))
+        let Constant { handle, slot, .. } = &mut self.constants.borrow_mut()[object.0 as usize];
+        *slot.get_or_insert_with(|| self.inside(|| self.keep(handle, keeper)))
     }
 
     /// Called inside the VM. Gives the address of the slot.
     fn keep(&self, object: &Obj, keeper: &Class) -> usize {
-        let is_foreign = self.is_foreign(ClassId(keeper.address()));
+        let is_foreign = self.is_held_weakly(keeper);
         if is_foreign { keeper.storage.new_root(Some(object)) } else { self.root.constant_root(object) }.address()
             as usize
     }
@@ -184,18 +230,21 @@ impl World<'_> {
     /// What this access reads now, if that is the target of a call site.
     pub fn call_site_target(&self, site: ObjectId, access: Access) -> Option<ObjectId> {
         static TARGET: KnownField<Option<Obj>> = KnownField::new("java/lang/invoke/CallSite", "target");
-        self.inside(|| {
+        let find = || {
             let is_site = self.class(self.class_of(site)).is_subtype_of(TARGET.field().class);
             (is_site && access.offset as usize == TARGET.offset() && access.kind == Kind::Reference).then_some(())?;
             let target = self.with_object(site, |site| TARGET.get(site))?;
             Some(self.intern(target, ClassId(self.keeper(site).address()), 0))
-        })
+        };
+        self.ask(Topic::CallSiteTarget(access.offset), &[site.into()], || self.inside(find))
     }
 
     /// Whether the code may keep a call site's old target alive. Code that apps share may not: it could be an app's.
     pub fn may_keep_targets(&self) -> bool {
         let class = self.root.class;
-        (class.loader.is_builtin && !class.loader.is_privileged) || class.may_be_buried_under(classes::OBJECT.get())
+        self.confirm(Topic::MayKeepTargets, Method::of(self.root).into(), || {
+            (class.loader.is_builtin && !class.loader.is_privileged) || class.may_be_buried_under(classes::OBJECT.get())
+        })
     }
 
     /// What an `int[2]` holds now.
@@ -207,18 +256,18 @@ impl World<'_> {
     }
 
     pub fn mirror(&self, class: ClassId) -> ObjectId {
-        self.inside(|| self.intern(self.class(class).mirror(), class, 0))
+        self.tell(Topic::Mirror, &[class.into()], || self.inside(|| self.intern(self.class(class).mirror(), class, 0)))
     }
 
     pub fn class_of_mirror(&self, object: ObjectId) -> Option<ClassId> {
-        let is_mirror = self.class_of(object) == self.mirror_class();
-        is_mirror.then(|| self.meet_through(self.with_object(object, Class::from_mirror), self.keeper(object)))
+        let find = || self.meet_through(self.with_object(object, Class::from_mirror), self.keeper(object));
+        self.ask(Topic::ClassOfMirror, &[object.into()], || self.is_anchored(object).then(find))
     }
 
     /// The method that a known handle or member leads to.
     pub fn linked_method(&self, object: ObjectId, intrinsic: Intrinsic) -> Option<Method> {
         let class = self.class(self.class_of(object));
-        self.inside(|| {
+        let find = || {
             let raw = self.with_object(object, Obj::raw);
             // SAFETY: the object is held, and its class is checked first.
             let target = unsafe {
@@ -237,7 +286,9 @@ impl World<'_> {
                 self.keep(&target.class.mirror(), self.keeper(object));
             }
             self.linked(target, self.keeper(object))
-        })
+        };
+        let topic = Topic::LinkedMethod { is_handle: intrinsic == Intrinsic::InvokeBasic };
+        self.ask(topic, &[object.into()], || self.inside(find))
     }
 
     /// What `ldc` pushes, if that has been resolved.
@@ -252,7 +303,7 @@ impl World<'_> {
             Entry::Dynamic { .. } => Kind::of(pool.name_and_descriptor(index).1),
             _ => Kind::Reference,
         };
-        let literal = self.inside(|| match entries.resolved(index)? {
+        let find = || match entries.resolved(index)? {
             Resolved::Class(class) => Some(Literal::Object(self.mirror(self.meet_through(class, holder)))),
             Resolved::Object(root) if kind == Kind::Reference => Some(
                 root.get().map_or(Literal::Bits(0), |object| Literal::Object(self.intern(object, method.holder(), 0))),
@@ -263,16 +314,15 @@ impl World<'_> {
                 Some(Literal::Bits(value.bits() as i64))
             }
             _ => None,
-        });
-        Some((Type::of(kind), literal?))
+        };
+        Some((Type::of(kind), self.ask(Topic::Constant(index.0), &[method.into()], || self.inside(find))?))
     }
 
     pub fn pool_class(&self, method: Method, index: PoolIndex) -> Option<ClassId> {
         let holder = self.class(method.holder());
-        if let Resolved::Class(class) = method.inner.pool().resolved(index)? {
-            Some(self.meet_through(class, holder))
-        } else {
-            None
-        }
+        self.ask(Topic::PoolClass(index.0), &[method.into()], || match method.inner.pool().resolved(index)? {
+            Resolved::Class(class) => Some(self.meet_through(class, holder)),
+            _ => None,
+        })
     }
 }

@@ -8,7 +8,7 @@ use serval_runtime::Class;
 use serval_runtime::class::{Dispatch, Implementation, Intrinsic, Trait};
 use serval_runtime::compiled::Reason;
 
-use super::World;
+use super::{Topic, World};
 use crate::ir::{ClassId, MethodId, Stamp, Type, Writes};
 
 /// A method of a linked class that the compilation holds.
@@ -26,7 +26,7 @@ pub enum Inlining {
 }
 
 impl Method {
-    fn of(inner: &'static serval_runtime::Method) -> Method {
+    pub(super) fn of(inner: &'static serval_runtime::Method) -> Method {
         Method { id: MethodId(inner.address()), inner }
     }
 
@@ -186,15 +186,19 @@ impl World<'_> {
 
     /// What a virtual call of `declared` runs on an instance of exactly this class, unless that throws.
     pub fn select(&self, class: ClassId, declared: Method) -> Option<Method> {
-        let class =
-            Some(self.class(class)).filter(|class| class.is_linked() && class.is_subtype_of(declared.inner.class))?;
-        self.linked(self.inside(|| class.selection(declared.inner))?, class)
+        self.ask(Topic::Select, &[class.into(), declared.into()], || {
+            let class =
+                Some(self.class(class)).filter(|it| it.is_linked() && it.is_subtype_of(declared.inner.class))?;
+            self.linked(self.inside(|| class.selection(declared.inner))?, class)
+        })
     }
 
     /// Says whether the method has no override, and if so has the code invalidated when it gets one.
     pub fn assume_not_overridden(&self, method: Method) -> bool {
         let inner = method.inner;
-        let holds = method.table_offset().is_some() && !inner.is_abstract() && !inner.is_overridden.load(SeqCst);
+        let holds = self.confirm(Topic::NotOverridden, method.into(), || {
+            method.table_offset().is_some() && !inner.is_abstract() && !inner.is_overridden.load(SeqCst)
+        });
         let mut assumed = self.not_overridden.borrow_mut();
         if holds && !assumed.contains(&inner) {
             assumed.push(inner);

@@ -37,6 +37,7 @@ impl Settings {
         match name {
             "StressGC" => config.heap.stress = is_on()?,
             "CompileEarly" => config.compile = if is_on()? { CompileMode::Early } else { CompileMode::WhenHot },
+            "CodeStore" => config.code_store = Some(value.into()),
             "PrintCompilation" => config.print_compilation = is_on()?,
             "PerfMap" => config.perf_map = is_on()?,
             "PrintGC" | "PrintGCDetails" => config.verbose_gc = is_on()?,

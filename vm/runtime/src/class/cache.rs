@@ -1,4 +1,4 @@
-//! A file that keeps class files and the verifier's verdicts from one process to the next.
+//! A file that keeps class files, the verifier's verdicts or compiled code from one process to the next.
 //!
 //! It is mapped, so that its classes take none of the process's own memory and the kernel may drop those that are not in
 //! use. Records are only ever appended, and each is checked whenever it is read. Nothing here fails: what cannot be
@@ -12,8 +12,7 @@ use std::sync::Arc;
 use memmap2::{MmapOptions, MmapRaw};
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
-use serval_classfile::Content;
-use xxhash_rust::xxh3::xxh3_64_with_seed;
+use serval_classfile::{Content, digest};
 
 use crate::memory::mapped::Releasable;
 
@@ -33,12 +32,14 @@ struct Index {
     is_abandoned: bool,
 }
 
-/// A record's key, the checksum of its content seeded with the key, and its length.
+/// A record's key, the digest of its content mixed with the key, and its length.
 const HEADER_BYTES: usize = 20;
+/// Opening reads every header, and keeps no more than this resident.
+const SCANNED_BYTES: usize = 8 << 20;
 
 /// It reaches beyond the end of the file, which grows into it.
 struct Mapping {
-    _releasable: Releasable,
+    releasable: Releasable,
     memory: MmapRaw,
 }
 
@@ -56,15 +57,18 @@ impl ClassCache {
         let memory = MmapOptions::new().len(capacity).map_raw_read_only(&file).ok()?;
         // SAFETY: the mapping is of a file and is only read, and the fields are dropped in order.
         let releasable = unsafe { Releasable::new(memory.as_ptr(), memory.len()) };
-        let mapping = Arc::new(Mapping { _releasable: releasable, memory });
+        let mapping = Arc::new(Mapping { releasable, memory });
         let (length, mut index) = (file.metadata().ok()?.len(), Index::default());
         let usable = capacity.min(length as usize);
         while index.end + HEADER_BYTES <= usable {
-            let (key, _, length) = mapping.header(index.end);
+            let (key, _, length) = header(mapping.bytes(index.end, HEADER_BYTES));
             if index.end + HEADER_BYTES + length > usable {
                 break;
             }
             index.records.insert(key, index.end as u32);
+            if index.end % SCANNED_BYTES + HEADER_BYTES + length >= SCANNED_BYTES {
+                mapping.releasable.release();
+            }
             index.end += HEADER_BYTES + length;
         }
         if index.end as u64 != length {
@@ -73,20 +77,71 @@ impl ClassCache {
         Some(ClassCache { path, file, mapping, index: Mutex::new(index) })
     }
 
+    pub fn contains(&self, key: u64) -> bool {
+        self.start_of(key).is_some()
+    }
+
     pub fn get(&self, key: u64) -> Option<Content> {
-        let start = *self.index.lock().records.get(&key)? as usize;
-        let (_, checksum, length) = self.mapping.header(start);
-        let record = Record { mapping: self.mapping.clone(), start: start + HEADER_BYTES, length };
-        if xxh3_64_with_seed(record.as_ref(), key) == checksum {
-            return Some(Content::from_owner(record));
+        let start = self.start_of(key)?;
+        let (_, expected, length) = header(self.mapping.bytes(start, HEADER_BYTES));
+        self.checked(Record { mapping: self.mapping.clone(), start: start + HEADER_BYTES, length }, expected)
+            .map(Content::from_owner)
+    }
+
+    /// A copy, which leaves no page of the file resident.
+    pub fn read(&self, key: u64) -> Option<Vec<u8>> {
+        let (start, mut head) = (self.start_of(key)?, [0; HEADER_BYTES]);
+        self.file.read_exact_at(&mut head, start as u64).ok()?;
+        let (_, expected, length) = header(&head);
+        let mut content = vec![0; length.min(self.mapping.memory.len())];
+        self.file.read_exact_at(&mut content, (start + HEADER_BYTES) as u64).ok()?;
+        self.checked(content, expected)
+    }
+
+    /// The digest of what [`ClassCache::get`] or [`ClassCache::put`] has given, without reading it again.
+    pub fn digest_of(&self, content: &[u8]) -> Option<u64> {
+        let start = content.as_ptr().addr().checked_sub(self.mapping.memory.as_ptr().addr() + HEADER_BYTES)?;
+        let is_mapped = start + HEADER_BYTES + content.len() <= self.mapping.memory.len();
+        let (key, digest, length) = header(is_mapped.then(|| self.mapping.bytes(start, HEADER_BYTES))?);
+        (self.start_of(key) == Some(start) && length == content.len()).then_some(digest)
+    }
+
+    /// Gives the stored copy.
+    pub fn put(&self, key: u64, content: &[u8]) -> Option<Content> {
+        let start = self.write(key, content)? + HEADER_BYTES;
+        Some(Content::from_owner(Record { mapping: self.mapping.clone(), start, length: content.len() }))
+    }
+
+    /// Tells whether the record was stored.
+    pub fn append(&self, key: u64, content: &[u8]) -> bool {
+        self.write(key, content).is_some()
+    }
+
+    /// Whether it takes no more records, because it is full or damaged.
+    pub fn is_abandoned(&self) -> bool {
+        self.index.lock().is_abandoned
+    }
+
+    /// Lets go of the pages that are resident.
+    pub fn release(&self) {
+        self.mapping.releasable.release();
+    }
+
+    fn start_of(&self, key: u64) -> Option<usize> {
+        self.index.lock().records.get(&key).map(|&start| start as usize)
+    }
+
+    fn checked<T: AsRef<[u8]>>(&self, content: T, expected: u64) -> Option<T> {
+        if digest(content.as_ref()) == expected {
+            return Some(content);
         }
         self.abandon(&mut self.index.lock());
         None
     }
 
-    /// Gives the stored copy.
-    pub fn put(&self, key: u64, content: &[u8]) -> Option<Content> {
-        let (checksum, length) = (xxh3_64_with_seed(content, key), u32::try_from(content.len()).ok()?);
+    /// Gives the start of the record.
+    fn write(&self, key: u64, content: &[u8]) -> Option<usize> {
+        let (checksum, length) = (digest(content) ^ key, u32::try_from(content.len()).ok()?);
         let record = [&key.to_le_bytes()[..], &checksum.to_le_bytes(), &length.to_le_bytes(), content].concat();
         let mut index = self.index.lock();
         let start = index.end;
@@ -98,8 +153,7 @@ impl ClassCache {
         }
         index.records.insert(key, start as u32);
         index.end += record.len();
-        drop(index);
-        self.get(key)
+        Some(start)
     }
 
     fn abandon(&self, index: &mut Index) {
@@ -115,12 +169,13 @@ impl Mapping {
         // SAFETY: callers name whole records, which are in the file and are never written again.
         unsafe { std::slice::from_raw_parts(self.memory.as_ptr().add(start), length) }
     }
+}
 
-    fn header(&self, start: usize) -> (u64, u64, usize) {
-        let (words, length) = self.bytes(start, HEADER_BYTES).as_chunks();
-        let length = u32::from_le_bytes(length.as_chunks().0[0]);
-        (u64::from_le_bytes(words[0]), u64::from_le_bytes(words[1]), length as usize)
-    }
+/// The key, the digest and the length.
+fn header(bytes: &[u8]) -> (u64, u64, usize) {
+    let (words, length) = bytes.as_chunks();
+    let [key, checksum] = [words[0], words[1]].map(u64::from_le_bytes);
+    (key, checksum ^ key, u32::from_le_bytes(length.as_chunks().0[0]) as usize)
 }
 
 impl AsRef<[u8]> for Record {
@@ -151,6 +206,16 @@ mod tests {
         assert_eq!(filled(path.clone()).put(0, b"second").unwrap(), b"second"[..]);
         let cache = ClassCache::open(path, 1000).unwrap();
         assert_eq!([0, 2, 3].map(|key| cache.get(key)), [Some("second".into()), Some(CONTENTS[2].into()), None]);
+    }
+
+    #[test]
+    fn only_a_whole_record_has_a_known_digest() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = filled(folder.path().join("cache"));
+        let record = cache.get(2).unwrap();
+        assert_eq!(cache.read(2).unwrap(), CONTENTS[2]);
+        assert_eq!(cache.digest_of(&record), Some(digest(CONTENTS[2])));
+        assert_eq!([&record[1..], &record[..39], CONTENTS[2]].map(|other| cache.digest_of(other)), [None; 3]);
     }
 
     #[test]

@@ -163,6 +163,7 @@ impl Class {
             self.mirror = mirror::allocate(self.storage, mirror::layout().bytes, std::iter::empty());
         }
         mirror::fill(self);
+        super::likeness::remember(self);
         self.storage.contents.lock().classes.push(self);
         self
     }

@@ -53,7 +53,8 @@ impl Loader {
             (false, true) => Trust::UntrustedWithPreview,
             (false, false) => Trust::Untrusted,
         };
-        let file = shared::parse(self, bytes, trust).map_err(|error| Failure::from(error).throw(thread))?;
+        let file = shared::parse(self, bytes, trust, definition.cache.as_deref())
+            .map_err(|error| Failure::from(error).throw(thread))?;
         if let Some(expected) = definition.name.as_ref().filter(|_| !definition.is_hidden) {
             check_name(&file, expected).map_err(|failure| failure.throw(thread))?;
         }

@@ -127,6 +127,16 @@ impl Loader {
         self.object.get()
     }
 
+    /// This reaches no safepoint.
+    pub fn parent_loader(&self) -> Option<&'static Loader> {
+        self.object().map(|object| Self::of(PARENT.get(&object).as_ref()))
+    }
+
+    /// The id of the tenant that it belongs to. A later tenant has a greater one.
+    pub fn tenant_id(&self) -> Option<u64> {
+        self.tenant.get().map(|tenant| tenant.id)
+    }
+
     /// A class that this loader has defined or initiated, by internal name.
     pub fn find_loaded(&self, name: &[u8]) -> Option<&'static Class> {
         self.classes.read().get(name).copied()

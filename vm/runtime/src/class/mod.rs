@@ -12,6 +12,7 @@ mod dispatch;
 mod field;
 mod initialize;
 mod layout;
+mod likeness;
 mod link;
 mod loader;
 mod lookup;

@@ -131,6 +131,7 @@ impl Classes {
             self.all().into_iter().flat_map(Class::methods).for_each(interpreter::forget_dead_receivers);
             let living = self.storages().into_iter().filter(|(storage, loader)| std::ptr::eq(*storage, loader.storage));
             living.flat_map(|(_, loader)| loader.swapped_bodies()).for_each(interpreter::forget_dead_receivers);
+            super::likeness::forget_dead();
             compiled::classes_died();
             // SAFETY: both were leaked from boxes, and the weak links to them are now cut.
             unsafe {

@@ -25,16 +25,25 @@ fn takes_part(loader: &Loader) -> bool {
     loader.tenant.get().is_some_and(|tenant| tenant.id == loader.id)
 }
 
-pub(super) fn parse(loader: &Loader, content: Content, trust: Trust) -> Result<Arc<ClassFile>, FormatError> {
+pub(super) fn parse(
+    loader: &Loader,
+    content: Content,
+    trust: Trust,
+    cache: Option<&ClassCache>,
+) -> Result<Arc<ClassFile>, FormatError> {
+    let cached = cache.and_then(|cache| cache.digest_of(&content));
+    let parse = |content, digest| parse_shared(content, trust).map(|file| Arc::new(file.with_digest(digest)));
     if !takes_part(loader) {
-        return parse_shared(content, trust).map(Arc::new);
+        return parse(content, cached);
     }
-    let key = digest(&content);
+    let key = cached.unwrap_or_else(|| digest(&content));
     let known = FILES.lock().get(&key).and_then(|entry| entry.file.upgrade());
-    if let Some(file) = known.filter(|file| file.pool.file()[..] == content[..]) {
+    if let Some(file) =
+        known.filter(|file| std::ptr::eq(&file.pool.file()[..], &content[..]) || file.pool.file()[..] == content[..])
+    {
         return Ok(file);
     }
-    let file = Arc::new(parse_shared(content, trust)?);
+    let file = parse(content, Some(key))?;
     FILES.lock().insert(key, Entry { file: Arc::downgrade(&file), verdict: None });
     Ok(file)
 }
@@ -48,7 +57,7 @@ pub(super) fn verify<H: Hierarchy>(
 ) -> Result<(), VerifyFailure<H::Error>> {
     if let Some(cache) = cache {
         if let Some(verdict) = verdict::verify(file, cache.get(file.digest()).as_deref(), hierarchy)? {
-            cache.put(file.digest(), &verdict);
+            cache.append(file.digest(), &verdict);
         }
     } else if takes_part(loader) {
         let earlier = FILES.lock().get(&file.digest()).and_then(|entry| entry.verdict.clone());

@@ -116,7 +116,7 @@ impl Installed {
             }
             bytes
         })?;
-        let (Task { method, loop_entry }, entry) = (task, memory.start);
+        let (Task { method, loop_entry, .. }, entry) = (task, memory.start);
         let (deoptimizations, was_on_stack) = Default::default();
         let (metadata, compilation) = (assembled.metadata, COMPILATIONS.load(Relaxed));
         let code = Box::new(Code {
@@ -176,7 +176,7 @@ impl Registry {
             }
         }
         code.method.class.storage.code_bytes.fetch_sub(code.memory.len(), Relaxed);
-        *code.method.history().spare_flag.lock() = Some(code.invalid);
+        code.method.spare_invalidation_flag(code.invalid);
         installed().space.set_owner(code.memory.clone(), std::ptr::null());
         // A perf map can give an address only one name.
         if !vm().config.perf_map {
@@ -216,6 +216,7 @@ pub(crate) fn classes_died() {
         } else if entry.foreign.extract_if(.., |class| class.storage.is_dead()).count() > 0 {
             // Replacing this code says nothing against the method, however often apps come and go.
             entry.code.method.history().compilations.store(0, Relaxed);
+            entry.code.method.history().next_version.store(0, Relaxed);
             bereaved.push(address);
         }
     }

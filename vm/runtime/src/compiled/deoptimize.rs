@@ -6,7 +6,7 @@
 use serval_heap::mark_card;
 
 use super::frames::{CompiledFrame, frames};
-use super::{ExitFrame, Reason, Source, queue, to_word};
+use super::{ExitFrame, Metadata, Reason, Source, queue, to_word};
 use crate::interpreter::{self, ResumedFrame};
 use crate::{Class, Method, Obj, Ref, Result, Slot, Thread, Thrown, vm};
 
@@ -55,8 +55,8 @@ pub(super) unsafe fn finish_in_interpreter(thread: &Thread) -> Result<u64> {
     queue::await_if_early(thread, code.method);
 
     let taken = states.iter().flat_map(|state| &state.locks).filter(|lock| !matches!(lock, Source::Removed(_))).count();
-    let objects =
-        make_objects(thread, innermost, &pieces).inspect_err(|_| (0..taken).for_each(|_| thread.unlock_last()))?;
+    let objects = make_objects(thread, metadata, innermost, &pieces)
+        .inspect_err(|_| (0..taken).for_each(|_| thread.unlock_last()))?;
     let inherited = code.loop_entry.map(|_| thread.locks_of_replaced_frame());
     restore_locks(thread, &states, taken, &objects)?;
 
@@ -83,6 +83,7 @@ pub(super) unsafe fn finish_in_interpreter(thread: &Thread) -> Result<u64> {
 /// The source must be one of the exit that `frame` has just taken.
 unsafe fn read(thread: &Thread, frame: CompiledFrame, source: Source) -> Content {
     let word = |index: u16| thread.transfer[usize::from(index)].get();
+    let address = |index: u32| frame.code.metadata.addresses[index as usize] as usize;
     // SAFETY: by the caller, each of these places holds null or a live object.
     unsafe {
         let reference = match source {
@@ -92,8 +93,9 @@ unsafe fn read(thread: &Thread, frame: CompiledFrame, source: Source) -> Content
             Source::Removed(index) => return Content::Removed(index.into()),
             Source::Address(index) => Ref::from_address(word(index) as usize),
             Source::Home(slot) => Ref::from_address(frame.home(slot).read()),
-            Source::Reference(bits) => Ref(bits),
-            Source::Slot(address) => crate::object::raw::load_reference(address as usize),
+            Source::Null => Ref::NULL,
+            Source::Anchored(index) => Ref::from_address(address(index)),
+            Source::Slot(index) => crate::object::raw::load_reference(address(index)),
         };
         Content::Object(Obj::new(reference))
     }
@@ -110,11 +112,16 @@ impl Content {
 }
 
 /// Makes the objects whose allocation the compiler removed.
-fn make_objects(thread: &Thread, state: &ExitFrame, contents: &[Vec<Content>]) -> Result<Vec<Obj>> {
+fn make_objects(
+    thread: &Thread,
+    metadata: &Metadata,
+    state: &ExitFrame,
+    contents: &[Vec<Content>],
+) -> Result<Vec<Obj>> {
     let mut objects = vec![];
     for object in &state.objects {
         // SAFETY: the compiler removes only objects of classes that its method keeps loaded.
-        let class = unsafe { Class::at(object.class) };
+        let class = unsafe { Class::at(metadata.addresses[object.class as usize]) };
         objects.push(if class.is_array() {
             thread.new_array(class, object.length)
         } else {

@@ -1,7 +1,7 @@
 //! What is remembered about a method between its compilations.
 
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicU32};
+use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU32};
 
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
@@ -31,6 +31,10 @@ pub struct MethodState {
     /// How often its loops have asked for compiled code since the last compilation.
     pub(super) loop_requests: AtomicU32,
     pub(super) source_bytes: AtomicU32,
+    /// The first version in the store that it has not had.
+    pub(super) next_version: AtomicU8,
+    /// How many times it had been reported when it last looked into the store.
+    pub(super) looked_at: AtomicU32,
 }
 
 struct Failure {
@@ -91,5 +95,10 @@ impl Method {
     pub fn invalidation_flag(&'static self) -> &'static AtomicU32 {
         let spare = self.history().spare_flag.lock().take();
         spare.inspect(|flag| flag.store(0, Relaxed)).unwrap_or_else(|| self.class.storage.place(AtomicU32::new(0)))
+    }
+
+    /// Takes back a word that no code reads.
+    pub fn spare_invalidation_flag(&'static self, flag: &'static AtomicU32) {
+        *self.history().spare_flag.lock() = Some(flag);
     }
 }

@@ -28,6 +28,7 @@ pub(super) const EXIT_FRAME: usize = offset_of!(Thread, exit_frame);
 pub const VTABLE: usize = offset_of!(Class, vtable);
 pub const INTERFACE_TABLE: usize = offset_of!(Class, interface_table);
 pub const INTERFACE_BITS: usize = offset_of!(Class, interface_bits);
+pub const INTERFACE_BIT: usize = offset_of!(Class, interface_bit);
 pub const SUPERTYPE_CACHE: usize = offset_of!(Class, supertype_cache);
 pub const CHECK_OFFSET: usize = offset_of!(Class, check_offset);
 pub const MIRROR: usize = offset_of!(Class, mirror);

@@ -3,7 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 /// Everything needed to walk, unwind and deoptimize the frames of one piece of code.
-#[derive(Default)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct Metadata {
     /// Ascending by return offset.
     pub sites: Vec<Site>,
@@ -16,6 +16,8 @@ pub struct Metadata {
     /// The compiled method first.
     pub scopes: Vec<Scope>,
     pub exits: Vec<Exit>,
+    /// The classes and objects that frames name by their index here.
+    pub addresses: Vec<u32>,
     /// Packed, since they would be several times the size of the code, and few are ever read.
     frames: Vec<u8>,
 }
@@ -40,7 +42,7 @@ impl Metadata {
 }
 
 /// A call that can collect or throw.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Site {
     pub return_offset: u32,
     /// Where an exception goes, or 0 if it leaves the frame.
@@ -57,6 +59,7 @@ pub struct Point {
     pub bci: u16,
 }
 
+#[derive(Serialize, Deserialize)]
 pub struct Scope {
     /// The method's address.
     pub method: u32,
@@ -64,7 +67,7 @@ pub struct Scope {
 }
 
 /// A way from compiled code back to the interpreter.
-#[derive(Clone)]
+#[derive(Clone, Serialize, Deserialize)]
 pub struct Exit {
     pub reason: Reason,
     /// Where the speculation was made.
@@ -88,7 +91,7 @@ pub struct ExitFrame {
 
 #[derive(Clone, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct RemovedObject {
-    /// The class's address.
+    /// An index into the addresses.
     pub class: u32,
     pub length: i32,
     /// The offset, size and content of each piece of at most four bytes.
@@ -105,16 +108,17 @@ pub enum Source {
     /// The address of an object, in a word of the transfer area.
     Address(u16),
     Home(u16),
-    /// Null, or an object that never moves.
-    Reference(u32),
-    /// The address of an arena slot that holds the reference.
+    Null,
+    /// An index into the addresses, for an object that never moves.
+    Anchored(u32),
+    /// The same, for an arena slot that holds the reference.
     Slot(u32),
     /// An index into the innermost frame's objects.
     Removed(u16),
 }
 
 /// Why compiled code gave up. The next compilation of the blamed instruction does not speculate in that way.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 pub enum Reason {
     /// The interpreter had never taken this path.
     Unreached,
@@ -144,7 +148,7 @@ pub enum Reason {
 
 /// A service of the runtime. Its arguments and its result are in the thread's transfer area, references as addresses.
 /// Every helper preserves all registers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, Debug, Serialize, Deserialize)]
 #[repr(u8)]
 pub enum Helper {
     /// Throws if the stack is nearly full; otherwise stops at a safepoint.

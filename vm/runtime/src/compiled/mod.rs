@@ -11,8 +11,10 @@ mod history;
 pub mod layout;
 pub mod leaves;
 mod metadata;
+mod pace;
 mod queue;
 pub(crate) mod space;
+mod store;
 mod stubs;
 
 use std::sync::OnceLock;
@@ -25,6 +27,8 @@ pub use history::{MethodState, compilations};
 pub use metadata::*;
 pub(crate) use queue::{HOT, count_calls, count_loop};
 pub use queue::{Task, finish, has_tasks, heat, next_task, set_compiler};
+use serde::{Deserialize, Serialize};
+pub use store::{Store, store_code_in};
 
 use crate::{Class, Kind, Method, Obj, Ref, Result, Slot, Thread, Thrown};
 
@@ -40,6 +44,7 @@ pub struct Compiled {
     pub source_bytes: usize,
 }
 
+#[derive(Default, Serialize, Deserialize)]
 pub struct Assembled {
     pub bytes: Vec<u8>,
     /// Where the distance to each helper goes.

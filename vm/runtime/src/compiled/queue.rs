@@ -1,21 +1,23 @@
 //! When a method is compiled, and the queue of methods that are waiting for that.
 
+use std::collections::VecDeque;
 use std::fmt;
 use std::io::Write;
-use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
+use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Once, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
 
 use super::code::{Code, Installed};
 use super::history::COMPILATIONS;
-use super::{Compiled, INSTALLED, Reason, installed, interpreter_entry};
+use super::{Compiled, INSTALLED, Reason, installed, interpreter_entry, pace, store};
 use crate::{CompileMode, Method, Obj, Thread, vm};
 
 /// The heat at which a method is compiled. A call counts 1.
 pub(crate) const HOT: u32 = 1000;
 const EARLY: u32 = 64;
+const CALLS_A_REPORT: u32 = 64;
 const BACK_EDGES_A_CALL: u32 = 8;
 /// How often a running loop has to ask before it gets an entry of its own.
 const LOOP_REQUESTS: u32 = 8;
@@ -23,6 +25,10 @@ const LOOP_REQUESTS: u32 = 8;
 const TOLERATED: u32 = 100;
 /// What one counts for when it leaves a whole loop to the interpreter.
 const LOOP_FAILURE: u32 = 25;
+/// Taking a later version from the store costs a tenth of a compilation.
+const TOLERATED_IF_STORED: u32 = 10;
+/// With this many tasks waiting, the compiler is far behind.
+const LONG_QUEUE: usize = 64;
 const STACK_BYTES: usize = 16 << 20;
 
 /// A method to compile, from its start or from the start of a loop's iteration.
@@ -30,11 +36,20 @@ const STACK_BYTES: usize = 16 << 20;
 pub struct Task {
     pub method: &'static Method,
     pub loop_entry: Option<u16>,
+    /// Otherwise it gets code only if the store has some that fits.
+    pub is_hot: bool,
+}
+
+/// It keeps no class loaded.
+struct Queue {
+    hot: Vec<Task>,
+    /// These are quick, and go first.
+    stored: VecDeque<Task>,
 }
 
 static COMPILER: OnceLock<fn(&Thread)> = OnceLock::new();
-/// It keeps no class loaded.
-static QUEUE: Mutex<Vec<Task>> = Mutex::new(Vec::new());
+static QUEUE: Mutex<Queue> = Mutex::new(Queue { hot: Vec::new(), stored: VecDeque::new() });
+static WAITING: AtomicUsize = AtomicUsize::new(0);
 static QUEUED: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);
@@ -50,9 +65,26 @@ pub(crate) fn count_calls(thread: &Thread, method: &'static Method) {
     if method.quickened().unreported.load(Relaxed) == 0 {
         crate::class::swap::note_call(thread, method);
     }
-    if heat(method) >= if is_early() { EARLY } else { HOT } && !has_code(method) {
-        enqueue(Task { method, loop_entry: None });
+    if has_code(method) {
+        return;
+    }
+    if heat(method) >= if is_early() { EARLY } else { HOT } {
+        enqueue(Task { method, loop_entry: None, is_hot: true });
         await_if_early(thread, method);
+    } else {
+        try_store(method);
+    }
+    if WAITING.load(Relaxed) >= LONG_QUEUE && method.existing_history().is_some_and(|it| it.is_queued.load(Relaxed)) {
+        pace::give_way(thread);
+    }
+}
+
+/// Stored code fits only once the method has resolved all that the code names, so it is tried more than once.
+fn try_store(method: &'static Method) {
+    let reports = method.body().invocations.load(Relaxed) / CALLS_A_REPORT;
+    if reports.is_power_of_two() && store::has(method, 0) && method.history().looked_at.swap(reports, Relaxed) < reports
+    {
+        enqueue(Task { method, loop_entry: None, is_hot: false });
     }
 }
 
@@ -69,7 +101,7 @@ pub(crate) fn count_loop(thread: &Thread, method: &'static Method, bci: u16) -> 
     // Code for the whole method makes an entry needless unless the loop goes on for long.
     let needed = if is_early() { 1 } else { LOOP_REQUESTS } << (state.compilations.load(Relaxed) / 3).min(20);
     if !state.is_queued.load(Relaxed) && state.loop_requests.fetch_add(1, Relaxed) + 1 >= needed {
-        enqueue(Task { method, loop_entry: Some(bci) });
+        enqueue(Task { method, loop_entry: Some(bci), is_hot: true });
         await_if_early(thread, method);
     }
     state.loop_entries.lock().get(&bci).copied()
@@ -87,9 +119,12 @@ pub(super) fn count_deoptimization(code: &Code, reason: Reason) {
     }
     let weight = if matches!(reason, Reason::Hoisted | Reason::Range) { LOOP_FAILURE } else { 1 };
     let tolerated = if is_early() { 1 } else { TOLERATED } << (method.history().compilations.load(Relaxed) / 3).min(20);
-    if code.deoptimizations.fetch_add(weight, Relaxed).saturating_add(weight) >= tolerated {
+    let failures = code.deoptimizations.fetch_add(weight, Relaxed).saturating_add(weight);
+    if failures >= tolerated {
         body.invocations.fetch_add(weight * 8, Relaxed);
-        enqueue(Task { method, loop_entry: None });
+        enqueue(Task { method, loop_entry: None, is_hot: true });
+    } else if failures == TOLERATED_IF_STORED && store::has(method, method.history().next_version.load(Relaxed)) {
+        enqueue(Task { method, loop_entry: None, is_hot: false });
     }
 }
 
@@ -122,7 +157,7 @@ fn enqueue(task: Task) {
     if state.is_refused() || state.is_queued.load(Relaxed) || state.is_queued.swap(true, Relaxed) {
         return;
     }
-    QUEUE.lock().push(task);
+    QUEUE.lock().change(|queue| if task.is_hot { queue.hot.push(task) } else { queue.stored.push_back(task) });
     QUEUED.notify_one();
     STARTED.call_once(|| {
         let work = move || {
@@ -138,17 +173,15 @@ fn enqueue(task: Task) {
 }
 
 pub fn has_tasks() -> bool {
-    !QUEUE.lock().is_empty()
+    WAITING.load(Relaxed) > 0
 }
 
-/// Waits for work, and gives the hottest task with a handle that keeps its method loaded.
+/// Waits for work, and gives the most pressing task with a handle that keeps its method loaded.
 pub fn next_task(thread: &Thread) -> (Task, Obj) {
     IS_RUNNING.store(true, Relaxed);
     loop {
-        thread.outside(|| QUEUED.wait_while(&mut QUEUE.lock(), |queue| queue.is_empty()));
-        let mut queue = QUEUE.lock();
-        if let Some(hottest) = (0..queue.len()).max_by_key(|&index| heat(queue[index].method)) {
-            let task = queue.swap_remove(hottest);
+        thread.outside(|| QUEUED.wait_while(&mut QUEUE.lock(), |_| !has_tasks()));
+        if let Some(task) = QUEUE.lock().change(Queue::take) {
             COMPILATIONS.fetch_add(1, Relaxed);
             return (task, task.method.class.mirror());
         }
@@ -167,13 +200,18 @@ pub fn finish(task: Task, outcome: Option<Compiled>) {
                 name_for_perf(task, memory);
             }
         }
+        None if !task.is_hot => return end(task),
         None if task.loop_entry.is_none() => state.refuse(),
         None => drop(state.compilations.fetch_add(15, Relaxed)),
     }
     state.compilations.fetch_add(1, Relaxed);
     state.loop_requests.store(0, Relaxed);
+    end(task);
+}
+
+fn end(task: Task) {
     let _queue = QUEUE.lock();
-    state.is_queued.store(false, Relaxed);
+    task.method.history().is_queued.store(false, Relaxed);
     FINISHED.notify_all();
 }
 
@@ -187,7 +225,21 @@ fn name_for_perf(task: Task, memory: std::ops::Range<usize>) {
 }
 
 pub(super) fn forget_dead() {
-    QUEUE.lock().retain(|task| !task.method.class.storage.is_dead());
+    let is_alive = |task: &Task| !task.method.class.storage.is_dead();
+    QUEUE.lock().change(|queue| (queue.hot.retain(is_alive), queue.stored.retain(is_alive)));
+}
+
+impl Queue {
+    fn change<T>(&mut self, work: impl FnOnce(&mut Queue) -> T) -> T {
+        let result = work(self);
+        WAITING.store(self.hot.len() + self.stored.len(), Relaxed);
+        result
+    }
+
+    fn take(&mut self) -> Option<Task> {
+        let hottest = |hot: &[Task]| (0..hot.len()).max_by_key(|&index| heat(hot[index].method));
+        self.stored.pop_front().or_else(|| Some(self.hot.swap_remove(hottest(&self.hot)?)))
+    }
 }
 
 impl fmt::Display for Task {

@@ -20,6 +20,12 @@ impl Releasable {
         MAPPINGS.lock().insert(start as usize, length);
         Releasable(start as usize)
     }
+
+    /// Lets go of this range alone.
+    pub fn release(&self) {
+        // SAFETY: the pages come back from the file as they were, and the range outlasts `self`.
+        unsafe { libc::madvise(self.0 as *mut _, MAPPINGS.lock()[&self.0], libc::MADV_DONTNEED) };
+    }
 }
 
 impl Drop for Releasable {

@@ -1,0 +1,98 @@
+//! A file of compiled code, from which later loaders and later processes take it in place of compiling.
+//!
+//! A record is found by the content of its method's class, and means nothing to the runtime: the compiler writes it, and
+//! checks it before use. A method has a few versions, because code that was compiled again after deoptimizing often
+//! names classes that a program has not loaded when the method first gets hot. Nothing here fails: what cannot be stored
+//! or read is absent.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::sync::atomic::Ordering::Relaxed;
+use std::sync::{Arc, OnceLock};
+
+use parking_lot::RwLock;
+use xxhash_rust::xxh3::xxh3_64_with_seed;
+
+use crate::class::ClassCache;
+use crate::{Method, vm};
+
+const VERSIONS: u8 = 4;
+/// A file that is full is started anew, which is also how code that nothing uses any more goes.
+const CAPACITY: usize = 128 << 20;
+/// The key of the record that says which program and processor the code is for.
+const MAKER: u64 = 0;
+
+static FOLDER: OnceLock<PathBuf> = OnceLock::new();
+static RECORDS: RwLock<Option<Arc<ClassCache>>> = RwLock::new(None);
+
+/// The compiler's hold on the file.
+pub struct Store {
+    path: PathBuf,
+    maker: Vec<u8>,
+    /// Only one process at a time has the folder.
+    _lock: File,
+}
+
+/// Has code stored in this folder, unless the configuration has made a choice.
+pub fn store_code_in(folder: PathBuf) {
+    FOLDER.get_or_init(|| folder);
+}
+
+impl Store {
+    pub fn folder() -> Option<&'static Path> {
+        vm().config.code_store.as_deref().or(FOLDER.get().map(PathBuf::as_path)).filter(|&path| path != Path::new(""))
+    }
+
+    /// Drops the code of any other `maker`.
+    pub fn open(folder: &Path, maker: Vec<u8>) -> Option<Store> {
+        fs::create_dir_all(folder).ok()?;
+        let lock = File::open(folder).ok().filter(|lock| lock.try_lock().is_ok())?;
+        let store = Store { path: folder.join("compiled-code"), maker, _lock: lock };
+        let records = ClassCache::open(store.path.clone(), CAPACITY)?;
+        if records.read(MAKER).is_some_and(|maker| maker == store.maker) {
+            records.release();
+            *RECORDS.write() = Some(Arc::new(records));
+        } else {
+            store.start_anew();
+        }
+        Some(store)
+    }
+
+    fn start_anew(&self) {
+        let _ = fs::remove_file(&self.path);
+        let records = ClassCache::open(self.path.clone(), CAPACITY);
+        *RECORDS.write() = records.filter(|records| records.append(MAKER, &self.maker)).map(Arc::new);
+    }
+
+    /// Gives what `adopt` makes of the latest version that it accepts, among those later than the method has had.
+    pub fn find<T>(&self, method: &'static Method, mut adopt: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
+        let (records, next) = (records()?, &method.history().next_version);
+        keys(method, next.load(Relaxed))
+            .rev()
+            .find_map(|(version, key)| adopt(&records.read(key)?).inspect(|_| next.store(version + 1, Relaxed)))
+    }
+
+    /// Stores the method's next version.
+    pub fn add(&self, method: &'static Method, record: &[u8]) {
+        let (Some(records), next) = (records(), &method.history().next_version) else { return };
+        let Some((version, key)) = keys(method, next.load(Relaxed).min(VERSIONS - 1)).next() else { return };
+        next.store(version + 1, Relaxed);
+        if !records.append(key, record) && records.is_abandoned() {
+            self.start_anew();
+        }
+    }
+}
+
+/// Whether there is a record of this version of the method or a later one.
+pub(super) fn has(method: &Method, version: u8) -> bool {
+    RECORDS.read().as_ref().is_some_and(|records| keys(method, version).any(|(_, key)| records.contains(key)))
+}
+
+fn records() -> Option<Arc<ClassCache>> {
+    RECORDS.read().clone()
+}
+
+fn keys(method: &Method, first: u8) -> impl DoubleEndedIterator<Item = (u8, u64)> {
+    let base = xxh3_64_with_seed(&method.key.to_le_bytes(), method.class.likeness());
+    (first..VERSIONS).map(move |version| (version, base.wrapping_add(version.into())))
+}
