@@ -117,9 +117,12 @@ fn streams_both_ways_without_blocking() {
     let server = serve(&APP, "");
     let data = "#".repeat(8 << 20);
     let body = open(&server, "POST /app/do/echo", &format!("Content-Length: {}\r\nConnection: close\r\n", data.len()));
-    let mut upgraded = open(&server, "GET /app/do/upgrade", "Upgrade: echo\r\nConnection: upgrade\r\n");
-    assert!(read_until(&mut upgraded, "\r\n\r\n").starts_with("HTTP/1.1 101"));
-    for stream in [body, upgraded] {
+    let upgrade = |action: &str| {
+        let mut stream = open(&server, &format!("GET /app/do/{action}"), "Upgrade: echo\r\nConnection: upgrade\r\n");
+        assert!(read_until(&mut stream, "\r\n\r\n").starts_with("HTTP/1.1 101"));
+        stream
+    };
+    for stream in [body, upgrade("upgrade"), upgrade("upgrade-later")] {
         let (mut writer, data) = (stream.try_clone().unwrap(), &data);
         thread::scope(|scope| {
             scope.spawn(move || {

@@ -212,6 +212,13 @@ public class Actions extends HttpServlet {
                 response.setHeader("Connection", "upgrade");
                 request.upgrade(Echo.class);
             }
+            case "upgrade-later" -> {
+                AsyncContext async = request.startAsync();
+                async.start(() -> {
+                    outcome(() -> act("upgrade", request, response));
+                    async.complete();
+                });
+            }
             case "later", "timeout", "echo", "redispatch", "sized" -> goAsync(
                     action, request.startAsync(), request, response);
             default -> {

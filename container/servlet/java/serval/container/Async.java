@@ -182,8 +182,8 @@ public final class Async extends Events implements AsyncContext {
         synchronized (lock) {
             state = State.COMPLETE;
         }
-        exchange.finish();
-        end();
+        if (exchange.finish(true)) end();
+        else fallSilent();
     }
 
     private void moveTo(State next, int event) {

@@ -145,12 +145,16 @@ abstract class Events implements Runnable {
         }
     }
 
-    /** Nothing is delivered after this. */
     final void end() {
+        fallSilent();
+        Native.end(exchange.id);
+    }
+
+    /** Nothing is delivered after this. */
+    final void fallSilent() {
         synchronized (lock) {
             ended = true;
         }
         exchange.app.longLived.remove(this);
-        Native.end(exchange.id);
     }
 }

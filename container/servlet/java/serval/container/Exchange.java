@@ -61,16 +61,10 @@ final class Exchange {
             async.firstDispatchReturned(wasAsync ? failure : null);
             return false;
         }
-        release();
-        if (failure == null && isSwitching() && sessionFailure(false) == null) {
-            new Upgrade(this).start();
-            return false;
-        }
-        complete();
-        return true;
+        return finish(failure == null);
     }
 
-    /** Whether the connection is to be upgraded when the filters and the servlet have returned. */
+    /** Whether the connection is to be upgraded when the request is complete. */
     boolean isSwitching() {
         return upgradeHandler != null
                 && response.getStatus() == 101
@@ -125,19 +119,21 @@ final class Exchange {
         else if (response.isErrorPending()) app.errorPages.showError(this, null);
     }
 
-    void finish() {
+    /** Ends the response, or else switches protocols. Returns whether the exchange is over. */
+    boolean finish(boolean maySwitch) {
         release();
-        complete();
-    }
-
-    private void complete() {
         response.output().takeOver();
+        if (maySwitch && isSwitching() && sessionFailure(false) == null) {
+            new Upgrade(this).start();
+            return false;
+        }
         try {
             response.output().finish();
         } catch (IOException | RuntimeException failure) {
             app.errorPages.log(this, failure);
         }
         response.output().disconnect();
+        return true;
     }
 
     /** Comes before the end of the response: the client's next request must find this one's effects complete. */
