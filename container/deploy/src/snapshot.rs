@@ -8,10 +8,9 @@ use std::time::SystemTime;
 use serval_webapp::{Format, Stamp};
 use walkdir::WalkDir;
 
-use crate::contents::{self, Contents};
 use crate::jars::Jars;
-use crate::project;
 use crate::source::Source;
+use crate::{contents, project};
 
 #[derive(Debug, Clone, Copy, PartialEq)]
 pub(crate) struct Snapshot {
@@ -72,11 +71,11 @@ pub(crate) fn outline(source: &Source) -> u64 {
     hasher.finish()
 }
 
-/// Frameworks read these once.
-fn framework_descriptors(web: &Path) -> Contents {
+/// Frameworks read these once. Their text counts and not their stamps, or an app that writes one as it starts would never rest.
+fn framework_descriptors(web: &Path) -> Vec<(String, u64)> {
     let mut found = contents::except(&web.join("WEB-INF"), &web.join("WEB-INF/classes"));
-    found.retain(|name, _| [".xml", ".tld", ".properties"].iter().any(|extension| name.ends_with(extension)));
-    found
+    found.retain(|name, _| name.ends_with(".xml") || name.ends_with(".tld"));
+    found.into_iter().map(|(name, origin)| (name, contents::digest(std::fs::read(origin.path).ok()))).collect()
 }
 
 /// Differs for another folder at the same path, even if it reuses the inode.
