@@ -24,6 +24,7 @@ mod server;
 mod servlets;
 mod sessions;
 mod settings;
+mod snapshot;
 mod soak;
 mod socket;
 mod swap;

@@ -10,6 +10,7 @@ fn main() -> ExitCode {
     match arguments.split_first() {
         // The launcher has a syntax of its own.
         Some((command, rest)) if command == "java" => serval_vm::run_java(rest.to_vec()),
+        Some((command, rest)) if command == serval_vm::snapshot::COMMAND => serval_vm::snapshot::run_command(rest),
         #[cfg(feature = "container")]
         _ => container::main(arguments),
         #[cfg(not(feature = "container"))]

@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use serde_json::json;
 use serval_http::{Limits, Pool};
-use serval_vm::{Env, MethodRef, Object, Value, Vm};
+use serval_vm::{Env, MethodRef, Object, StartError, Value, Vm};
 use serval_webapp::Plan;
 
 use crate::class_path::{self, Place};
@@ -55,8 +55,11 @@ pub(crate) struct Bridge {
 }
 
 impl Engine {
-    /// At most once in a process.
-    pub fn start(vm: &'static Vm, mut settings: EngineSettings) -> Result<Engine, Error> {
+    /// At most once in a process. The jars are opened before `booted` is asked for the VM, which can boot meanwhile.
+    pub fn start(
+        booted: impl FnOnce() -> Result<&'static Vm, StartError>,
+        mut settings: EngineSettings,
+    ) -> Result<Engine, Error> {
         settings.base = std::path::absolute(&settings.base)?;
         let work = settings.base.join("work");
         if let Err(error) = class_caches::enable(&work) {
@@ -67,6 +70,7 @@ impl Engine {
         let mut common = open(embedded::common_jars(&work)?)?;
         common.extend(class_path::shared_places(&settings.base.join("lib"))?);
         let container = open(embedded::container_jars(&work)?)?;
+        let vm = booted().map_err(|error| Error::new(error.to_string()))?;
         natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?, settings.session_store.clone());
         let pool = threads::pool(vm, "container".into(), 256, |_, _| Ok(()));
         let capture_output = settings.capture_output;
@@ -138,7 +142,7 @@ impl Engine {
         })))
     }
 
-    pub(crate) fn vm(&self) -> &'static Vm {
+    pub fn vm(&self) -> &'static Vm {
         self.0.vm
     }
 

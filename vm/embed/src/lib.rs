@@ -11,6 +11,7 @@ mod inspect;
 mod launcher;
 mod natives;
 mod options;
+pub mod snapshot;
 mod start;
 mod swap;
 mod tenant;

@@ -11,21 +11,31 @@ use crate::{fault, idle};
 #[derive(Debug)]
 pub struct StartError(pub(crate) String);
 
-/// Boots on a new thread, whose stack has the size that the options ask for, and runs `work` there as the thread "main".
+/// Boots on a new thread, and runs `work` there as the thread "main".
 pub fn boot_then<T: Send + 'static>(
     options: BootOptions,
     work: impl FnOnce(Attachment) -> T + Send + 'static,
+) -> Result<T, StartError> {
+    on_main_thread(options, |options| {
+        let main = serval_jdk::boot(options).map_err(|error| StartError(error.to_string()))?;
+        std::thread::Builder::new().name("VM Service".into()).spawn(idle::give_memory_back)?;
+        Ok(work(main))
+    })?
+}
+
+/// Prepares the process for a VM, and runs `boot` on a new thread whose stack has the size that the options ask for.
+pub(crate) fn on_main_thread<T: Send + 'static>(
+    options: BootOptions,
+    boot: impl FnOnce(BootOptions) -> T + Send + 'static,
 ) -> Result<T, StartError> {
     crate::allocator::limit_arenas();
     fault::install();
     let builder = std::thread::Builder::new().name("main".into());
     let main = builder.stack_size(native_stack_bytes(options.config.stack_bytes)).spawn(|| {
         serval_compiler::install();
-        let main = serval_jdk::boot(options).map_err(|error| StartError(error.to_string()))?;
-        std::thread::Builder::new().name("VM Service".into()).spawn(idle::give_memory_back)?;
-        Ok(work(main))
+        boot(options)
     });
-    main?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    Ok(main?.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
 }
 
 impl From<io::Error> for StartError {

@@ -218,6 +218,18 @@ impl Heap {
         Some(memory.start)
     }
 
+    /// Memory in the old space for the heap's first objects, none of them large, or `None` if it is not empty or too small.
+    /// The caller writes them whole before the next collection.
+    pub fn allocate_old(&self, sizes: impl Iterator<Item = usize> + Clone) -> Option<usize> {
+        let State { spaces, policy, .. } = &mut *self.state.lock();
+        let (start, bytes) = (spaces.old.top, sizes.clone().sum::<usize>());
+        (spaces.used_bytes() == 0 && bytes <= spaces.free_bytes()).then(|| {
+            sizes.for_each(|bytes| _ = spaces.old.allocate(bytes));
+            policy.set_allowances(spaces, 0);
+            start
+        })
+    }
+
     /// Empties a buffer, as each must be before a collection.
     pub fn retire(&self, tlab: &mut Tlab) {
         let Tlab { top, end, .. } = std::mem::take(tlab);

@@ -33,6 +33,12 @@ impl Assertions {
         self.system_default = enabled;
     }
 
+    /// Whether they might be enabled in any of the bootstrap loader's classes.
+    pub(crate) fn may_reach_system(&self) -> bool {
+        let is_system = |name: &str| ["java", "jdk", "sun"].contains(&name.split('.').next().unwrap_or(name));
+        self.system_default || self.classes.iter().chain(&self.packages).any(|(name, on)| *on && is_system(name))
+    }
+
     pub(crate) fn are_enabled_in(&self, class: &Class) -> bool {
         let default = if class.loader.is_bootstrap() { self.system_default } else { self.user_default };
         self.rule_for(&class.java_name()).unwrap_or(default)

@@ -17,6 +17,7 @@ mod reflect;
 mod retire;
 mod settings;
 mod signals;
+pub mod snapshot;
 mod threads;
 
 pub use assertions::Assertions;

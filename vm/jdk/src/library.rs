@@ -6,6 +6,7 @@ use serval_image::{BootPath, Image};
 use serval_runtime::native::{Leaf, Native};
 use serval_runtime::{BootClass, Class, Library, Linkage, Loader, Method, Name, Obj, Package, Result, Thread};
 
+use crate::snapshot::journal;
 use crate::{BootOptions, builtins, invoke, leaves, libraries, management, reflect};
 
 pub(crate) struct JdkLibrary {
@@ -73,7 +74,7 @@ impl Library for JdkLibrary {
 
     fn bind_native(&self, thread: &Thread, method: &'static Method) -> Result<Native> {
         let builtin = method.class.loader.is_privileged.then(|| find_builtin(method)).flatten();
-        builtin.map_or_else(|| libraries::bind(thread, method), Ok)
+        builtin.map_or_else(|| libraries::bind(thread, method), Ok).map(|native| journal::observe(method, native))
     }
 
     fn leaf(&self, method: &'static Method) -> Option<Leaf> {

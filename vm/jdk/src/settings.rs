@@ -1,5 +1,6 @@
 //! What the VM was started with, as the JDK's native methods ask for it.
 
+use std::path::PathBuf;
 use std::sync::OnceLock;
 
 use serval_image::{Image, Jdk};
@@ -15,6 +16,7 @@ pub(crate) struct Settings {
     pub vm_arguments: Vec<String>,
     pub assertions: Assertions,
     pub handle_signals: bool,
+    pub snapshot: Option<PathBuf>,
 }
 
 static SETTINGS: OnceLock<Settings> = OnceLock::new();
@@ -25,14 +27,14 @@ pub(crate) fn settings() -> &'static Settings {
 
 pub(crate) fn install(options: BootOptions, image: Image) {
     let mut properties = default_properties(&options);
-    let BootOptions { jdk, vm_arguments, assertions, handle_signals, .. } = options;
+    let BootOptions { jdk, vm_arguments, assertions, handle_signals, snapshot, .. } = options;
     // These describe the VM itself, so no option changes them.
     let is_fixed = |key: &str| {
         key.starts_with("java.vm.specification.")
             || ["java.vm.name", "java.vm.vendor", "java.vm.version"].contains(&key)
     };
     properties.extend(options.properties.into_iter().filter(|(key, _)| !is_fixed(key)));
-    SETTINGS.get_or_init(|| Settings { jdk, image, properties, vm_arguments, assertions, handle_signals });
+    SETTINGS.get_or_init(|| Settings { jdk, image, properties, vm_arguments, assertions, handle_signals, snapshot });
 }
 
 fn default_properties(options: &BootOptions) -> Vec<(String, String)> {

@@ -57,6 +57,21 @@ pub(crate) fn create_main_thread(thread: &Thread) -> Result<()> {
     construct(thread, Some("main"), &main, false).map(drop)
 }
 
+/// Makes this thread the one that a snapshot was taken on.
+pub(crate) fn adopt_main_thread(thread: &Thread, object: &Obj) {
+    static OF_THREAD: KnownField<Option<Obj>> = KnownField::new(THREAD, "group");
+    MAIN_GROUP.get_or_init(|| Global::new(&OF_THREAD.get(object).expect("a thread that has not ended has a group")));
+    thread.adopt(object);
+}
+
+/// Takes the main thread out of its group again, as it was before the library's first phase.
+pub(crate) fn withdraw_main_thread(thread: &Thread) -> Result<()> {
+    static REMOVE: KnownMethod = KnownMethod::new(GROUP, "remove", "(Ljava/lang/Thread;)V");
+    static EXPECT: KnownMethod = KnownMethod::new(GROUP, "addUnstarted", "()V");
+    REMOVE.call(thread, &[main_group().into(), thread.object().into()])?;
+    EXPECT.call(thread, &[main_group().into()]).map(drop)
+}
+
 fn main_group() -> Obj {
     MAIN_GROUP.get().expect("the main thread comes first").get()
 }

@@ -22,6 +22,7 @@ mod library;
 pub mod memory;
 pub mod native;
 pub mod object;
+pub mod snapshot;
 pub mod tenant;
 pub mod thread;
 mod value;

@@ -64,10 +64,12 @@ impl Log {
         };
         // What an app prints has no level to be filtered by.
         let printed = [STANDARD_OUTPUT, STANDARD_ERROR].map(|target| (target, Level::INFO));
+        // The compiler's back end has several lines for each method.
+        let quiet = ["cranelift", "regalloc2"].map(|target| (target, level.min(Level::INFO)));
         let printer =
             Printer { format: self.format, colours: io::stdout().is_terminal() && io::stderr().is_terminal() };
         tracing_subscriber::registry()
-            .with(Targets::new().with_default(level).with_targets(printed))
+            .with(Targets::new().with_default(level).with_targets(printed).with_targets(quiet))
             .with(printer)
             .init();
     }

@@ -3,14 +3,16 @@
 use std::fs::{self, File};
 use std::net::{SocketAddr, TcpListener};
 use std::path::Path;
-use std::sync::Arc;
-use std::time::Instant;
+use std::sync::{Arc, mpsc};
+use std::thread::JoinHandle;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, anyhow, bail};
 use serval_admin::Admin;
 use serval_deploy::Deployer;
 use serval_http::{Router, Server, Size};
 use serval_servlet::{Engine, EngineSettings, SessionStore};
+use serval_vm::snapshot::{self, Outcome};
 use serval_vm::{Options, Vm};
 use serval_webapp::Reader;
 use tokio::runtime::Builder;
@@ -62,7 +64,8 @@ impl Run {
         let mut config = Config::load(&base)?;
         config.http.port = self.port.unwrap_or(config.http.port);
         config.admin.port = self.admin_port.unwrap_or(config.admin.port);
-        let options = vm_options(self.vm_arguments(&base, &config, vm_arguments)).map_err(|it| anyhow!(it))?;
+        let mut options = vm_options(self.vm_arguments(&base, &config, vm_arguments)).map_err(|it| anyhow!(it))?;
+        options.set_snapshot(base.join("work/snapshot"));
         let session_store = SessionStore::open(&config.sessions, &base)?.map(Arc::new);
         config.log.start();
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
@@ -77,6 +80,7 @@ impl Run {
         // A terminal that closes may send several, so this one is never a second signal.
         let mut hangup = (!ignores_hangups()).then(|| listen(SignalKind::hangup())).transpose()?;
 
+        let booting = std::thread::Builder::new().name("boot".into()).spawn(|| Vm::start(options))?;
         let (work, webapps) = (base.join("work"), base.join("webapps"));
         let _lock = take_over(&work).with_context(|| format!("cannot use {}", work.display()))?;
         fs::create_dir_all(&webapps).with_context(|| format!("cannot create {}", webapps.display()))?;
@@ -100,7 +104,6 @@ impl Run {
             router.set_gate(move |token| deployer.catch_up(token));
         }
         let server = Server::bind(&config.http, &base, router)?;
-        let vm = Vm::start(options).map_err(|error| anyhow!("{error}"))?;
 
         let address_file = base.join(ADDRESS_FILE);
         let settings = EngineSettings {
@@ -110,7 +113,9 @@ impl Run {
             limits: config.http.limits,
             session_store,
         };
-        let engine = Engine::start(vm, settings).map_err(|error| anyhow!("{error}"))?;
+        let booted = || booting.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
+        let engine = Engine::start(booted, settings).map_err(|error| anyhow!("{error}"))?;
+        let vm = engine.vm();
         host.enable(vm, engine.clone());
         for name in config.apps.keys().filter(|name| !deployer.apps().iter().any(|app| app.name == **name)) {
             tracing::warn!("conf/server.toml has settings for {name:?}, but no app has that name yet");
@@ -128,6 +133,8 @@ impl Run {
         let tls = server.tls_address().map(|address| format!(" and https://{address}")).unwrap_or_default();
         let (address, time) = (server.address(), began.elapsed().as_millis());
         tracing::info!("listening on http://{address}{tls}, admin on http://{admin_address}, after {time} ms");
+        let (hurry, hurried) = mpsc::channel::<()>();
+        let snapshot = renew_snapshot(hurried);
 
         signals.block_on(async {
             tokio::select! {
@@ -135,11 +142,13 @@ impl Run {
                 Some(()) = async { hangup.as_mut()?.recv().await } => {}
             }
         });
+        drop(hurry);
         tracing::info!("stopping; requests in flight get {grace:?}, unless a second signal comes");
         let stopping = runtime.spawn_blocking(move || {
             deployer.freeze();
             server.shut_down(grace);
             deployer.stop();
+            let _ = snapshot.map(JoinHandle::join);
             vm.attach("serval-shutdown").map(|env| env.shut_down()).map_err(|error| anyhow!("{error}"))
         });
         let outcome = signals.block_on(async {
@@ -161,7 +170,7 @@ impl Run {
             ["serval.base", "catalina.base", "catalina.home"].map(|name| format!("-D{name}={}", base.display()));
         // The system loader is given nothing: an empty class path would mean the current folder.
         let class_path = format!("-Djava.class.path={}", base.join("work/none").display());
-        (OPENED_PACKAGES.map(|package| format!("--add-opens={package}=ALL-UNNAMED")).into_iter())
+        (opening_options().into_iter())
             .chain(folders)
             .chain([class_path])
             .chain(config.vm.options.iter().cloned())
@@ -170,6 +179,27 @@ impl Run {
             .chain(max_heap(self.max_heap))
             .collect()
     }
+}
+
+fn opening_options() -> [String; OPENED_PACKAGES.len()] {
+    OPENED_PACKAGES.map(|package| format!("--add-opens={package}=ALL-UNNAMED"))
+}
+
+/// If the VM lacked a snapshot, makes one once the first requests have been answered, or when `hurried` is closed.
+fn renew_snapshot(hurried: mpsc::Receiver<()>) -> Option<JoinHandle<()>> {
+    let outcome = snapshot::outcome();
+    match outcome {
+        Outcome::Restored => tracing::debug!("the VM started from its snapshot"),
+        Outcome::Lacking => tracing::debug!("the VM has no snapshot of this build and JDK yet"),
+        Outcome::Unsuited => tracing::debug!("the VM's options rule out a snapshot"),
+    }
+    let renew = move || {
+        let _ = hurried.recv_timeout(Duration::from_secs(1));
+        if let Err(error) = snapshot::renew(&opening_options()) {
+            tracing::warn!("the next start will have no snapshot: {error}");
+        }
+    };
+    (outcome == Outcome::Lacking).then(|| std::thread::Builder::new().name("snapshot".into()).spawn(renew).ok())?
 }
 
 /// Parts the VM's options, with their values, from the other arguments.

@@ -3,6 +3,8 @@
 mod flags;
 mod settings;
 
+use std::path::PathBuf;
+
 use serval_jdk::BootOptions;
 use settings::Settings;
 
@@ -16,6 +18,7 @@ pub struct Options {
     accepted: Vec<String>,
     /// System properties that the launcher has worked out, which are not reported as options.
     properties: Vec<(String, String)>,
+    snapshot: Option<PathBuf>,
 }
 
 /// Options whose value may be the next word: the usual name, others, and what the value is.
@@ -50,6 +53,11 @@ impl Options {
         Ok(is_known)
     }
 
+    /// Starts from the [snapshot](crate::snapshot) in this file, if it is there and fits.
+    pub fn set_snapshot(&mut self, file: PathBuf) {
+        self.snapshot = Some(file);
+    }
+
     pub(crate) fn set_property(&mut self, key: &str, value: &str) {
         self.properties.push((key.into(), value.into()));
     }
@@ -60,7 +68,8 @@ impl Options {
             let all = [from_environment("JAVA_TOOL_OPTIONS")?, self.accepted, from_environment("_JAVA_OPTIONS")?];
             let mut settings = Settings::default();
             all.iter().flatten().try_for_each(|option| settings.apply(option).map(drop))?;
-            let mut options = settings.finish()?;
+            let snapshot = self.snapshot.filter(|_| !settings.refuses_snapshot);
+            let mut options = BootOptions { snapshot, ..settings.finish()? };
             let is_reported =
                 |option: &String| !option.starts_with("--class-path=") && !option.starts_with("--java-home=");
             options.vm_arguments = all.into_iter().flatten().filter(is_reported).collect();

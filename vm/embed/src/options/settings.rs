@@ -15,6 +15,7 @@ pub struct Settings {
     pub ignores_unknown_flags: bool,
     /// `-Xmx`, which wins over a share of the machine's memory in whichever order they come.
     pub max_heap: Option<usize>,
+    pub refuses_snapshot: bool,
     java_home: Option<PathBuf>,
     boot_class_path: Vec<PathBuf>,
     assertions: Assertions,
@@ -99,7 +100,8 @@ impl Settings {
             ("-Xbootclasspath/a", path) => self.boot_class_path.extend(std::env::split_paths(path)),
             ("-Xrs", "") => self.reduces_signals = true,
             ("-Xdiag", "") => self.set("sun.java.launcher.diag", "true"),
-            ("-server" | "-client" | "-Xbatch" | "-Xdebug" | "-Xfuture", "") | ("-Xshare", "auto" | "on" | "off") => {}
+            ("-server" | "-client" | "-Xbatch" | "-Xdebug" | "-Xfuture", "") => {}
+            ("-Xshare", mode @ ("auto" | "on" | "off")) => self.refuses_snapshot = mode == "off",
             ("-Xlog", "disable") => {}
             ("-Xlog" | "-Xloggc" | "-Xnoclassgc", _) | ("-verbose" | "-Xcheck", "jni") => {
                 self.ignore(option, "Serval has no such feature");

@@ -67,7 +67,8 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
 pub(super) fn find_archive(name: &str) -> Option<Native> {
     Some(match name {
         "isDumpingClassList0" | "isDumpingArchive0" | "isSharingEnabled0" => constant(false),
-        "getRandomSeedForDumping" => constant(0i64),
+        // Unless it is zero, this stands in for the clock in the salt of the immutable collections.
+        "getRandomSeedForDumping" => constant(i64::from(crate::snapshot::journal::is_kept())),
         "initializeFromArchive" => constant(()),
         _ => unsupported("class data sharing"),
     })

@@ -66,4 +66,9 @@ impl Class {
             };
         Ok(self.nest_host.get_or_init(|| claimed.filter(lists_this).unwrap_or(self)))
     }
+
+    /// The other class whose nest a hidden class joined when it was defined.
+    pub(crate) fn adopted_nest_host(&self) -> Option<&'static Class> {
+        self.nest_host.get().copied().filter(|host| self.is_hidden && *host != self)
+    }
 }

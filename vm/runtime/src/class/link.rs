@@ -39,7 +39,7 @@ impl Class {
             .map_err(|failure| throw(thread, failure))
     }
 
-    pub(super) fn advance(&self, from: State, to: State) -> bool {
+    pub(crate) fn advance(&self, from: State, to: State) -> bool {
         self.state.compare_exchange(from as u8, to as u8, Ordering::AcqRel, Ordering::Acquire).is_ok()
     }
 

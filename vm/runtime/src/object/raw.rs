@@ -69,10 +69,7 @@ pub unsafe fn store_reference(address: usize, value: Ref) {
 #[inline]
 pub unsafe fn identity_hash(object: Ref) -> i32 {
     thread_local! {
-        static STATE: std::cell::Cell<u32> = {
-            static SEEDS: AtomicU32 = AtomicU32::new(0x2545_f491);
-            std::cell::Cell::new(SEEDS.fetch_add(0x9e37_79b8, Ordering::Relaxed))
-        };
+        static STATE: std::cell::Cell<u32> = std::cell::Cell::new(next_hash_seed());
     }
     // SAFETY: by the caller.
     let mark = unsafe { mark_of(object) };
@@ -88,4 +85,10 @@ pub unsafe fn identity_hash(object: Ref) -> i32 {
         STATE.set(random);
         let _ = mark.compare_exchange(seen, seen | random << HASH_SHIFT, Ordering::Relaxed, Ordering::Relaxed);
     }
+}
+
+/// Where the next thread's sequence of identity hashes starts.
+pub(crate) fn next_hash_seed() -> u32 {
+    static SEEDS: AtomicU32 = AtomicU32::new(0x2545_f491);
+    SEEDS.fetch_add(0x9e37_79b8, Ordering::Relaxed)
 }
