@@ -28,4 +28,5 @@ mod snapshot;
 mod soak;
 mod socket;
 mod swap;
+mod waits;
 mod websockets;

@@ -8,7 +8,9 @@ mod connection;
 mod exchange;
 pub mod files;
 mod forwarded;
+mod guest;
 mod http1;
+mod lobby;
 mod outbox;
 mod pace;
 mod page;
@@ -23,6 +25,7 @@ mod settings;
 mod socket;
 mod supervision;
 mod tls;
+mod worker;
 
 pub use body::Body;
 pub use connection::Connection;
@@ -33,5 +36,6 @@ pub use request::{Origin, Request};
 pub use router::{App, Reply, Router};
 pub use server::Server;
 pub use settings::{Count, Limits, Network, Settings, Size, Span, Tls};
+pub use worker::Worker;
 
 pub type Response = http::Response<Body>;

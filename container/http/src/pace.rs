@@ -5,7 +5,7 @@ use std::sync::atomic::{AtomicU8, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
 /// A job that takes less is quick, whatever it did.
-const BRIEF: Duration = Duration::from_micros(100);
+pub const BRIEF: Duration = Duration::from_micros(100);
 /// A job that never waited is quick up to this much work.
 const MOST_WORK: Duration = Duration::from_micros(400);
 const STALLED: Duration = Duration::from_millis(1);
@@ -22,6 +22,22 @@ pub struct Pace(AtomicU8);
 impl Pace {
     pub const fn new() -> Pace {
         Pace(AtomicU8::new(UNPROVEN))
+    }
+
+    /// Quick until it proves otherwise.
+    pub const fn trusted() -> Pace {
+        Pace(AtomicU8::new(0))
+    }
+
+    /// Counts a job as quick without measuring it.
+    #[inline]
+    pub fn credit(&self) {
+        let _ = self.0.fetch_update(Relaxed, Relaxed, |score| score.checked_sub(1));
+    }
+
+    /// Counts a job as slow without measuring it.
+    pub fn blame(&self) {
+        self.0.store(blamed(self.0.load(Relaxed)), Relaxed);
     }
 
     pub fn is_quick(&self) -> bool {
@@ -47,7 +63,7 @@ impl Pace {
                 let (waited, worked) = (after.waits != before.waits, after.work.saturating_sub(before.work));
                 match if waited { elapsed } else { worked } {
                     time if time >= STALLED => AFTER_STALL,
-                    time if time >= MOST_WORK || waited => old.saturating_add(TOLERATED).min(AFTER_STALL),
+                    time if time >= MOST_WORK || waited => blamed(old),
                     _ => old.saturating_sub(1),
                 }
             }
@@ -57,6 +73,10 @@ impl Pace {
         }
         ended
     }
+}
+
+fn blamed(score: u8) -> u8 {
+    (score + TOLERATED).min(AFTER_STALL)
 }
 
 /// What the current thread has used so far.

@@ -2,34 +2,30 @@
 //!
 //! Threads are made on demand and end when idle. At most one is being woken at a time, and it wakes the next only if jobs
 //! are left: a burst of quick jobs is served by few threads, and blocked jobs still get one each.
-//!
-//! When many threads are busy, one of them will finish in a moment. Leaving it the next job saves two thread switches, so
-//! an event loop may [queue jobs quietly](Pool::enqueue_quietly) and call for threads only a little later.
 
 use std::collections::VecDeque;
 use std::hash::BuildHasher;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
-use std::thread::{self, Thread};
+use std::thread;
 use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use rustc_hash::FxBuildHasher;
 
-use crate::pace::Pace;
+use crate::guest::{self, Claim};
+use crate::lobby::Lobby;
+use crate::pace::{BRIEF, Pace};
 use crate::reactor;
+use crate::worker::{Stay, Worker};
 
 const IDLE_LIFE: Duration = Duration::from_secs(30);
 
 /// Further requests are dropped, which answers them with 503.
 const MOST_QUEUED: usize = 20_000;
 
-/// With this many busy threads, a pool is crowded.
-const CROWD: usize = 64;
-
-/// What each thread runs. It gets the thread's name and its loop, and prepares the thread for jobs around that loop.
-pub type ThreadBody = Box<dyn Fn(&str, &mut dyn FnMut()) + Send + Sync>;
+/// What each thread runs. It gets the thread's name, the thread and its loop, and prepares the thread for jobs around that loop.
+pub type ThreadBody = Box<dyn Fn(&str, &Arc<Worker>, &mut dyn FnMut()) + Send + Sync>;
 
 #[derive(Clone)]
 pub struct Pool(Arc<Shared>);
@@ -41,39 +37,54 @@ struct Shared {
     body: ThreadBody,
     state: Mutex<State>,
     thread_ended: Condvar,
-    is_crowded: AtomicBool,
-    paces: [Pace; 256],
+    kinds: [Kind; 256],
+}
+
+struct Kind {
+    /// Of whole requests.
+    pace: Pace,
+    /// Of the stretches between their waits.
+    stretches: Pace,
 }
 
 #[derive(Default)]
 struct State {
     queue: VecDeque<Job>,
     /// The last to arrive is woken first, so that the others can expire.
-    idle: Vec<Arc<Sleeper>>,
-    /// How many of the queued jobs may wait for a busy thread.
-    quiet: usize,
+    idle: Vec<Arc<Worker>>,
     waking: bool,
     threads: usize,
     threads_made: u64,
     closed: bool,
 }
 
-struct Sleeper {
-    thread: Thread,
-    /// Changed under the pool's lock.
-    is_called: AtomicBool,
-}
-
 pub(crate) struct Job {
     work: Box<dyn FnOnce() + Send>,
     kind: Option<u8>,
+    /// For a request that came in a rush.
+    lobby: Option<Arc<Lobby>>,
+}
+
+/// What the borrower of an event loop does for a request.
+pub(crate) enum Step {
+    /// Runs a quick one itself.
+    Run(Job),
+    /// Hosts an idle thread that begins one of this kind.
+    Begin(Job, u8),
+    /// Hosts a thread that has waited in one of this kind.
+    Resume(Claim, u8),
+}
+
+pub(crate) enum Call {
+    ToQueue,
+    To(Job),
 }
 
 impl Pool {
     pub fn new(name: String, max_threads: usize, stack_bytes: usize, body: ThreadBody) -> Pool {
-        let (state, thread_ended, is_crowded) = Default::default();
-        let paces = [const { Pace::new() }; 256];
-        Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, is_crowded, paces }))
+        let (state, thread_ended) = Default::default();
+        let kinds = [const { Kind { pace: Pace::new(), stretches: Pace::trusted() } }; 256];
+        Pool(Arc::new(Shared { name, max_threads, stack_bytes, body, state, thread_ended, kinds }))
     }
 
     /// Requests are judged quick or slow together with the others of their kind.
@@ -81,28 +92,27 @@ impl Pool {
         FxBuildHasher.hash_one(path) as u8
     }
 
-    /// Runs the handler of a request: without a thread switch, if its kind has been quick.
+    /// Runs the handler of a request: without a thread switch, if its kind has been quick, or is so between its waits.
     #[inline]
     pub fn serve(&self, kind: u8, work: impl FnOnce() + Send + 'static) {
-        let job = Job { work: Box::new(work), kind: Some(kind) };
-        let refused = if self.0.paces[usize::from(kind)].is_quick() {
-            reactor::offer(self, job)
-        } else if self.0.is_crowded.load(Relaxed) {
-            reactor::hold(self, job)
+        let job = Job { work: Box::new(work), kind: Some(kind), lobby: None };
+        if self.kind(kind).pace.is_quick() {
+            self.offer(Step::Run(job));
+        } else if self.kind(kind).stretches.is_quick()
+            && let lobby @ Some(_) = reactor::lobby_in_rush()
+        {
+            self.offer(Step::Begin(Job { lobby, ..job }, kind));
         } else {
-            Err(job)
-        };
-        if let Err(job) = refused {
             self.enqueue(job);
         }
     }
 
     /// Runs `work` on one of the threads. It is dropped instead if the pool is closed.
     pub fn execute(&self, work: impl FnOnce() + Send + 'static) {
-        self.enqueue(Job { work: Box::new(work), kind: None });
+        self.enqueue(Job::chore(work));
     }
 
-    /// For a job that is about to block: hands back the event loop that its thread may have borrowed.
+    /// For a job that is about to block: leaves the event loop that its thread may have borrowed, or be a guest of.
     pub fn about_to_wait() {
         reactor::give_back();
     }
@@ -115,7 +125,7 @@ impl Pool {
     pub fn close(&self) {
         let mut state = self.0.state.lock();
         state.closed = true;
-        state.idle.iter().for_each(|sleeper| sleeper.thread.unpark());
+        state.idle.iter().for_each(|worker| drop(worker.rouse()));
         let queue = std::mem::take(&mut state.queue);
         drop(state);
         drop(queue);
@@ -131,57 +141,119 @@ impl Pool {
         Arc::ptr_eq(&self.0, &other.0)
     }
 
-    pub(crate) fn enqueue(&self, job: Job) {
+    /// Leaves a step to the event loop that this thread drives, if that can take it.
+    #[inline]
+    pub(crate) fn offer(&self, step: Step) {
+        if let Err(step) = reactor::offer(self, step) {
+            self.take_over(step);
+        }
+    }
+
+    /// Leaves a step to the pool's own threads.
+    pub(crate) fn take_over(&self, step: Step) {
+        match step {
+            Step::Run(job) | Step::Begin(job, _) => self.enqueue(job),
+            Step::Resume(claim, _) => drop(claim),
+        }
+    }
+
+    /// Runs `work` ahead of the queue. Gives false instead if it would have to wait for a busy thread.
+    pub(crate) fn execute_at_once(&self, work: impl FnOnce() + Send + 'static) -> bool {
         let mut state = self.0.state.lock();
-        if state.admits(&job) {
-            state.queue.push_back(job);
+        let has_thread =
+            !state.closed && (state.waking || !state.idle.is_empty() || state.threads < self.0.max_threads);
+        if has_thread {
+            state.queue.push_front(Job::chore(work));
             self.call_for_thread(state);
         }
+        has_thread
     }
 
-    /// Leaves a job to the threads that are awake, until [`Pool::hurry`].
-    pub(crate) fn enqueue_quietly(&self, job: Job) {
-        let mut state = self.0.state.lock();
-        if state.admits(&job) {
-            state.queue.push_back(job);
-            state.quiet += 1;
-        }
-    }
-
-    pub(crate) fn hurry(&self) {
-        let mut state = self.0.state.lock();
-        state.quiet = 0;
-        self.call_for_thread(state);
-    }
-
-    /// Takes the time at which the job begins, and returns that at which it has ended.
+    /// Takes the time at which the step begins, and returns that at which it has ended.
     #[inline]
-    pub(crate) fn run(&self, job: Job, began: Instant) -> Instant {
-        // The panic is reported by its hook, and what the job held answers the client as it is dropped.
-        let work = || _ = catch_unwind(AssertUnwindSafe(job.work));
-        match job.kind {
-            Some(kind) => self.0.paces[usize::from(kind)].measure(began, work),
-            None => {
-                work();
-                Instant::now()
-            }
+    pub(crate) fn take(&self, step: Step, began: Instant) -> Instant {
+        let (claim, kind) = match step {
+            Step::Run(job) => return self.run(job, began),
+            Step::Begin(job, kind) => (self.give_to_guest(job), kind),
+            Step::Resume(claim, kind) => (Some(claim), kind),
+        };
+        let stretches = &self.kind(kind).stretches;
+        match claim.filter(|_| stretches.is_quick()) {
+            Some(claim) => stretches.measure(began, || claim.host()),
+            None => Instant::now(),
         }
     }
 
-    /// Sees to it that a thread is on its way to the queue, if it holds jobs that may not wait.
-    fn call_for_thread(&self, mut state: MutexGuard<State>) {
-        let is_crowded = state.threads - state.idle.len() >= CROWD;
-        if self.0.is_crowded.load(Relaxed) != is_crowded {
-            self.0.is_crowded.store(is_crowded, Relaxed);
+    pub(crate) fn note_gone_home(&self, kind: u8) {
+        self.kind(kind).stretches.blame();
+    }
+
+    fn kind(&self, kind: u8) -> &Kind {
+        &self.0.kinds[usize::from(kind)]
+    }
+
+    fn enqueue(&self, job: Job) {
+        self.enqueue_in(self.0.state.lock(), job);
+    }
+
+    fn enqueue_in(&self, mut state: MutexGuard<State>, job: Job) {
+        if !state.closed && (job.kind.is_none() || state.queue.len() < MOST_QUEUED) {
+            state.queue.push_back(job);
+            self.call_for_thread(state);
+        } else {
+            // Dropping the job answers its client, which is no work to do under the lock.
+            drop(state);
         }
-        if state.waking || state.queue.len() <= state.quiet {
+    }
+
+    /// Queues the job unless an idle thread can begin it as a guest.
+    fn give_to_guest(&self, job: Job) -> Option<Claim> {
+        let mut state = self.0.state.lock();
+        let is_next = state.queue.is_empty() && !state.closed;
+        let Some(worker) = state.idle.pop_if(|worker| is_next && worker.idles_as_guest()) else {
+            self.enqueue_in(state, job);
+            return None;
+        };
+        *worker.call.lock() = Some(Call::To(job));
+        worker.rouse()
+    }
+
+    #[inline]
+    fn run(&self, job: Job, began: Instant) -> Instant {
+        let Some(kind) = job.kind.map(|kind| self.kind(kind)) else {
+            job.run();
+            return Instant::now();
+        };
+        // Nothing else would give a kind whose stretches were slow another try.
+        kind.stretches.credit();
+        kind.pace.measure(began, || job.run())
+    }
+
+    fn run_as(&self, worker: &Worker, mut job: Job) {
+        let began = Instant::now();
+        let (Some(lobby), Some(kind)) = (job.lobby.take(), job.kind) else {
+            guest::go_home();
+            self.run(job, began);
+            return;
+        };
+        worker.set_stay(Some(Stay { lobby, pool: self.clone(), kind }));
+        job.run();
+        worker.set_stay(None);
+        if began.elapsed() < BRIEF {
+            self.kind(kind).pace.credit();
+        }
+    }
+
+    /// Sees to it that a thread is on its way to the queue, if it holds jobs.
+    fn call_for_thread(&self, mut state: MutexGuard<State>) {
+        if state.waking || state.queue.is_empty() {
             return;
         }
-        if let Some(sleeper) = state.idle.pop() {
+        if let Some(worker) = state.idle.pop() {
             state.waking = true;
-            sleeper.is_called.store(true, Relaxed);
+            *worker.call.lock() = Some(Call::ToQueue);
             drop(state);
-            sleeper.thread.unpark();
+            drop(worker.rouse());
         } else if state.threads < self.0.max_threads {
             state.waking = true;
             state.threads += 1;
@@ -198,10 +270,11 @@ impl Pool {
     }
 
     fn live(&self, name: &str) {
-        let mut worked = false;
-        (self.0.body)(name, &mut || {
+        let (me, mut worked) = (Worker::enlist(), false);
+        (self.0.body)(name, &me, &mut || {
             worked = true;
-            self.work();
+            self.work(&me);
+            guest::go_home();
         });
         self.thread_gone(worked);
     }
@@ -222,37 +295,45 @@ impl Pool {
         }
     }
 
-    fn work(&self) {
-        let me = Arc::new(Sleeper { thread: thread::current(), is_called: AtomicBool::new(false) });
+    fn work(&self, me: &Arc<Worker>) {
         let mut state = self.0.state.lock();
         state.waking = false;
         while !state.closed {
             if let Some(job) = state.queue.pop_front() {
                 self.call_for_thread(state);
-                self.run(job, Instant::now());
+                self.run_as(me, job);
                 state = self.0.state.lock();
                 continue;
             }
             state.idle.push(me.clone());
             let deadline = Instant::now() + IDLE_LIFE;
-            loop {
-                MutexGuard::unlocked(&mut state, || thread::park_timeout(deadline.duration_since(Instant::now())));
-                if me.is_called.swap(false, Relaxed) {
-                    break;
+            let call = loop {
+                MutexGuard::unlocked(&mut state, || me.idle(deadline));
+                if let Some(call) = me.call.lock().take() {
+                    break call;
                 }
                 if state.closed || Instant::now() >= deadline {
-                    state.idle.retain(|sleeper| !Arc::ptr_eq(sleeper, &me));
+                    state.idle.retain(|worker| !Arc::ptr_eq(worker, me));
                     return;
                 }
+            };
+            match call {
+                Call::ToQueue => state.waking = false,
+                Call::To(job) => MutexGuard::unlocked(&mut state, || self.run_as(me, job)),
             }
-            state.waking = false;
         }
     }
 }
 
-impl State {
-    fn admits(&self, job: &Job) -> bool {
-        !self.closed && (job.kind.is_none() || self.queue.len() < MOST_QUEUED)
+impl Job {
+    fn chore(work: impl FnOnce() + Send + 'static) -> Job {
+        Job { work: Box::new(work), kind: None, lobby: None }
+    }
+
+    #[inline]
+    fn run(self) {
+        // The panic is reported by its hook, and what the job held answers the client as it is dropped.
+        let _ = catch_unwind(AssertUnwindSafe(self.work));
     }
 }
 
@@ -263,7 +344,7 @@ mod tests {
     use super::*;
 
     fn pool(max_threads: usize) -> Pool {
-        Pool::new("test".into(), max_threads, 128 << 10, Box::new(|_, work| work()))
+        Pool::new("test".into(), max_threads, 128 << 10, Box::new(|_, _, work| work()))
     }
 
     #[test]
@@ -292,7 +373,7 @@ mod tests {
 
     #[test]
     fn jobs_are_dropped_when_no_thread_can_start() {
-        let pool = Pool::new("test".into(), 4, 128 << 10, Box::new(|_, _| {}));
+        let pool = Pool::new("test".into(), 4, 128 << 10, Box::new(|_, _, _| {}));
         let (sender, receiver) = mpsc::channel();
         pool.execute(move || sender.send(()).unwrap());
         assert!(receiver.recv().is_err());

@@ -9,8 +9,8 @@
 //! stopped by the collector, the home thread takes the runtime back and hands the waiting jobs to the pool. So a handler
 //! that stalls holds up other connections for two ticks at most, and the pool then stops calling its path quick.
 //!
-//! When slow requests pour into a crowded pool, waking the loop for each costs more than serving it. The home thread then
-//! naps between turns, so that it finds several answers and requests each time.
+//! When slow requests come in a rush, the borrower also hosts their threads from one wait to the next: see [`Worker`]. It is
+//! watched in the same way.
 
 use std::cell::RefCell;
 use std::collections::VecDeque;
@@ -24,19 +24,21 @@ use std::time::{Duration, Instant};
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::runtime::{Builder, Handle, Runtime};
 
+use crate::guest;
+use crate::lobby::Lobby;
 use crate::outbox::Outbox;
-use crate::pool::{Job, Pool};
+use crate::pool::{Pool, Step};
 use crate::socket::Tally;
+use crate::worker::Worker;
 
 const TICK: Duration = Duration::from_millis(1);
 
 /// Bounds a batch. A small one keeps its requests in the processor's cache, and answers its first sooner.
 const TASKS_PER_TURN: u32 = 127;
 
-const NAP: Duration = Duration::from_micros(150);
-
-/// A turn that brings this many slow requests is large enough without a nap.
-const FULL_TURN: usize = 32;
+/// Slow requests are in a rush if this many come within that time. At a lower rate, lending the loop for them would take more
+/// thread switches than it saves.
+const RUSH: (u32, Duration) = (64, Duration::from_millis(12));
 
 pub struct Reactor {
     runtime: Runtime,
@@ -60,9 +62,9 @@ struct State {
     loan: u64,
     /// The pool whose jobs are in the batch.
     pool: Option<Pool>,
-    batch: VecDeque<Job>,
-    /// Slow jobs for crowded pools, which the home thread passes on after its turn.
-    held: Vec<(Pool, Job)>,
+    batch: VecDeque<Step>,
+    lobby: Option<Arc<Lobby>>,
+    rush: Rush,
     /// Tasks with an answer to write. Waking them from within the runtime saves a system call each.
     deferred: Vec<Waker>,
     /// Makes the driving thread look at this state.
@@ -70,6 +72,13 @@ struct State {
     jobs_begun: u64,
     recalled: bool,
     stopping: bool,
+}
+
+#[derive(Default)]
+struct Rush {
+    is_on: bool,
+    requests: u32,
+    counted_since: Option<Instant>,
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -98,6 +107,10 @@ impl Reactor {
             .build()?;
         let reactor = Arc::new(Reactor { runtime, desk: Arc::default() });
         let (home, desk) = (reactor.clone(), reactor.desk());
+        if guest::is_supported() {
+            let _within = reactor.runtime.enter();
+            desk.state.lock().lobby = Some(Lobby::open()?);
+        }
         reactor.runtime.spawn(async move { desk.outbox.deliver().await });
         std::thread::Builder::new().name(format!("http-{index}")).spawn(move || home.live())?;
         Ok(reactor)
@@ -115,31 +128,32 @@ impl Reactor {
         let mut state = self.desk.state.lock();
         state.stopping = true;
         state.interrupt_driver();
+        let lobby = state.lobby.take();
+        drop(state);
+        lobby.inspect(|lobby| lobby.close());
     }
 
     /// The home thread.
     fn live(self: Arc<Self>) {
-        let mut last_handover = Instant::now();
         loop {
             self.drive();
             let mut state = self.desk.state.lock();
-            if !state.held.is_empty() {
-                let (held, may_nap) = (mem::take(&mut state.held), state.batch.is_empty());
-                MutexGuard::unlocked(&mut state, || hand_over(held, may_nap, &mut last_handover));
-            }
-            if state.stopping {
-                return;
-            }
-            let Some(pool) = state.pool.clone() else { continue };
+            let Some(pool) = state.pool.clone() else {
+                if state.stopping {
+                    return;
+                }
+                continue;
+            };
             state.phase = Phase::BorrowerWorks;
             let (reactor, loan) = (self.clone(), state.loan);
-            MutexGuard::unlocked(&mut state, || pool.execute(move || reactor.borrow(loan)));
-            self.watch(&mut state);
+            if MutexGuard::unlocked(&mut state, || pool.execute_at_once(move || reactor.borrow(loan))) {
+                self.watch(&mut state);
+            }
             state.loan += 1;
             (state.phase, state.pool, state.recalled) = (Phase::Home, None, false);
             let batch = mem::take(&mut state.batch);
             drop(state);
-            batch.into_iter().for_each(|job| pool.enqueue(job));
+            batch.into_iter().for_each(|step| pool.take_over(step));
         }
     }
 
@@ -179,10 +193,10 @@ impl Reactor {
         ROLE.set(Some(Role::Working(self.desk.clone(), loan)));
         let mut now = Instant::now();
         while state.is_lent(loan)
-            && let Some(job) = state.batch.pop_front()
+            && let Some(step) = state.batch.pop_front()
         {
             state.jobs_begun += 1;
-            now = MutexGuard::unlocked(state, || pool.run(job, now));
+            now = MutexGuard::unlocked(state, || pool.take(step, now));
         }
         ROLE.set(None);
     }
@@ -193,7 +207,7 @@ impl Reactor {
         self.runtime.block_on(poll_fn(|context| {
             let mut state = self.desk.state.lock();
             state.deferred.drain(..).for_each(Waker::wake);
-            if !state.batch.is_empty() || !state.held.is_empty() || state.recalled || state.stopping {
+            if !state.batch.is_empty() || state.recalled || state.stopping {
                 state.driver = None;
                 return Poll::Ready(());
             }
@@ -202,19 +216,6 @@ impl Reactor {
         }));
         ROLE.set(None);
     }
-}
-
-/// Gives a turn's slow jobs to their pools, and naps if more than one is likely to come meanwhile.
-fn hand_over(held: Vec<(Pool, Job)>, may_nap: bool, last: &mut Instant) {
-    let spacing = mem::replace(last, Instant::now()).elapsed() / held.len() as u32;
-    let naps = may_nap && spacing < NAP && held.len() < FULL_TURN;
-    let (mut pools, jobs): (Vec<_>, Vec<_>) = held.into_iter().unzip();
-    pools.iter().zip(jobs).for_each(|(pool, job)| pool.enqueue_quietly(job));
-    if naps {
-        std::thread::sleep(NAP);
-    }
-    pools.dedup_by(|one, other| one.is(other));
-    pools.iter().for_each(Pool::hurry);
 }
 
 impl Desk {
@@ -249,42 +250,45 @@ impl State {
     }
 }
 
-/// Adds a quick job to the batch of the reactor that this thread drives. Hands it back if that batch is another pool's.
-pub fn offer(pool: &Pool, job: Job) -> Result<(), Job> {
-    leave_with_driver(job, |state, job| {
-        if !state.pool.get_or_insert_with(|| pool.clone()).is(pool) {
-            return Err(job);
-        }
-        state.batch.push_back(job);
-        Ok(())
-    })
-}
-
-/// Keeps a slow job until the end of this turn, if this is a home thread.
-pub fn hold(pool: &Pool, job: Job) -> Result<(), Job> {
-    leave_with_driver(job, |state, job| {
-        if state.phase != Phase::Home {
-            return Err(job);
-        }
-        state.held.push((pool.clone(), job));
-        Ok(())
-    })
-}
-
+/// Adds a step to the batch of the reactor that this thread drives. Hands it back if that batch is another pool's.
 #[inline]
-fn leave_with_driver(job: Job, keep: impl FnOnce(&mut State, Job) -> Result<(), Job>) -> Result<(), Job> {
+pub fn offer(pool: &Pool, step: Step) -> Result<(), Step> {
     ROLE.with_borrow(|role| {
-        let Some(Role::Driving(desk)) = role else { return Err(job) };
+        let Some(Role::Driving(desk)) = role else { return Err(step) };
         let mut state = desk.state.lock();
-        if state.stopping {
-            return Err(job);
+        if state.stopping || !state.pool.get_or_insert_with(|| pool.clone()).is(pool) {
+            return Err(step);
         }
-        keep(&mut state, job).inspect(|()| state.interrupt_driver())
+        state.batch.push_back(step);
+        state.interrupt_driver();
+        Ok(())
     })
 }
 
-/// Gives back the reactor that this thread has borrowed, if any, because the thread is about to wait.
+/// Counts a slow request for the reactor that this thread drives, and gives its lobby if they come in a rush.
+pub fn lobby_in_rush() -> Option<Arc<Lobby>> {
+    ROLE.with_borrow(|role| {
+        let Some(Role::Driving(desk)) = role else { return None };
+        let mut state = desk.state.lock();
+        state.rush.count().then(|| state.lobby.clone())?
+    })
+}
+
+impl Rush {
+    fn count(&mut self) -> bool {
+        self.requests += 1;
+        if self.requests == RUSH.0 {
+            let now = Instant::now();
+            let is_on = self.counted_since.is_some_and(|since| now - since < RUSH.1);
+            *self = Rush { is_on, requests: 0, counted_since: Some(now) };
+        }
+        self.is_on
+    }
+}
+
+/// Leaves the reactor that this thread has borrowed or is a guest of, if any, because the thread is about to block.
 pub fn give_back() {
+    Worker::with_current(Worker::go_home);
     ROLE.with_borrow(|role| {
         if let Some(Role::Working(desk, loan)) = role {
             let mut state = desk.state.lock();

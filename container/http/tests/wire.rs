@@ -36,7 +36,7 @@ impl App for Handlers {
 }
 
 fn app(handler: impl Fn(&str, &Exchange) + Send + Sync + 'static) -> Arc<dyn App> {
-    Arc::new(Handlers(Pool::new("test".into(), 256, 1 << 20, Box::new(|_, work| work())), Box::new(handler)))
+    Arc::new(Handlers(Pool::new("test".into(), 256, 1 << 20, Box::new(|_, _, work| work())), Box::new(handler)))
 }
 
 fn text(content: impl Into<Bytes>) -> Response {

@@ -1,10 +1,12 @@
 //! Pools whose threads are attached to the VM.
 
 use std::cell::RefCell;
-use std::sync::mpsc;
+use std::os::fd::BorrowedFd;
+use std::sync::{Arc, mpsc};
+use std::time::Instant;
 
-use serval_http::Pool;
-use serval_vm::{Env, JavaError, Vm};
+use serval_http::{Pool, Worker};
+use serval_vm::{Env, JavaError, Scheduler, Vm};
 
 use crate::Error;
 
@@ -19,9 +21,10 @@ pub fn pool(
     max_threads: usize,
     note: impl Fn(&Env, bool) -> Result<(), JavaError> + Send + Sync + 'static,
 ) -> Pool {
-    let body = move |name: &str, work: &mut dyn FnMut()| {
+    let body = move |name: &str, worker: &Arc<Worker>, work: &mut dyn FnMut()| {
         let mut live = || -> Result<(), Error> {
             ENV.set(Some(vm.attach(name)?));
+            with_env(|env| env.set_scheduler(Waits(worker.clone())));
             with_env(|env| note(env, true).map_err(Error::from))?;
             work();
             with_env(|env| note(env, false).map_err(Error::from))
@@ -32,6 +35,27 @@ pub fn pool(
         ENV.take();
     };
     Pool::new(name, max_threads, vm.stack_bytes(), Box::new(body))
+}
+
+/// Leaves the waits of Java code to the pool, whenever that wants them.
+struct Waits(Arc<Worker>);
+
+impl Scheduler for Waits {
+    fn is_active(&self) -> bool {
+        self.0.waits_in_lobby()
+    }
+
+    fn wait(&self, deadline: Option<Instant>, input: Option<BorrowedFd>) {
+        self.0.wait(deadline, input);
+    }
+
+    fn wake(&self) {
+        self.0.wake();
+    }
+
+    fn go_home(&self) {
+        self.0.go_home();
+    }
 }
 
 /// For the jobs of such a pool.

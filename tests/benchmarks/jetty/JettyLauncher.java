@@ -12,6 +12,7 @@ import org.eclipse.jetty.server.ServerConnector;
 import org.eclipse.jetty.server.handler.ContextHandler;
 import org.eclipse.jetty.server.handler.ContextHandlerCollection;
 import org.eclipse.jetty.util.Callback;
+import org.eclipse.jetty.util.thread.QueuedThreadPool;
 
 /** Usage: JettyLauncher BASE PORT. Embedded, Jetty starts sooner than from its distribution, and reloads at /reload/APP. */
 public final class JettyLauncher extends Handler.Abstract {
@@ -25,7 +26,7 @@ public final class JettyLauncher extends Handler.Abstract {
 
     public static void main(String[] arguments) throws Exception {
         JettyLauncher launcher = new JettyLauncher(Path.of(arguments[0]));
-        Server server = new Server();
+        Server server = new Server(new QueuedThreadPool(1024));
         ServerConnector connector = new ServerConnector(server);
         connector.setHost("127.0.0.1");
         connector.setPort(Integer.parseInt(arguments[1]));

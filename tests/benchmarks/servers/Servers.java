@@ -12,6 +12,7 @@ final class Servers {
         CASES.put("hello", HelloCase::run);
         CASES.put("spring", SpringCase::run);
         CASES.put("latency", LatencyCase::run);
+        CASES.put("waiting", WaitingCase::run);
         CASES.put("transfer", TransferCase::run);
         CASES.put("connections", ConnectionsCase::run);
         CASES.put("apps", AppsCase::run);

@@ -11,7 +11,7 @@ import java.util.List;
 final class Tomcat extends Server {
     private static final String SERVER = """
         <Server port="-1"><Service name="Catalina">
-          <Connector address="127.0.0.1" port="%d" maxKeepAliveRequests="-1" maxConnections="20000" acceptCount="4096"/>
+          <Connector address="127.0.0.1" port="%d" maxKeepAliveRequests="-1" maxConnections="20000" acceptCount="4096" maxThreads="1024"/>
           <Engine name="Catalina" defaultHost="localhost">
             <Realm className="org.apache.catalina.realm.MemoryRealm"/>
             <Host name="localhost" appBase="webapps" autoDeploy="false" startStopThreads="0"/>

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use serval_runtime::class::{ClassCache, Content, Definition};
 use serval_runtime::memory::{self, Collection};
-use serval_runtime::thread::Attachment;
+use serval_runtime::thread::{Attachment, Scheduler};
 use serval_runtime::{Class, Kind, Loader, Method, Name, Obj, Thread, exception};
 use smallvec::SmallVec;
 
@@ -53,6 +53,11 @@ impl Env {
                 .map_err(|thrown| JavaError::new(&thrown.0.class().java_name(), thrown.message().unwrap_or_default()))
         })?;
         Ok(env)
+    }
+
+    /// Gives the thread the one scheduler that it can have.
+    pub fn set_scheduler(&self, scheduler: impl Scheduler + 'static) {
+        assert!(self.thread.scheduler.set(Box::new(scheduler)).is_ok(), "the thread has a scheduler");
     }
 
     pub(crate) fn current() -> Self {

@@ -26,6 +26,7 @@ pub use options::Options;
 pub use serval_heap::SpaceUsage;
 pub use serval_runtime::class::{ClassCache, Content, LoaderFigures, digest};
 pub use serval_runtime::compiled::store_code_in;
+pub use serval_runtime::thread::Scheduler;
 pub use start::StartError;
 pub use swap::{Edit, SwapRules};
 pub use tenant::{Leak, Tenant, TenantFigures};

@@ -15,6 +15,7 @@ mod library;
 mod management;
 mod reflect;
 mod retire;
+mod scheduled;
 mod settings;
 mod signals;
 pub mod snapshot;

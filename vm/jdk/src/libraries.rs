@@ -8,6 +8,8 @@ use std::sync::OnceLock;
 use serval_runtime::native::{self, Native};
 use serval_runtime::{KnownField, KnownMethod, Method, Obj, Result, Thread, exception};
 
+use crate::scheduled;
+
 /// The JDK's libraries whose native methods are all builtins. Loading one does nothing.
 const BUILT_IN: [&str; 2] = ["jimage", "management"];
 const JNI_VERSION_1_1: i32 = 0x0001_0001;
@@ -45,7 +47,8 @@ pub(crate) fn bind(thread: &Thread, method: &'static Method) -> Result<Native> {
     for name in serval_jni::symbol_names(method) {
         if let Some(function) = find_function(thread, method, &name)? {
             // SAFETY: the name ties it to this method, and the library lives as long as the method's loader.
-            return Ok(unsafe { serval_jni::bind(method, function) });
+            let native = unsafe { serval_jni::bind(method, function, scheduled::runs_anywhere(method)) };
+            return Ok(scheduled::adapt(method, native));
         }
     }
     Err(thread.throw(exception::UNSATISFIED_LINK, format!("'{method}'")))
@@ -102,6 +105,7 @@ fn requester(thread: &Thread) -> Option<&'static Method> {
 
 fn load(thread: &Thread, object: Obj, path: Obj, is_built_in: bool, is_jni: bool, must_load: bool) -> Result<bool> {
     let path = path.text();
+    thread.go_home();
     let opened = if is_built_in { Ok(Library::PROGRAM) } else { thread.outside(|| Library::open(path.as_ref())) };
     let library = match opened {
         Ok(library) => library,

@@ -10,15 +10,19 @@ use smallvec::SmallVec;
 use crate::env::{Env, Handle, Registers, Target, is_floating};
 use crate::invocation::JAVA_VM;
 
-/// Makes a native method from the address of its C function.
+/// Makes a native method from the address of its C function. Unless that `runs_anywhere`, a thread
+/// [goes home](serval_runtime::Thread::go_home) to call it.
 ///
 /// # Safety
 /// The function must have the method's signature, and stay loaded for as long as the method can be called.
-pub unsafe fn bind(method: &'static Method, function: usize) -> Native {
+pub unsafe fn bind(method: &'static Method, function: usize, runs_anywhere: bool) -> Native {
     let receiver = (!method.is_static()).then_some(Kind::Reference);
     let kinds: Box<[Kind]> =
         receiver.into_iter().chain(descriptor::parameters(&method.descriptor).map(Kind::of)).collect();
-    Arc::new(move |_, mut slots| {
+    Arc::new(move |thread, mut slots| {
+        if !runs_anywhere {
+            thread.go_home();
+        }
         let env = Env::current();
         let mut arguments = Arguments::default();
         arguments.push(Kind::Long, std::ptr::from_ref(env) as u64);

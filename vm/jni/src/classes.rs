@@ -135,7 +135,7 @@ pub unsafe extern "C" fn register_natives(env: &Env, class: Handle, list: *const
                 env.throw(exception::NO_SUCH_METHOD, format!("Method '{method}' {fault}"))
             })?;
             // SAFETY: native code vouches for the function.
-            method.bind_native((*function != 0).then(|| unsafe { crate::bind(method, *function) }));
+            method.bind_native((*function != 0).then(|| unsafe { crate::bind(method, *function, false) }));
         }
         Ok(())
     })

@@ -60,7 +60,7 @@ fn close_scope(thread: &Thread) -> Result<bool> {
         found
     };
     Ok((0..ATTEMPTS).any(|_| {
-        thread.outside(std::thread::yield_now);
+        thread.give_way();
         !thread.stop_world(|threads| threads.iter().any(is_accessing))
     }))
 }

@@ -16,7 +16,7 @@ pub(super) fn find(name: &str) -> Option<Native> {
             thread.start(&this, usize::try_from(STACK_SIZE.get(&this)).ok().filter(|bytes| *bytes != 0))
         }),
         "yield" => builtin(|thread: &Thread| {
-            thread.outside(std::thread::yield_now);
+            thread.give_way();
             Ok(())
         }),
         "sleep" => builtin(|thread: &Thread, millis: i64| thread.sleep(timeout(thread, millis)?)),
@@ -56,7 +56,7 @@ fn on_peer(action: fn(&Thread)) -> Native {
 fn suspend(thread: &Thread, this: Obj) -> Result<()> {
     Thread::with_peer(&this, Thread::suspend);
     while Thread::with_peer(&this, Thread::is_suspending) == Some(true) {
-        thread.outside(std::thread::yield_now);
+        thread.give_way();
         thread.poll()?;
     }
     Ok(())
@@ -80,6 +80,7 @@ fn set_native_name(thread: &Thread, this: Obj, name: Obj) -> Result<()> {
     // Renaming the first thread would rename the process.
     if is_current(thread, &this) && thread.os_id as u32 != std::process::id() {
         let name = name.text() + "\0";
+        thread.go_home();
         // SAFETY: the name is terminated, and the kernel cuts it to length.
         unsafe { libc::prctl(libc::PR_SET_NAME, name.as_ptr()) };
     }

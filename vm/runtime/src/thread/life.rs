@@ -86,6 +86,7 @@ impl Thread {
             unscoped_locks: Default::default(),
             signal: Default::default(),
             permit: Default::default(),
+            scheduler: Default::default(),
             is_queued: false.into(),
             was_started: Cell::new(false),
             tenant: Mutex::new(None),

@@ -11,9 +11,10 @@ mod wait;
 
 use std::any::Any;
 use std::cell::{Cell, OnceCell, RefCell, UnsafeCell};
-use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU8, AtomicU64, AtomicUsize, Ordering};
+use std::sync::{Arc, OnceLock};
 
+pub use event::Scheduler;
 pub use frame::StackFrame;
 pub(crate) use frame::{Frame, FrameKind};
 pub use life::{Attachment, Counts, STILLBORN, counts, native_stack_bytes};
@@ -62,6 +63,7 @@ pub struct Thread {
     signal: event::Event,
     /// The permit of `LockSupport`.
     permit: event::Event,
+    pub scheduler: OnceLock<Box<dyn Scheduler>>,
     is_queued: AtomicBool,
     /// False for a thread that attached itself.
     pub was_started: Cell<bool>,
@@ -131,6 +133,9 @@ impl Thread {
     /// Reads one of Linux's per-thread clocks. Unlike `pthread_getcpuclockid`, this is safe for a thread that has ended.
     fn clock(&self, clock: i32) -> Option<u64> {
         const PER_THREAD: i32 = 4;
+        if std::ptr::eq(self, CURRENT.get()) {
+            self.go_home();
+        }
         let mut time = libc::timespec { tv_sec: 0, tv_nsec: 0 };
         // SAFETY: it writes only `time`.
         let status = unsafe { libc::clock_gettime(!self.os_id << 3 | PER_THREAD | clock, &mut time) };

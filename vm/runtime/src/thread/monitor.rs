@@ -71,7 +71,7 @@ fn wake_next(object: Ref) {
         let waiter = queue.remove(index);
         waiter.thread().is_queued.store(false, Release);
         drop(queue);
-        waiter.thread().signal.set();
+        waiter.thread().signal();
     }
 }
 

@@ -75,9 +75,8 @@ impl Thread {
     #[cold]
     fn answer_poll(&self) -> Result<()> {
         self.wait_for_world();
-        let (poll, signal) = (&self.poll, &self.signal);
-        while poll.load(SeqCst) & SUSPEND != 0 {
-            self.outside(|| signal.wait(None));
+        while self.poll.load(SeqCst) & SUSPEND != 0 {
+            self.await_signal(None);
         }
         if self.poll.fetch_and(!MAPPING_FAULT, SeqCst) & MAPPING_FAULT != 0 {
             return Err(self.throw_mapping_fault());
@@ -124,7 +123,7 @@ impl Thread {
     /// Any thread may call this.
     pub fn resume(&self) {
         if self.poll.fetch_and(!SUSPEND, SeqCst) & SUSPEND != 0 {
-            self.signal.set();
+            self.signal();
         }
     }
 

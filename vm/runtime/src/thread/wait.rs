@@ -1,5 +1,6 @@
 //! Sleeping, parking and interrupts.
 
+use std::os::fd::BorrowedFd;
 use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
 use std::time::{Duration, Instant};
 
@@ -83,8 +84,7 @@ impl Thread {
         let timeout = deadline.map(|deadline| deadline.saturating_duration_since(Instant::now()));
         let has_time = timeout != Some(Duration::ZERO);
         if has_time {
-            let signal = &self.signal;
-            self.outside(|| signal.wait(timeout));
+            self.wait_for(&self.signal, timeout, None);
         }
         has_time
     }
@@ -108,19 +108,38 @@ impl Thread {
         if !permit.take() && !self.should_wake() && timeout != Some(Duration::ZERO) {
             self.waited_count.fetch_add(1, Relaxed);
             let status = if timeout.is_some() { Status::ParkedTimed } else { Status::Parked };
-            self.with_status(status, || self.outside(|| permit.wait(timeout)));
+            self.with_status(status, || self.wait_for(permit, timeout, None));
         }
         self.poll()
     }
 
+    /// `Thread.yield`. The threads that it gives way to may be waiting for the same kernel thread.
+    pub fn give_way(&self) {
+        match self.is_scheduled() {
+            true => self.wait_for(&self.signal, Some(Duration::ZERO), None),
+            false => self.outside(std::thread::yield_now),
+        }
+    }
+
+    /// Waits until `input` can be read, or for [`Thread::signal`]. It may also return early. The thread must be
+    /// [scheduled](Thread::is_scheduled).
+    pub fn await_input(&self, input: BorrowedFd, timeout: Option<Duration>) {
+        self.wait_for(&self.signal, timeout, Some(input));
+    }
+
+    /// Makes it look again at what it sleeps or waits for. Any thread may call this.
+    pub fn signal(&self) {
+        self.set(&self.signal);
+    }
+
     /// Any thread may call this.
     pub fn unpark(&self) {
-        self.permit.set();
+        self.set(&self.permit);
     }
 
     /// Ends a sleep, wait or park, once the interrupt flag is set. Any thread may call this.
     pub fn wake(&self) {
-        self.signal.set();
-        self.permit.set();
+        self.signal();
+        self.set(&self.permit);
     }
 }
