@@ -46,11 +46,15 @@ unsafe impl Sync for Guest {}
 /// The sole right to continue a suspended thread. Dropping it continues the thread at home.
 pub struct Claim(Option<Arc<Guest>>);
 
+/// A thread's hold on its own state.
+#[derive(Default)]
+struct Own(Arc<Guest>);
+
 #[repr(align(16))]
 struct DozingStack([MaybeUninit<usize>; DOZING_STACK_WORDS]);
 
 thread_local! {
-    static CURRENT: Arc<Guest> = Arc::default();
+    static CURRENT: Own = Own::default();
     static DOZING_STACK: OnceCell<Box<MaybeUninit<UnsafeCell<DozingStack>>>> = const { OnceCell::new() };
 }
 
@@ -63,11 +67,7 @@ pub fn is_supported() -> bool {
 
 impl Guest {
     pub fn current() -> Arc<Guest> {
-        CURRENT.with(Arc::clone)
-    }
-
-    pub fn is_suspended(&self) -> bool {
-        self.state.load(Relaxed) == SUSPENDED
+        CURRENT.with(|Own(guest)| guest.clone())
     }
 
     /// Ends its suspension. If there is none, the next one is ended instead.
@@ -114,15 +114,35 @@ impl Drop for Claim {
     }
 }
 
-/// Whether the calling thread runs on a host.
-pub fn is_away() -> bool {
-    // SAFETY: a running thread owns its cells.
-    CURRENT.with(|guest| unsafe { *guest.host_stack.get() } != 0)
+impl Own {
+    fn host_stack(&self) -> usize {
+        // SAFETY: a running thread owns its cells.
+        unsafe { *self.0.host_stack.get() }
+    }
+
+    fn go_home(&self) {
+        if self.host_stack() != 0 {
+            // SAFETY: a running thread owns its cells, and its host waits in `switch`.
+            unsafe { switch(LEAVES, self.0.own_stack.get(), self.host_stack()) };
+        }
+    }
 }
 
-/// Waits until the calling thread is claimed. It may also return early. The thread must go home before it ends.
+/// A thread that ended elsewhere would end its host's kernel thread.
+impl Drop for Own {
+    fn drop(&mut self) {
+        self.go_home();
+    }
+}
+
+/// Whether the calling thread runs on a host.
+pub fn is_away() -> bool {
+    CURRENT.with(Own::host_stack) != 0
+}
+
+/// Waits until the calling thread is claimed. It may also return early.
 pub fn suspend() {
-    CURRENT.with(|guest| {
+    CURRENT.with(|Own(guest)| {
         // SAFETY: a running thread owns its cells, and either stack is ready for `switch`.
         unsafe {
             match *guest.host_stack.get() {
@@ -135,10 +155,7 @@ pub fn suspend() {
 
 /// Continues on the thread's own kernel thread.
 pub fn go_home() {
-    if is_away() {
-        // SAFETY: a running thread owns its cells, and its host waits in `switch`.
-        CURRENT.with(|guest| unsafe { switch(LEAVES, guest.own_stack.get(), *guest.host_stack.get()) });
-    }
+    CURRENT.with(Own::go_home);
 }
 
 /// Gives a stack pointer at which [`switch`] enters [`doze`]. The thread is at home, so that stack is not in use.
@@ -231,7 +248,7 @@ mod tests {
             (away, caught, gettid() == home, COUNT.get())
         });
         let guest = receiver.recv().unwrap();
-        while !guest.is_suspended() {
+        while guest.state.load(Relaxed) != SUSPENDED {
             thread::yield_now();
         }
         guest.claim().unwrap().host();
@@ -253,7 +270,6 @@ mod tests {
                     go_home();
                 }
             }
-            go_home();
             COUNT.get()
         };
         thread::scope(|scope| {

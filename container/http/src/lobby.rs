@@ -90,12 +90,14 @@ impl Lobby {
     /// Has the loop take `step` in its next turn. Any thread may call this.
     pub fn post(&self, pool: Pool, step: Step) {
         let mut state = self.state.lock();
-        if !state.is_closed {
-            state.woken.push((pool, step));
-            let task = state.task.take();
+        if state.is_closed {
             drop(state);
-            task.into_iter().for_each(Waker::wake);
+            return pool.take_over(step);
         }
+        state.woken.push((pool, step));
+        let task = state.task.take();
+        drop(state);
+        task.into_iter().for_each(Waker::wake);
     }
 
     /// Sends everybody home.

@@ -57,7 +57,8 @@ impl Pace {
         let new = match before {
             _ if elapsed < BRIEF => old.saturating_sub(1),
             None if elapsed < STALLED => old.clamp(1, AFTER_STALL - 1),
-            None => AFTER_STALL,
+            // It may have been preempted, or stopped by the collector. The next ones will tell.
+            None => blamed(old),
             Some(before) => {
                 let after = Usage::now();
                 let (waited, worked) = (after.waits != before.waits, after.work.saturating_sub(before.work));

@@ -52,6 +52,8 @@ struct State {
     queue: VecDeque<Job>,
     /// The last to arrive is woken first, so that the others can expire.
     idle: Vec<Arc<Worker>>,
+    /// Those that ended their last job as guests, and can begin the next as such.
+    idle_guests: Vec<Arc<Worker>>,
     waking: bool,
     threads: usize,
     threads_made: u64,
@@ -125,7 +127,7 @@ impl Pool {
     pub fn close(&self) {
         let mut state = self.0.state.lock();
         state.closed = true;
-        state.idle.iter().for_each(|worker| drop(worker.rouse()));
+        state.idle.iter().chain(&state.idle_guests).for_each(|worker| drop(worker.rouse()));
         let queue = std::mem::take(&mut state.queue);
         drop(state);
         drop(queue);
@@ -157,16 +159,20 @@ impl Pool {
         }
     }
 
-    /// Runs `work` ahead of the queue. Gives false instead if it would have to wait for a busy thread.
-    pub(crate) fn execute_at_once(&self, work: impl FnOnce() + Send + 'static) -> bool {
+    /// Whether a job would get a thread without waiting for a busy one.
+    pub(crate) fn has_spare_thread(&self) -> bool {
+        let state = self.0.state.lock();
+        let is_any_idle = state.waking || !state.idle.is_empty() || !state.idle_guests.is_empty();
+        !state.closed && (is_any_idle || state.threads < self.0.max_threads)
+    }
+
+    /// As [`Pool::execute`], but ahead of the queue.
+    pub(crate) fn execute_first(&self, work: impl FnOnce() + Send + 'static) {
         let mut state = self.0.state.lock();
-        let has_thread =
-            !state.closed && (state.waking || !state.idle.is_empty() || state.threads < self.0.max_threads);
-        if has_thread {
+        if !state.closed {
             state.queue.push_front(Job::chore(work));
             self.call_for_thread(state);
         }
-        has_thread
     }
 
     /// Takes the time at which the step begins, and returns that at which it has ended.
@@ -209,8 +215,8 @@ impl Pool {
     /// Queues the job unless an idle thread can begin it as a guest.
     fn give_to_guest(&self, job: Job) -> Option<Claim> {
         let mut state = self.0.state.lock();
-        let is_next = state.queue.is_empty() && !state.closed;
-        let Some(worker) = state.idle.pop_if(|worker| is_next && worker.idles_as_guest()) else {
+        let is_open = !state.closed;
+        let Some(worker) = state.idle_guests.pop_if(|_| is_open) else {
             self.enqueue_in(state, job);
             return None;
         };
@@ -249,7 +255,7 @@ impl Pool {
         if state.waking || state.queue.is_empty() {
             return;
         }
-        if let Some(worker) = state.idle.pop() {
+        if let Some(worker) = state.idle.pop().or_else(|| state.idle_guests.pop()) {
             state.waking = true;
             *worker.call.lock() = Some(Call::ToQueue);
             drop(state);
@@ -274,6 +280,7 @@ impl Pool {
         (self.0.body)(name, &me, &mut || {
             worked = true;
             self.work(&me);
+            // What comes next may block.
             guest::go_home();
         });
         self.thread_gone(worked);
@@ -305,7 +312,8 @@ impl Pool {
                 state = self.0.state.lock();
                 continue;
             }
-            state.idle.push(me.clone());
+            let is_guest = guest::is_away();
+            state.idlers(is_guest).push(me.clone());
             let deadline = Instant::now() + IDLE_LIFE;
             let call = loop {
                 MutexGuard::unlocked(&mut state, || me.idle(deadline));
@@ -313,7 +321,7 @@ impl Pool {
                     break call;
                 }
                 if state.closed || Instant::now() >= deadline {
-                    state.idle.retain(|worker| !Arc::ptr_eq(worker, me));
+                    state.idlers(is_guest).retain(|worker| !Arc::ptr_eq(worker, me));
                     return;
                 }
             };
@@ -322,6 +330,12 @@ impl Pool {
                 Call::To(job) => MutexGuard::unlocked(&mut state, || self.run_as(me, job)),
             }
         }
+    }
+}
+
+impl State {
+    fn idlers(&mut self, guests: bool) -> &mut Vec<Arc<Worker>> {
+        if guests { &mut self.idle_guests } else { &mut self.idle }
     }
 }
 

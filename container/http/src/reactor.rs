@@ -36,9 +36,11 @@ const TICK: Duration = Duration::from_millis(1);
 /// Bounds a batch. A small one keeps its requests in the processor's cache, and answers its first sooner.
 const TASKS_PER_TURN: u32 = 127;
 
-/// Slow requests are in a rush if this many come within that time. At a lower rate, lending the loop for them would take more
-/// thread switches than it saves.
-const RUSH: (u32, Duration) = (64, Duration::from_millis(12));
+/// Slow requests are in a rush once this many have come within [`RUSH_BEGINS`], and until they take [`RUSH_ENDS`]. At a lower rate,
+/// lending the loop for them would take more thread switches than it saves.
+const RUSH_REQUESTS: u32 = 64;
+const RUSH_BEGINS: Duration = Duration::from_millis(12);
+const RUSH_ENDS: Duration = Duration::from_millis(36);
 
 pub struct Reactor {
     runtime: Runtime,
@@ -138,23 +140,43 @@ impl Reactor {
         loop {
             self.drive();
             let mut state = self.desk.state.lock();
-            let Some(pool) = state.pool.clone() else {
-                if state.stopping {
-                    return;
-                }
-                continue;
-            };
-            state.phase = Phase::BorrowerWorks;
-            let (reactor, loan) = (self.clone(), state.loan);
-            if MutexGuard::unlocked(&mut state, || pool.execute_at_once(move || reactor.borrow(loan))) {
-                self.watch(&mut state);
+            match state.pool.clone() {
+                Some(pool) => self.lend(&mut state, &pool),
+                None if state.stopping => return,
+                None => {}
             }
-            state.loan += 1;
-            (state.phase, state.pool, state.recalled) = (Phase::Home, None, false);
-            let batch = mem::take(&mut state.batch);
-            drop(state);
-            batch.into_iter().for_each(|step| pool.take_over(step));
         }
+    }
+
+    /// Returns with the runtime back at home, and the batch empty.
+    fn lend(self: &Arc<Self>, state: &mut MutexGuard<State>, pool: &Pool) {
+        let has_thread = pool.has_spare_thread();
+        // In a rush, one of the threads that go home instead will be free in a moment.
+        let gets_thread =
+            has_thread || state.rush.is_on && state.batch.iter().any(|step| matches!(step, Step::Resume(..)));
+        let unhosted = if has_thread { VecDeque::new() } else { mem::take(&mut state.batch) };
+        let (reactor, loan, begun) = (self.clone(), state.loan, state.jobs_begun);
+        state.phase = if gets_thread { Phase::BorrowerWorks } else { Phase::Home };
+        MutexGuard::unlocked(state, || {
+            if gets_thread {
+                pool.execute_first(move || reactor.borrow(loan));
+            }
+            unhosted.into_iter().for_each(|step| pool.take_over(step));
+        });
+        self.watch(state);
+        state.rush.is_on &= has_thread || !gets_thread || state.jobs_begun != begun;
+        state.loan += 1;
+        (state.phase, state.pool, state.recalled) = (Phase::Home, None, false);
+        let (batch, lobby) = (mem::take(&mut state.batch), state.lobby.clone());
+        MutexGuard::unlocked(state, || {
+            for (index, step) in batch.into_iter().enumerate() {
+                // Waking all guests at once would starve the next borrower too. Waking one ensures progress without any.
+                match &lobby {
+                    Some(lobby) if index > 0 && !matches!(step, Step::Run(_)) => lobby.post(pool.clone(), step),
+                    _ => pool.take_over(step),
+                }
+            }
+        });
     }
 
     /// Returns when the borrower has given the runtime back, or is stuck outside it.
@@ -277,9 +299,10 @@ pub fn lobby_in_rush() -> Option<Arc<Lobby>> {
 impl Rush {
     fn count(&mut self) -> bool {
         self.requests += 1;
-        if self.requests == RUSH.0 {
+        if self.requests == RUSH_REQUESTS {
             let now = Instant::now();
-            let is_on = self.counted_since.is_some_and(|since| now - since < RUSH.1);
+            let most = if self.is_on { RUSH_ENDS } else { RUSH_BEGINS };
+            let is_on = self.counted_since.is_some_and(|since| now - since < most);
             *self = Rush { is_on, requests: 0, counted_since: Some(now) };
         }
         self.is_on

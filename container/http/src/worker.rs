@@ -99,10 +99,6 @@ impl Worker {
         }
     }
 
-    pub(crate) fn idles_as_guest(&self) -> bool {
-        self.guest.is_suspended()
-    }
-
     pub(crate) fn rouse(&self) -> Option<Claim> {
         self.guest.claim().or_else(|| {
             self.thread.unpark();

@@ -40,6 +40,7 @@ impl Class {
             if self.has_state(State::Failed) {
                 return Err(self.failed_earlier(thread));
             }
+            thread.go_home();
             thread.outside(|| FINISHED.wait_while(&mut IN_PROGRESS.lock(), |_| self.has_state(State::Initializing)));
         }
         let outer = thread.is_initializing_shared_class.replace(self.loader.tenant.get().is_none());

@@ -135,6 +135,7 @@ impl Thread {
         let name = fields::THREAD_NAME.get(object).map_or_else(String::new, |name| name.text().replace('\0', ""));
         let (started, has_started) = std::sync::mpsc::sync_channel(1);
         self.check_eviction(Point::Block)?;
+        self.go_home();
         let (global, tenant) = (Global::new(object), self.acting_tenant());
         let run = move || {
             let Ok(thread) = Thread::attach_with_stack(stack_bytes) else { return };
