@@ -73,13 +73,20 @@ impl Lobby {
         if state.is_closed || input.is_some_and(|input| !self.add_reader(&mut state, input, worker)) {
             return false;
         }
+        let mut task = None;
         if let Some(alarm @ (deadline, _)) = alarm {
             state.alarms.insert(alarm, worker.clone());
             if state.next_ring.is_none_or(|ring| deadline < ring) {
-                self.set_timer(&mut state);
+                if deadline > Instant::now() {
+                    self.set_timer(&mut state);
+                } else {
+                    // It only gives way to the others, so the next turn is its own.
+                    (state.next_ring, task) = (Some(deadline), state.task.take());
+                }
             }
         }
         drop(state);
+        task.into_iter().for_each(Waker::wake);
         guest::suspend();
         let mut state = self.state.lock();
         alarm.and_then(|alarm| state.alarms.remove(&alarm));
