@@ -16,6 +16,13 @@ record Load(Server server, Page page, int connections, Figures figures) {
         return rate;
     }
 
+    /** One run, with no warm-up. */
+    double firstRequestsPerSecond() throws IOException, InterruptedException {
+        double rate = run(2, "");
+        page.fetch(server.port);
+        return rate;
+    }
+
     private double run(int seconds, String expected) throws IOException, InterruptedException {
         List<String> command = new ArrayList<>(server.isPinned ? List.of("taskset", "-c", "1") : List.of());
         command.addAll(List.of("wrk", "-t1", "-c" + connections, "-d" + (Compare.isShort ? 2 : seconds), "--timeout", "20"));

@@ -19,15 +19,24 @@ final class SpringCase {
         figures.cost("restart ms", Figures.median(3, () -> server.start(Wars.SIGN_IN)));
         figures.cost("resident idle MB", server.idleMegabytes());
 
+        Load load = loadOnNotes(server, figures);
+        load.warmUp(45);
+        figures.rate("requests per second", load.requestsPerSecond());
+        figures.cost("resident under load MB", server.residentMegabytes());
+        server.reload("notes", Wars.SIGN_IN);
+        figures.rate("requests per second just after a reload", loadOnNotes(server, figures).firstRequestsPerSecond());
+        figures.cost("reload ms", Figures.median(3, () -> server.reload("notes", Wars.SIGN_IN)));
+        server.start(Wars.SIGN_IN);
+        figures.rate("requests per second just after a restart", loadOnNotes(server, figures).firstRequestsPerSecond());
+    }
+
+    /** The notes are in the app's memory, so each generation needs them anew. */
+    private static Load loadOnNotes(Server server, Figures figures) throws IOException {
         String cookie = signIn(server);
         for (int number = 1; number <= NOTES; number++) {
             submit(server, new Page("/notes/", "Notes of demo", cookie), "text=Note+" + number);
         }
-        Load load = new Load(server, new Page("/notes/", "<li>Note " + NOTES + "</li>", cookie), 16, figures);
-        load.warmUp(45);
-        figures.rate("requests per second", load.requestsPerSecond());
-        figures.cost("resident under load MB", server.residentMegabytes());
-        figures.cost("reload ms", Figures.median(3, () -> server.reload("notes", Wars.SIGN_IN)));
+        return new Load(server, new Page("/notes/", "<li>Note " + NOTES + "</li>", cookie), 16, figures);
     }
 
     /** Returns the session's cookie. */
