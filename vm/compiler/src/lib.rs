@@ -69,7 +69,7 @@ fn run(thread: &Thread) {
         }
         let began = Instant::now();
         let store = store.as_ref().and_then(Option::as_ref).filter(|_| task.loop_entry.is_none());
-        let stored = store.and_then(|store| store.find(task.method, |record| reuse(thread, task, record)));
+        let stored = store.and_then(|store| store.find(thread, task.method, |record| reuse(thread, task, record)));
         match stored.or_else(|| task.is_hot.then(|| make(thread, &mut backend, task, store))?) {
             // The world holds the classes that the code knows.
             Some((_world, code)) => compiled::finish(task, Some(code)),

@@ -32,7 +32,8 @@ struct Conditions<'a> {
 /// Opens the store for the code that this build of the program makes for this processor.
 pub fn open_store(folder: &std::path::Path, backend: &Backend) -> Option<Store> {
     let program = std::fs::metadata("/proc/self/exe").ok()?;
-    let maker = format!("{} {} {} {}", program.len(), program.mtime(), program.mtime_nsec(), backend.features());
+    // Some packages give every file the same time of modification, but nothing can set that of the last change.
+    let maker = format!("{} {} {} {}", program.len(), program.ctime(), program.ctime_nsec(), backend.features());
     Store::open(folder, maker.into_bytes())
 }
 

@@ -122,6 +122,24 @@ impl ClassCache {
         self.index.lock().is_abandoned
     }
 
+    /// Appends to `other` as many of the newest records as fit in `bytes`, leaving out the damaged and the replaced.
+    pub fn copy_newest(&self, other: &ClassCache, mut bytes: usize) {
+        let mut records: Vec<(u32, u64)> =
+            self.index.lock().records.iter().map(|(&key, &start)| (start, key)).collect();
+        records.sort_unstable();
+        let mut kept = vec![];
+        for &(_, key) in records.iter().rev() {
+            let Some(content) = self.read(key) else { continue };
+            let Some(rest) = bytes.checked_sub(HEADER_BYTES + content.len()) else { break };
+            bytes = rest;
+            kept.push(key);
+        }
+        // In their old order, so that the newest stay the newest.
+        for key in kept.into_iter().rev() {
+            self.read(key).map(|content| other.append(key, &content));
+        }
+    }
+
     /// Lets go of the pages that are resident.
     pub fn release(&self) {
         self.mapping.releasable.release();
@@ -216,6 +234,18 @@ mod tests {
         assert_eq!(cache.read(2).unwrap(), CONTENTS[2]);
         assert_eq!(cache.digest_of(&record), Some(digest(CONTENTS[2])));
         assert_eq!([&record[1..], &record[..39], CONTENTS[2]].map(|other| cache.digest_of(other)), [None; 3]);
+    }
+
+    #[test]
+    fn the_newest_records_are_copied_in_their_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let [second, third] = ["second", "third"].map(|name| ClassCache::open(folder.path().join(name), 1000).unwrap());
+        let first = filled(folder.path().join("first"));
+        first.put(0, b"later");
+        first.copy_newest(&second, 2 * HEADER_BYTES + 45);
+        assert_eq!([0, 1, 2].map(|key| second.read(key)), [Some(b"later".to_vec()), None, Some(CONTENTS[2].to_vec())]);
+        second.copy_newest(&third, 2 * HEADER_BYTES + 44);
+        assert_eq!([0, 2].map(|key| third.contains(key)), [true, false]);
     }
 
     #[test]

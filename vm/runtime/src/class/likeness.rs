@@ -57,5 +57,8 @@ pub(super) fn remember(class: &Class) {
 /// Called in a pause, when the storages of the classes that are about to be freed say that they are dead.
 pub(super) fn forget_dead() {
     // SAFETY: by the above, none has been freed yet.
-    CLASSES.lock().retain(|entry| !unsafe { Class::at(entry.1) }.storage.is_dead());
+    let is_alive = |entry: &(u32, u32)| !unsafe { Class::at(entry.1) }.storage.is_dead();
+    // Building a set is several times quicker than removing half of one.
+    let mut classes = CLASSES.lock();
+    *classes = std::mem::take(&mut *classes).into_iter().filter(is_alive).collect();
 }

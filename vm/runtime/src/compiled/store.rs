@@ -14,11 +14,12 @@ use parking_lot::RwLock;
 use xxhash_rust::xxh3::xxh3_64_with_seed;
 
 use crate::class::ClassCache;
-use crate::{Method, vm};
+use crate::{Method, Thread, vm};
 
 const VERSIONS: u8 = 4;
-/// A file that is full is started anew, which is also how code that nothing uses any more goes.
 const CAPACITY: usize = 128 << 20;
+/// A file that is full or damaged is started anew with this much of its newest code.
+const CARRIED_OVER: usize = CAPACITY / 2;
 /// The key of the record that says which program and processor the code is for.
 const MAKER: u64 = 0;
 
@@ -60,16 +61,26 @@ impl Store {
 
     fn start_anew(&self) {
         let _ = fs::remove_file(&self.path);
-        let records = ClassCache::open(self.path.clone(), CAPACITY);
-        *RECORDS.write() = records.filter(|records| records.append(MAKER, &self.maker)).map(Arc::new);
+        let fresh = ClassCache::open(self.path.clone(), CAPACITY).filter(|fresh| fresh.append(MAKER, &self.maker));
+        if let (Some(old), Some(fresh)) = (records(), &fresh) {
+            old.copy_newest(fresh, CARRIED_OVER);
+        }
+        *RECORDS.write() = fresh.map(Arc::new);
     }
 
-    /// Gives what `adopt` makes of the latest version that it accepts, among those later than the method has had.
-    pub fn find<T>(&self, method: &'static Method, mut adopt: impl FnMut(&[u8]) -> Option<T>) -> Option<T> {
+    /// Gives what `adopt` makes of the latest version that it accepts, among those later than the method has had. It may
+    /// reach a safepoint.
+    pub fn find<T>(
+        &self,
+        thread: &Thread,
+        method: &'static Method,
+        mut adopt: impl FnMut(&[u8]) -> Option<T>,
+    ) -> Option<T> {
         let (records, next) = (records()?, &method.history().next_version);
-        keys(method, next.load(Relaxed))
-            .rev()
-            .find_map(|(version, key)| adopt(&records.read(key)?).inspect(|_| next.store(version + 1, Relaxed)))
+        keys(method, next.load(Relaxed)).rev().find_map(|(version, key)| {
+            let record = thread.outside(|| records.read(key))?;
+            adopt(&record).inspect(|_| next.store(version + 1, Relaxed))
+        })
     }
 
     /// Stores the method's next version.
@@ -79,6 +90,7 @@ impl Store {
         next.store(version + 1, Relaxed);
         if !records.append(key, record) && records.is_abandoned() {
             self.start_anew();
+            self::records().map(|records| records.append(key, record));
         }
     }
 }
