@@ -246,6 +246,25 @@ fn every_way_of_calling_a_method_reaches_its_new_body() {
 }
 
 #[test]
+fn stored_code_is_never_taken_for_another_body() {
+    const SUMS: &str = "webapps/app/src/main/java/warm/Sums.java";
+    let mut server = Server::new();
+    files("warm").write(&server, "webapps/app/src/main/java");
+    server.start(&["--dev", "-Xcomp"]);
+    let expect = |server: &Server, answer: &str| (0..3).for_each(|_| assert_eq!(server.get("/app/sums").ok(), answer));
+    expect(&server, "400 0");
+    // One edit is of a method that has stored code, and the other of one that is inlined in such a method.
+    let edits = [("TWICE.applyAsInt(number)", "3 * number"), ("version-0", "version-4")];
+    edits.iter().for_each(|(old, new)| server.edit(SUMS, old, new));
+    expect(&server, "600 800");
+    assert!(!server.log().contains("starting a new generation"), "{}", server.log());
+    server.kill();
+    edits.iter().for_each(|(old, new)| server.edit(SUMS, new, old));
+    server.start(&["--dev", "-Xcomp"]);
+    expect(&server, "400 0");
+}
+
+#[test]
 fn swaps_bear_the_collectors_stress_mode() {
     swap_hot_methods(&["-XX:+StressGC"], 2);
 }

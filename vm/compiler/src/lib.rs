@@ -35,7 +35,7 @@ pub fn install() {
     compiled::set_compiler(run);
 }
 
-/// Why a method stays interpreted.
+/// Why a method gets no code.
 #[derive(Debug)]
 enum Refusal {
     Subroutines,
@@ -52,6 +52,8 @@ enum Refusal {
     Backend(String),
     /// An inlined method has one of these faults.
     Callee(MethodId),
+    /// Stored code rests on something that is no longer so.
+    Differs(String),
 }
 
 fn run(thread: &Thread) {
@@ -84,7 +86,8 @@ fn run(thread: &Thread) {
 
 fn reuse<'a>(thread: &'a Thread, task: Task, record: &[u8]) -> Option<(World<'a>, Compiled)> {
     let (began, world) = (Instant::now(), World::new(thread, task.method, true));
-    let result = Portable::adopt(&world, record).map_err(|difference| format!("does not fit: {difference}"));
+    let adopt = || Portable::adopt(&world, record).map_err(Refusal::Differs);
+    let result = without_panic(task, adopt);
     conclude("reuse", task, began, world, result)
 }
 
@@ -102,14 +105,16 @@ fn make<'a>(
             None => code,
         })
     };
-    let result = world.while_outside(|| {
-        // A fault in the compiler has changed nothing yet, and need not end the program.
-        catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
-            eprintln!("serval: the compiler failed on {task}, which stays interpreted");
-            if cfg!(debug_assertions) { std::process::abort() } else { Err(Refusal::Backend("it panicked".into())) }
-        })
-    });
+    let result = world.while_outside(|| without_panic(task, work));
     conclude("compile", task, began, world, result)
+}
+
+/// A fault in the compiler has changed nothing yet, and need not end the program.
+fn without_panic(task: Task, work: impl FnOnce() -> Result<Portable, Refusal>) -> Result<Portable, Refusal> {
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| {
+        eprintln!("serval: the compiler failed on {task}, which may stay interpreted");
+        if cfg!(debug_assertions) { std::process::abort() } else { Err(Refusal::Backend("it panicked".into())) }
+    })
 }
 
 /// Logs the result, and makes any code ready to be installed.
@@ -118,7 +123,7 @@ fn conclude<'a>(
     task: Task,
     began: Instant,
     world: World<'a>,
-    result: Result<Portable, impl ToString>,
+    result: Result<Portable, Refusal>,
 ) -> Option<(World<'a>, Compiled)> {
     if vm().config.print_compilation {
         let outcome = result.as_ref().map_or_else(ToString::to_string, |code| {
@@ -153,6 +158,7 @@ impl fmt::Display for Refusal {
     fn fmt(&self, out: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
             Refusal::Backend(problem) => write!(out, "not compiled: {problem}"),
+            Refusal::Differs(difference) => write!(out, "does not fit: {difference}"),
             other => write!(out, "not compiled: {other:?}"),
         }
     }

@@ -72,7 +72,8 @@ pub(super) trait Answer {
 impl World<'_> {
     /// Asks the questions of another world's journal. Fails with the first that has another answer.
     pub fn replay(&self, mut entries: &[u8], hash: u64) -> Result<(), String> {
-        while !entries.is_empty() {
+        // A body that was swapped in has other instructions than the questions name.
+        while !entries.is_empty() && !self.journal.borrow().is_spoiled {
             let (Entry { topic, subjects, check }, rest) =
                 postcard::take_from_bytes(entries).map_err(|error| error.to_string())?;
             let subjects = subjects.map(|number| self.journal.borrow().id(number));
@@ -83,7 +84,7 @@ impl World<'_> {
             entries = rest;
         }
         let journal = self.journal.borrow();
-        if journal.hash == hash && !journal.is_spoiled { Ok(()) } else { Err("the method has changed".into()) }
+        if journal.hash == hash && !journal.is_spoiled { Ok(()) } else { Err("a method has changed".into()) }
     }
 
     fn ask_again(&self, topic: Topic, subjects: [Option<Id>; 2]) {

@@ -105,6 +105,6 @@ fn records() -> Option<Arc<ClassCache>> {
 }
 
 fn keys(method: &Method, first: u8) -> impl DoubleEndedIterator<Item = (u8, u64)> {
-    let base = xxh3_64_with_seed(&method.key.to_le_bytes(), method.class.likeness());
+    let base = xxh3_64_with_seed(&method.index().to_le_bytes(), method.class.likeness());
     (first..VERSIONS).map(move |version| (version, base.wrapping_add(version.into())))
 }
