@@ -141,7 +141,9 @@ fn a_folder_apps_framework_descriptor_starts_a_new_generation() {
     server.write("webapps/app/WEB-INF/spring/beans.xml", "<beans/>");
     server.start(&["--dev"]);
     server.get("/app/hot").ok();
-    for (file, generation) in [("spring/beans.xml", 2), ("spring/beans.xml", 2), ("page.jsp", 2), ("faces-config.xml", 3)] {
+    for (file, generation) in
+        [("spring/beans.xml", 2), ("spring/beans.xml", 2), ("page.jsp", 2), ("faces-config.xml", 3)]
+    {
         server.write(&format!("webapps/app/WEB-INF/{file}"), "");
         server.get("/app/hot").ok();
         assert_eq!(server.api("GET", "/api/apps")[0]["generation"], generation, "{file}");

@@ -49,12 +49,14 @@ pub struct Place {
 struct Resource<'a> {
     name: &'a str,
     as_file: EntryName,
-    as_folder: EntryName,
+    /// `None` for a class, so that the many jars without it are asked once.
+    as_folder: Option<EntryName>,
 }
 
 impl Resource<'_> {
     fn new(name: &str) -> Resource<'_> {
-        Resource { name, as_file: name.into(), as_folder: format!("{name}/").as_str().into() }
+        let as_folder = (!name.ends_with(".class")).then(|| format!("{name}/").as_str().into());
+        Resource { name, as_file: name.into(), as_folder }
     }
 }
 
@@ -136,7 +138,7 @@ impl Place {
         match &self.jar {
             Some(jar) => jar
                 .size(jar.versioned(resource.name).as_deref().map_or(resource.as_file, Into::into))
-                .or_else(|| jar.size(resource.as_folder)),
+                .or_else(|| jar.size(resource.as_folder?)),
             None => Some(self.file(resource.name)?.metadata().ok()?.len()),
         }
     }

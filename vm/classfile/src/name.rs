@@ -61,8 +61,9 @@ fn utf16(mut bytes: &[u8]) -> impl Iterator<Item = u16> {
 }
 
 pub(crate) fn is_well_formed(mut bytes: &[u8], allow_overlong: bool) -> bool {
-    if bytes.is_ascii() {
-        return !bytes.contains(&0);
+    // With no early exit, this is vectorized.
+    if bytes.iter().fold(true, |is_plain, byte| is_plain & (1..0x80).contains(byte)) {
+        return true;
     }
     while let Some((unit, width)) = first_unit(bytes) {
         let overlong = matches!((unit, width), (1..0x80, 2) | (0..0x800, 3));

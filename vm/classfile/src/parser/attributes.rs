@@ -141,7 +141,7 @@ impl<'a> Parser<'a> {
             require!(first_repeat(classes.iter()).is_none(), "Duplicate entry in InnerClasses attribute");
         }
         // Reflection follows the chain of outer classes, so a table that loops is ignored.
-        Ok(if self.strict && self.is_circular(&classes) { Vec::new() } else { classes })
+        Ok(if !self.is_trusted && self.is_circular(&classes) { Vec::new() } else { classes })
     }
 
     fn is_circular(&self, classes: &[InnerClass]) -> bool {

@@ -43,6 +43,8 @@ pub enum Trust {
     Trusted,
     /// Fully checked. A class that depends on preview features is refused.
     Untrusted,
+    /// The same bytes have passed the full check before. The result is that of `Untrusted`, sooner.
+    Checked,
     /// Fully checked, under `--enable-preview`.
     UntrustedWithPreview,
 }
@@ -68,7 +70,8 @@ pub fn parse_shared(content: Content, trust: Trust) -> Result<ClassFile> {
     let name = pool.as_ref().ok().and_then(|pool| pool.try_class_text(Reader(rest.0.get(2..)?).index().ok()?));
     let name = name.unwrap_or(b"<Unknown>");
     check_version(name, major, minor, trust)?;
-    let parser = Parser { pool: pool.as_ref().map_err(Clone::clone)?, major, strict: trust != Trust::Trusted };
+    let (is_trusted, strict) = (trust == Trust::Trusted, !matches!(trust, Trust::Trusted | Trust::Checked));
+    let parser = Parser { pool: pool.as_ref().map_err(Clone::clone)?, major, strict, is_trusted };
     parser.class(rest, minor).map_err(|error| match error {
         FormatError::Format(problem) => FormatError::Format(format!("{problem} in class file {}", text(name))),
         other => other,
@@ -141,7 +144,7 @@ fn check_version(name: &[u8], major: u16, minor: u16, trust: Trust) -> Result<()
         "has an invalid non-zero minor version".into()
     } else if major != LATEST_VERSION {
         "depends on the preview features of another Java release".into()
-    } else if trust == Trust::Untrusted {
+    } else if matches!(trust, Trust::Untrusted | Trust::Checked) {
         "depends on preview features, which are not enabled; run with --enable-preview".into()
     } else {
         return Ok(());
@@ -153,8 +156,9 @@ fn check_version(name: &[u8], major: u16, minor: u16, trust: Trust) -> Result<()
 struct Parser<'a> {
     pool: &'a ConstantPool,
     major: u16,
-    /// Whether to make the checks that the JDK's own classes are spared.
+    /// Whether to make the checks that the JDK's own classes, and those that have passed them, are spared.
     strict: bool,
+    is_trusted: bool,
 }
 
 impl<'a> Parser<'a> {

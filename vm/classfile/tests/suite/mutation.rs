@@ -36,6 +36,8 @@ fn mutants_get_a_verdict() {
         library.requests.clear();
         if verdict == "accepted" {
             analyse(&mutant, &mut random);
+            let [first, again] = [Trust::Untrusted, Trust::Checked].map(|it| format!("{:?}", parse(&mutant, it)));
+            assert_eq!(first, again);
         }
         // A swap compares before it verifies.
         if number % 4 == 0

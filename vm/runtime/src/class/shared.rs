@@ -32,6 +32,9 @@ pub(super) fn parse(
     cache: Option<&ClassCache>,
 ) -> Result<Arc<ClassFile>, FormatError> {
     let cached = cache.and_then(|cache| cache.digest_of(&content));
+    // Only a class that has passed the format check gets a verdict.
+    let has_verdict = cache.zip(cached).is_some_and(|(cache, digest)| cache.contains(digest));
+    let trust = if has_verdict && trust == Trust::Untrusted { Trust::Checked } else { trust };
     let parse = |content, digest| parse_shared(content, trust).map(|file| Arc::new(file.with_digest(digest)));
     if !takes_part(loader) {
         return parse(content, cached);
