@@ -9,8 +9,8 @@
 use std::cell::{OnceCell, UnsafeCell};
 use std::mem::MaybeUninit;
 use std::sync::Arc;
-use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release};
+use std::sync::atomic::{AtomicBool, AtomicU32};
 
 use rustix::thread::futex;
 
@@ -19,13 +19,13 @@ const RUNNING: u32 = 0;
 const WANTED: u32 = 1;
 const SUSPENDED: u32 = 2;
 
-/// A suspension that lasts this long ends at home, so that an idle thread can expire.
+/// How often a dozing kernel thread looks whether its thread is [idle], so that it can expire.
 const LONGEST_DOZE: futex::Timespec = futex::Timespec { tv_sec: 30, tv_nsec: 0 };
 
 /// With room for the signal frames of the C library, which cannot be blocked.
 const DOZING_STACK_WORDS: usize = 4096;
 
-/// What a guest tells its host as it switches back.
+/// What each switch tells: whether the guest leaves its hosts for home.
 const STAYS: usize = 0;
 const LEAVES: usize = 1;
 
@@ -34,6 +34,7 @@ pub struct Guest {
     state: AtomicU32,
     /// The dozing kernel thread waits for this to be 1.
     is_sent_home: AtomicU32,
+    is_idle: AtomicBool,
     /// Its stack pointer while it does not run.
     own_stack: UnsafeCell<usize>,
     /// The stack pointer of its host, or zero.
@@ -48,14 +49,17 @@ pub struct Claim(Option<Arc<Guest>>);
 
 /// A thread's hold on its own state.
 #[derive(Default)]
-struct Own(Arc<Guest>);
+struct Own {
+    guest: Arc<Guest>,
+    /// As a field, it is freed only after the thread has gone home.
+    dozing_stack: OnceCell<Box<MaybeUninit<UnsafeCell<DozingStack>>>>,
+}
 
 #[repr(align(16))]
 struct DozingStack([MaybeUninit<usize>; DOZING_STACK_WORDS]);
 
 thread_local! {
     static CURRENT: Own = Own::default();
-    static DOZING_STACK: OnceCell<Box<MaybeUninit<UnsafeCell<DozingStack>>>> = const { OnceCell::new() };
 }
 
 /// Whether a program may move its thread-local storage without a system call, as it may since Linux 5.9.
@@ -67,7 +71,7 @@ pub fn is_supported() -> bool {
 
 impl Guest {
     pub fn current() -> Arc<Guest> {
-        CURRENT.with(|Own(guest)| guest.clone())
+        CURRENT.with(|own| own.guest.clone())
     }
 
     /// Ends its suspension. If there is none, the next one is ended instead.
@@ -91,7 +95,7 @@ impl Claim {
             // SAFETY: the claim owns the cells and the guest's stack, which `switch` has left. The guest ends only at home, so
             // it switches back.
             let message = unsafe {
-                let message = switch(0, guest.host_stack.get(), *guest.own_stack.get());
+                let message = switch(STAYS, guest.host_stack.get(), *guest.own_stack.get());
                 *guest.host_stack.get() = 0;
                 message
             };
@@ -117,13 +121,26 @@ impl Drop for Claim {
 impl Own {
     fn host_stack(&self) -> usize {
         // SAFETY: a running thread owns its cells.
-        unsafe { *self.0.host_stack.get() }
+        unsafe { *self.guest.host_stack.get() }
     }
 
     fn go_home(&self) {
         if self.host_stack() != 0 {
             // SAFETY: a running thread owns its cells, and its host waits in `switch`.
-            unsafe { switch(LEAVES, self.0.own_stack.get(), self.host_stack()) };
+            unsafe { switch(LEAVES, self.guest.own_stack.get(), self.host_stack()) };
+        }
+    }
+
+    /// Gives a stack pointer at which [`switch`] enters [`doze`]. The thread is at home, so that stack is not in use.
+    fn prepare_to_doze(&self) -> usize {
+        assert!(is_supported());
+        let stack = UnsafeCell::raw_get(self.dozing_stack.get_or_init(Box::new_uninit).as_ptr());
+        // SAFETY: the frame is written to the end of the stack. `pthread_self` is the base of the thread's storage.
+        unsafe {
+            let frame = [libc::pthread_self() as usize, 0, 0, 0, 0, 0, 0, doze as *const () as usize, 0];
+            let start = (&raw mut (*stack).0).cast::<usize>().add(DOZING_STACK_WORDS - frame.len());
+            start.copy_from_nonoverlapping(frame.as_ptr(), frame.len());
+            start as usize
         }
     }
 }
@@ -140,37 +157,32 @@ pub fn is_away() -> bool {
     CURRENT.with(Own::host_stack) != 0
 }
 
-/// Waits until the calling thread is claimed. It may also return early.
-pub fn suspend() {
-    CURRENT.with(|Own(guest)| {
+/// Waits until the calling thread is claimed, and gives false if the claimant did not host it. It may also return early.
+pub fn suspend() -> bool {
+    CURRENT.with(|own @ Own { guest, .. }| {
         // SAFETY: a running thread owns its cells, and either stack is ready for `switch`.
-        unsafe {
+        let message = unsafe {
             match *guest.host_stack.get() {
-                0 => switch(Arc::as_ptr(guest) as usize, guest.own_stack.get(), prepare_to_doze()),
+                0 => switch(Arc::as_ptr(guest) as usize, guest.own_stack.get(), own.prepare_to_doze()),
                 host => switch(STAYS, guest.own_stack.get(), host),
             }
-        }
+        };
+        message == STAYS
+    })
+}
+
+/// As [`suspend`], but it ends at home after a while.
+pub fn idle() {
+    CURRENT.with(|Own { guest, .. }| {
+        guest.is_idle.store(true, Relaxed);
+        suspend();
+        guest.is_idle.store(false, Relaxed);
     });
 }
 
 /// Continues on the thread's own kernel thread.
 pub fn go_home() {
     CURRENT.with(Own::go_home);
-}
-
-/// Gives a stack pointer at which [`switch`] enters [`doze`]. The thread is at home, so that stack is not in use.
-fn prepare_to_doze() -> usize {
-    assert!(is_supported());
-    DOZING_STACK.with(|stack| {
-        let stack = UnsafeCell::raw_get(stack.get_or_init(Box::new_uninit).as_ptr());
-        // SAFETY: the frame is written to the end of the stack. `pthread_self` is the base of the thread's storage.
-        unsafe {
-            let frame = [libc::pthread_self() as usize, 0, 0, 0, 0, 0, 0, doze as *const () as usize, 0];
-            let start = (&raw mut (*stack).0).cast::<usize>().add(DOZING_STACK_WORDS - frame.len());
-            start.copy_from_nonoverlapping(frame.as_ptr(), frame.len());
-            start as usize
-        }
-    })
 }
 
 /// What a kernel thread does while its thread is suspended or away. Its storage is then in use elsewhere, so it may run no signal
@@ -181,10 +193,12 @@ extern "C" fn doze(guest: &Guest) -> ! {
     unsafe {
         libc::sigfillset(all.as_mut_ptr());
         libc::pthread_sigmask(libc::SIG_SETMASK, all.as_ptr(), before.as_mut_ptr());
-        if guest.release() {
+        let is_released = guest.release();
+        if is_released {
             while guest.is_sent_home.swap(0, Acquire) == 0 {
                 let outcome = futex::wait(&guest.is_sent_home, futex::Flags::PRIVATE, 0, Some(&LONGEST_DOZE));
                 if outcome == Err(rustix::io::Errno::TIMEDOUT)
+                    && guest.is_idle.load(Relaxed)
                     && guest.state.compare_exchange(SUSPENDED, RUNNING, Acquire, Relaxed).is_ok()
                 {
                     break;
@@ -192,7 +206,7 @@ extern "C" fn doze(guest: &Guest) -> ! {
             }
         }
         libc::pthread_sigmask(libc::SIG_SETMASK, before.as_ptr(), std::ptr::null_mut());
-        switch(0, &mut 0, *guest.own_stack.get());
+        switch(if is_released { LEAVES } else { STAYS }, &mut 0, *guest.own_stack.get());
     }
     unreachable!("nothing switches back to a doze");
 }
@@ -222,7 +236,6 @@ unsafe extern "C" fn switch(message: usize, from: *mut usize, to: usize) -> usiz
 #[cfg(test)]
 mod tests {
     use std::cell::Cell;
-    use std::sync::atomic::AtomicBool;
     use std::sync::mpsc;
     use std::thread;
 
@@ -241,7 +254,7 @@ mod tests {
             let (home, id) = (gettid(), thread::current().id());
             COUNT.set(7);
             sender.send(Guest::current()).unwrap();
-            suspend();
+            assert!(suspend());
             let away = (gettid(), is_away(), COUNT.replace(8), thread::current().id() == id);
             let caught = std::panic::catch_unwind(|| std::panic::resume_unwind(Box::new(()))).is_err();
             go_home();

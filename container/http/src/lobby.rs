@@ -66,7 +66,7 @@ impl Lobby {
     }
 
     /// Suspends the calling thread, which is `worker`, until it is woken, the deadline has passed or `input` can be read. It may
-    /// also return early. Gives false at once if it cannot wait here.
+    /// also return early. Gives false if it cannot wait here, or was not hosted afterwards.
     pub fn wait(&self, worker: &Arc<Worker>, deadline: Option<Instant>, input: Option<BorrowedFd>) -> bool {
         let alarm = deadline.map(|deadline| (deadline, Arc::as_ptr(worker) as usize));
         let mut state = self.state.lock();
@@ -87,11 +87,11 @@ impl Lobby {
         }
         drop(state);
         task.into_iter().for_each(Waker::wake);
-        guest::suspend();
+        let stays = guest::suspend();
         let mut state = self.state.lock();
         alarm.and_then(|alarm| state.alarms.remove(&alarm));
         input.and_then(|input| state.readers.remove(&input.as_raw_fd()));
-        true
+        stays
     }
 
     /// Has the loop take `step` in its next turn. Any thread may call this.

@@ -146,8 +146,11 @@ impl Pool {
     /// Leaves a step to the event loop that this thread drives, if that can take it.
     #[inline]
     pub(crate) fn offer(&self, step: Step) {
-        if let Err(step) = reactor::offer(self, step) {
-            self.take_over(step);
+        match reactor::offer(self, step) {
+            Ok(()) => {}
+            // A loop that is busy with another pool would hold up its waits, and not host it.
+            Err(Step::Begin(job, _)) => self.enqueue(Job { lobby: None, ..job }),
+            Err(step) => self.take_over(step),
         }
     }
 
@@ -356,6 +359,7 @@ mod tests {
     use std::sync::{Barrier, mpsc};
 
     use super::*;
+    use crate::reactor::Reactor;
 
     fn pool(max_threads: usize) -> Pool {
         Pool::new("test".into(), max_threads, 128 << 10, Box::new(|_, _, work| work()))
@@ -383,6 +387,96 @@ mod tests {
         }
         assert!(receiver.iter().take(100).eq(0..100));
         assert_eq!(pool.threads(), 1);
+    }
+
+    /// Runs `action` on the event loop, as a connection would.
+    fn within<T: Send + 'static>(reactor: &Reactor, action: impl FnOnce() -> T + Send + 'static) -> T {
+        let (sender, receiver) = mpsc::channel();
+        reactor.handle().spawn(async move { sender.send(action()) });
+        receiver.recv().unwrap()
+    }
+
+    fn begin_rush() {
+        while reactor::lobby_in_rush().is_none() {}
+    }
+
+    #[test]
+    fn a_job_does_not_wait_in_a_loop_that_another_pool_has_borrowed() {
+        let (reactor, (sender, receiver)) = (Reactor::start(0).unwrap(), mpsc::channel());
+        let (mine, other, (to_job, from_test)) = (pool(4), pool(4), mpsc::channel());
+        let report = move || sender.send((Worker::enlist(), Worker::enlist().waits_in_lobby())).unwrap();
+        let (early_pool, early_report) = (mine.clone(), report.clone());
+        within(&reactor, move || {
+            begin_rush();
+            early_pool.serve(0, move || {
+                early_report();
+                while from_test.try_recv().is_err() {
+                    Worker::enlist().wait(None, None);
+                }
+                early_report();
+            });
+        });
+        let (early, was_in_lobby) = receiver.recv().unwrap();
+        reactor.handle().spawn(async move {
+            const PAUSE: Duration = Duration::from_millis(10);
+            while reactor::offer(&other, Step::Run(Job::chore(|| {}))).is_err() {
+                tokio::time::sleep(PAUSE).await;
+            }
+            let pauses = std::iter::repeat_with(|| thread::sleep(PAUSE));
+            let (pool, step) = pauses.filter_map(|()| early.claim()).next().unwrap();
+            to_job.send(()).unwrap();
+            pool.offer(step);
+            begin_rush();
+            mine.serve(0, report);
+        });
+        let are_in_lobby: Vec<_> = receiver.iter().take(2).map(|(_, is_in_lobby)| is_in_lobby).collect();
+        assert_eq!((was_in_lobby, are_in_lobby), (true, vec![false; 2]));
+        reactor.stop();
+    }
+
+    #[test]
+    fn closing_ends_idle_guests() {
+        let (reactor, pool) = (Reactor::start(0).unwrap(), pool(8));
+        let leaves_idle_guest = |kind| {
+            let served = pool.clone();
+            within(&reactor, move || {
+                begin_rush();
+                served.serve(kind, || (0..2).for_each(|_| Worker::enlist().wait(Some(Instant::now() + BRIEF), None)));
+            });
+            thread::sleep(Duration::from_millis(20));
+            !pool.0.state.lock().idle_guests.is_empty()
+        };
+        assert!((0..=u8::MAX).cycle().take(3000).any(leaves_idle_guest));
+        pool.close();
+        // After their idle life they would end anyway.
+        assert!(pool.join(IDLE_LIFE * 2 / 3));
+        reactor.stop();
+    }
+
+    #[test]
+    fn the_borrower_turns_the_loop_during_a_long_batch() {
+        const JOBS: usize = 50;
+        let (reactor, pool) = (Reactor::start(0).unwrap(), pool(1));
+        // An attempt is void if the borrower stalls, since the home thread then runs the task.
+        let attempt = |_| {
+            let (pool, handle, (sender, receiver)) = (pool.clone(), reactor.handle().clone(), mpsc::channel());
+            within(&reactor, move || {
+                for index in 0..JOBS {
+                    let (handle, sender) = (handle.clone(), sender.clone());
+                    pool.offer(Step::Run(Job::chore(move || {
+                        thread::sleep(BRIEF);
+                        sender.send(None).unwrap();
+                        if index == 0 {
+                            handle.spawn(async move { sender.send(Some(thread::current())) });
+                        }
+                    })));
+                }
+            });
+            let events: Vec<_> = receiver.iter().collect();
+            events[..JOBS].iter().flatten().any(|driver| driver.name() == Some("test-1"))
+        };
+        assert!((0..1000).any(attempt));
+        reactor.stop();
     }
 
     #[test]

@@ -23,6 +23,7 @@ use std::time::{Duration, Instant};
 
 use parking_lot::{Condvar, Mutex, MutexGuard};
 use tokio::runtime::{Builder, Handle, Runtime};
+use tokio::task::yield_now;
 
 use crate::guest;
 use crate::lobby::Lobby;
@@ -35,6 +36,9 @@ const TICK: Duration = Duration::from_millis(1);
 
 /// Bounds a batch. A small one keeps its requests in the processor's cache, and answers its first sooner.
 const TASKS_PER_TURN: u32 = 127;
+
+/// A batch grows while the loop turns within it. Further steps go to the pool, which refuses requests when it has too many.
+const MOST_STEPS: usize = 4096;
 
 /// Slow requests are in a rush once this many have come within [`RUSH_BEGINS`], and until they take [`RUSH_ENDS`]. At a lower rate,
 /// lending the loop for them would take more thread switches than it saves.
@@ -138,7 +142,7 @@ impl Reactor {
     /// The home thread.
     fn live(self: Arc<Self>) {
         loop {
-            self.drive();
+            self.drive(false);
             let mut state = self.desk.state.lock();
             match state.pool.clone() {
                 Some(pool) => self.lend(&mut state, &pool),
@@ -198,23 +202,29 @@ impl Reactor {
         let mut state = self.desk.state.lock();
         let Some(pool) = state.pool.clone() else { return };
         while state.is_lent(loan) {
-            if !state.batch.is_empty() {
-                self.run_batch(&mut state, &pool, loan);
-            } else if state.recalled || state.stopping {
+            self.run_batch(&mut state, &pool, loan);
+            if !state.is_lent(loan) {
+                return;
+            }
+            if state.batch.is_empty() && (state.recalled || state.stopping) {
                 self.desk.end_loan(&mut state);
             } else {
+                let is_unfinished = !state.batch.is_empty();
                 state.phase = Phase::BorrowerDrives;
-                MutexGuard::unlocked(&mut state, || self.drive());
+                MutexGuard::unlocked(&mut state, || self.drive(is_unfinished));
                 state.phase = Phase::BorrowerWorks;
                 state.jobs_begun += 1;
             }
         }
     }
 
+    /// Stops after a tick, since the other connections wait meanwhile.
     fn run_batch(&self, state: &mut MutexGuard<State>, pool: &Pool, loan: u64) {
         ROLE.set(Some(Role::Working(self.desk.clone(), loan)));
         let mut now = Instant::now();
+        let end = now + TICK;
         while state.is_lent(loan)
+            && now < end
             && let Some(step) = state.batch.pop_front()
         {
             state.jobs_begun += 1;
@@ -223,9 +233,18 @@ impl Reactor {
         ROLE.set(None);
     }
 
-    /// Runs the event loop until there are jobs, or the thread is called away.
-    fn drive(&self) {
+    /// Runs the event loop until there are jobs, or the thread is called away. If it `must_turn`, it first serves the
+    /// connections that are ready.
+    fn drive(&self, must_turn: bool) {
         ROLE.set(Some(Role::Driving(self.desk.clone())));
+        if must_turn {
+            self.runtime.block_on(async {
+                self.desk.state.lock().deferred.drain(..).for_each(Waker::wake);
+                // The first asks the kernel for events, and the second runs their tasks.
+                yield_now().await;
+                yield_now().await;
+            });
+        }
         self.runtime.block_on(poll_fn(|context| {
             let mut state = self.desk.state.lock();
             state.deferred.drain(..).for_each(Waker::wake);
@@ -272,13 +291,14 @@ impl State {
     }
 }
 
-/// Adds a step to the batch of the reactor that this thread drives. Hands it back if that batch is another pool's.
+/// Adds a step to the batch of the reactor that this thread drives. Hands it back if that batch is full, or another pool's.
 #[inline]
 pub fn offer(pool: &Pool, step: Step) -> Result<(), Step> {
     ROLE.with_borrow(|role| {
         let Some(Role::Driving(desk)) = role else { return Err(step) };
         let mut state = desk.state.lock();
-        if state.stopping || !state.pool.get_or_insert_with(|| pool.clone()).is(pool) {
+        if state.stopping || state.batch.len() >= MOST_STEPS || !state.pool.get_or_insert_with(|| pool.clone()).is(pool)
+        {
             return Err(step);
         }
         state.batch.push_back(step);

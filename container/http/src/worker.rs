@@ -59,7 +59,9 @@ impl Worker {
     pub fn wait(self: &Arc<Self>, deadline: Option<Instant>, input: Option<BorrowedFd>) {
         let lobby = self.stay.lock().as_ref().map(|stay| stay.lobby.clone());
         if lobby.is_some_and(|lobby| !lobby.wait(self, deadline, input)) {
-            self.go_home();
+            // Without a host, each further wait would only take longer by a turn of the loop.
+            self.set_stay(None);
+            guest::go_home();
         }
     }
 
@@ -94,7 +96,7 @@ impl Worker {
     /// Waits for [`Worker::rouse`], or until about the deadline. A guest stays one, ready for its next job.
     pub(crate) fn idle(&self, deadline: Instant) {
         match guest::is_away() {
-            true => guest::suspend(),
+            true => guest::idle(),
             false => thread::park_timeout(deadline.duration_since(Instant::now())),
         }
     }

@@ -150,7 +150,7 @@ public class Waits extends HttpServlet {
             }
             case "end" -> {
                 later(() -> run(line.far::close));
-                check(input.read() == -1);
+                check(input.read(new byte[1]) == -1);
             }
             case "reset" -> {
                 later(() -> run(() -> {
