@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
+use std::time::{Duration, SystemTime};
 
 use crate::apps::{Files, SHARED, compile, files, maven, probe};
 use crate::harness::{project, run};
@@ -113,6 +114,18 @@ fn saves_and_the_builds_classes_take_turns() {
     server.kill();
     server.start(&["--dev"]);
     assert_eq!(server.get("/app/hot").status, 404, "nor is it after a restart");
+}
+
+#[test]
+fn a_source_in_another_of_the_builds_folders_is_not_taken_for_deleted() {
+    let (mut server, sources) = (Server::new(), files("swap"));
+    server.write("webapps/app/src/generated/java/swap/Hot.java", sources.get("swap/Hot.java"));
+    server.write("webapps/app/src/main/java/swap/Prices.java", sources.get("swap/Prices.java"));
+    compile("swap/swap/Hot.java").and(compile("swap/swap/Prices.java")).write(&server, "webapps/app/target/classes");
+    let package = fs::File::open(server.path("webapps/app/src/main/java/swap")).unwrap();
+    package.set_modified(SystemTime::now() + Duration::from_secs(1)).unwrap();
+    server.start(&["--dev"]);
+    assert_eq!(server.get("/app/hot").ok(), "[version-0]");
 }
 
 #[test]

@@ -61,9 +61,12 @@ impl Build {
     /// The Java sources of its classes that are gone, from folders that have changed since those were compiled. Other
     /// classes without a source come from where only the build knows.
     pub fn deleted_sources(&self, project: &Path, sources: &Contents) -> BTreeSet<String> {
-        let generated: Contents = GENERATED_SOURCES.iter().flat_map(|it| java_files(&project.join(it))).collect();
+        // A build may have more folders of sources, such as `src/generated/java`.
+        let mut others = java_files(&project.join("src"));
+        others.retain(|name, _| !name.starts_with("test/") && !Path::new("src").join(name).starts_with(SOURCES));
+        others.extend(GENERATED_SOURCES.iter().flat_map(|it| java_files(&project.join(it))));
         let is_present = |source: &String| {
-            sources.contains_key(source) || generated.keys().any(|other| Path::new(other).ends_with(source))
+            sources.contains_key(source) || others.keys().any(|other| Path::new(other).ends_with(source))
         };
         let deleted_source = |(name, class): (&String, &Origin)| {
             let path = project.join(SOURCES).join(name);
