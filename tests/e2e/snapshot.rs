@@ -157,6 +157,15 @@ fn a_damaged_or_foreign_snapshot_is_made_again() {
 }
 
 #[test]
+fn the_draft_of_a_killed_server_does_not_stay() {
+    let mut server = Server::new();
+    server.write("work/snapshot.draft", "cut short");
+    server.start(&[]);
+    stop(&mut server);
+    assert!(server.path(FILE).is_file() && !server.path("work/snapshot.draft").exists());
+}
+
+#[test]
 fn a_snapshot_that_cannot_be_written_is_done_without() {
     let mut server = server_with_snapshot(&[], &[]);
     fs::remove_file(server.path(FILE)).unwrap();

@@ -17,6 +17,8 @@ use crate::{Options, Vm, start};
 /// The program calls [`run_command`] when this is its first argument. Then come `make` or `try`, and VM options.
 pub const COMMAND: &str = "--snapshot";
 
+const DRAFT: &str = "snapshot.draft";
+
 /// Replaces the running VM's snapshot file. `opens` are the `--add-opens` options that every start has.
 pub fn renew(opens: &[String]) -> io::Result<()> {
     let Some((file, java_home)) = serval_jdk::snapshot::file_and_java_home() else { return Ok(()) };
@@ -30,8 +32,11 @@ pub fn renew(opens: &[String]) -> io::Result<()> {
         let reason = || format!("{} ({})", String::from_utf8_lossy(&ended.stderr).trim(), ended.status);
         if ended.status.success() { Ok(()) } else { Err(io::Error::other(reason())) }
     };
+    // A server that was killed meanwhile has left its draft, and its child may still write to that.
+    let folder = file.parent().unwrap_or(file);
+    let _ = std::fs::remove_file(folder.join(DRAFT));
     // The checksum makes up for not waiting until it is on the disk.
-    let draft = tempfile::NamedTempFile::new_in(file.parent().unwrap_or(file)).map_err(cannot_write)?;
+    let draft = tempfile::Builder::new().prefix(DRAFT).rand_bytes(0).tempfile_in(folder).map_err(cannot_write)?;
     run("make", Stdio::null(), draft.reopen()?.into())?;
     run("try", draft.reopen()?.into(), Stdio::null())?;
     draft.persist(file).map(drop).map_err(|error| cannot_write(error.error))
