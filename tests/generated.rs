@@ -15,6 +15,15 @@ use harness::{SERVAL, java_home, javac, run};
 
 #[test]
 fn every_engine_prints_the_same() {
+    compare("Generated", generator::program);
+}
+
+#[test]
+fn vector_loops_print_the_same() {
+    compare("Vectors", generator::loops::program);
+}
+
+fn compare(prefix: &str, program: fn(&str, u64) -> String) {
     let setting = |name, default: &str| std::env::var(name).unwrap_or(default.into());
     let (seeds, rounds) = (setting("SEEDS", "0..3"), setting("ROUNDS", "2000"));
     let (first, end) = seeds.split_once("..").expect("SEEDS is a range such as 0..10");
@@ -23,9 +32,9 @@ fn every_engine_prints_the_same() {
 
     let mut faults = Vec::new();
     for seed in first.parse().unwrap()..end.parse().unwrap() {
-        let name = format!("Generated{seed}");
+        let name = format!("{prefix}{seed}");
         let source = folder.join(&name).with_extension("java");
-        fs::write(&source, generator::program(&name, seed)).unwrap();
+        fs::write(&source, program(&name, seed)).unwrap();
         run(javac(&folder).arg(&source)).success();
         let launch = |command: &mut Command| run(command.arg("-cp").arg(&folder).args([&name, &rounds]));
         let expected = launch(Command::new(java_home().join("bin/java")).arg("-XX:TieredStopAtLevel=1")).success();

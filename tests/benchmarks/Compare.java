@@ -27,18 +27,19 @@ public final class Compare {
         isShort = words.remove("--short");
         boolean withPeers = !words.remove("--no-peers");
         List<String> cases = new ArrayList<>();
-        for (String word : words.isEmpty() ? List.of("programs", "pauses", "server", "develop") : words) {
+        for (String word : words.isEmpty() ? List.of("programs", "loops", "pauses", "server", "develop") : words) {
             cases.addAll(word.equals("server") ? Servers.CASES.keySet() : List.of(word));
         }
         boolean isRight = true;
         for (String name : cases) {
             switch (name) {
                 case "programs" -> compare.programs();
+                case "loops" -> compare.loops();
                 case "pauses" -> compare.pauses();
                 case "develop" -> Develop.measure(compare.folder);
                 default -> {
                     if (!Servers.CASES.containsKey(name)) {
-                        throw new IllegalArgumentException(name + " is not programs, pauses, develop, server or one of " + Servers.CASES.keySet());
+                        throw new IllegalArgumentException(name + " is not programs, loops, pauses, develop, server or one of " + Servers.CASES.keySet());
                     }
                     isRight &= Servers.compare(name, compare.folder, withPeers);
                 }
@@ -91,6 +92,17 @@ public final class Compare {
         long began = System.nanoTime();
         java(onServal, "-Xmx1g", "Programs", name, "30000", "0", "15");
         return (System.nanoTime() - began) / 1e6;
+    }
+
+    private void loops() throws IOException, InterruptedException {
+        List<String> peerLines = java(false, "Loops").lines().toList();
+        List<String> servalLines = java(true, "Loops").lines().toList();
+        for (int i = 0; i < peerLines.size(); i++) {
+            String[] peer = peerLines.get(i).split(" ");
+            String[] serval = servalLines.get(i).split(" ");
+            show(peer[0] + ", short ns", Double.parseDouble(peer[1]), Double.parseDouble(serval[1]), false);
+            show(peer[0] + ", long ns", Double.parseDouble(peer[2]), Double.parseDouble(serval[2]), false);
+        }
     }
 
     private void pauses() throws IOException, InterruptedException {

@@ -5,6 +5,7 @@
 //! branches, nulls, zero divisors and bad indices. `skeleton.txt` holds the parts that every program has.
 
 mod expression;
+pub mod loops;
 mod statement;
 
 use fastrand::Rng;

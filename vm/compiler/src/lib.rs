@@ -5,7 +5,7 @@
 //! | `world` | All that is read from the running VM: classes, profiles, constants |
 //! | `build` | Translates bytecode, inlines, and speculates |
 //! | `fold` | Simplifies nodes as they are added |
-//! | `passes` | Loops, escape analysis, clean-up |
+//! | `passes` | Loops, escape analysis, vectorization, clean-up |
 //! | `lower` | Machine code and its metadata |
 //! | `portable` | Storing code, and taking stored code in place of compiling |
 

@@ -9,6 +9,7 @@ mod flow;
 mod op;
 mod stamp;
 mod text;
+mod vectors;
 
 use std::ops::{Index, IndexMut};
 
@@ -20,6 +21,7 @@ pub use check::check;
 pub use flow::{Flow, Loop};
 pub use op::*;
 pub use stamp::{Classes, Fixed, Literal, Stamp};
+pub use vectors::*;
 
 /// One compilation unit: a method and all that was inlined into it.
 #[derive(Default)]
@@ -28,6 +30,7 @@ pub struct Graph {
     pub blocks: Vec<Block>,
     pub states: Vec<FrameState>,
     pub scopes: Vec<Scope>,
+    pub vector_loops: Vec<VectorLoop>,
     constants: FxHashMap<(Op, Type), Value>,
     /// By the bits of the constants that stand for them.
     addresses: FxHashMap<i64, Address>,

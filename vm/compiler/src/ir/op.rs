@@ -66,6 +66,11 @@ pub enum Op {
     Enter,
     Poll,
     KeepAlive,
+
+    /// Runs one of the graph's vector loops, and yields the number of iterations done. Only lowering meets it.
+    Vectors(u32),
+    /// A result of the vector loop before it.
+    Reduced,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]

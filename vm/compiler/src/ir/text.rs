@@ -2,7 +2,7 @@
 
 use std::fmt::{self, Display, Formatter};
 
-use super::{Access, BlockId, End, Flow, Graph, Location, Op, Stability, StateId, Type, Value};
+use super::{Access, BlockId, End, Flow, Graph, Location, Op, Reduction, Stability, StateId, Type, Value, VectorLoop};
 
 impl Display for Graph {
     fn fmt(&self, out: &mut Formatter<'_>) -> fmt::Result {
@@ -15,6 +15,9 @@ impl Display for Graph {
                 let result = if node.ty == Type::Void { String::new() } else { format!("{value} {:?} = ", node.ty) };
                 let state = node.state.map(|state| self.state_text(state)).unwrap_or_default();
                 writeln!(out, "  {result}{}({}){state}", node.op, self.list(&node.inputs))?;
+                if let Op::Vectors(index) = node.op {
+                    self.write_vector_loop(&self.vector_loops[index as usize], out)?;
+                }
             }
             let inputs = self.list(block.end.inputs());
             let targets: String = block.end.successors().iter().map(|target| format!(" {target}")).collect();
@@ -48,6 +51,22 @@ impl Graph {
 
     fn list(&self, values: &[Value]) -> String {
         values.iter().map(|&value| self.operand(value)).collect::<Vec<_>>().join(", ")
+    }
+
+    fn write_vector_loop(&self, plan: &VectorLoop, out: &mut Formatter<'_>) -> fmt::Result {
+        for limit in &plan.limits {
+            writeln!(out, "    limit({}) +{}", self.list(&[limit.low, limit.high]), limit.extra)?;
+        }
+        for stream in &plan.streams {
+            writeln!(out, "    stream.{}({})", stream.access, self.list(&[stream.array, stream.first]))?;
+        }
+        plan.hazards.iter().try_for_each(|streams| writeln!(out, "    hazard{streams:?}"))?;
+        for (index, (step, lane)) in plan.steps.iter().enumerate() {
+            writeln!(out, "    {index}: {step:?} in {} bytes", lane.bytes)?;
+        }
+        plan.reductions.iter().try_for_each(|Reduction { first, op, factor, step, result }| {
+            writeln!(out, "    {result} = {op:?}({} * {factor}, step {step})", self.operand(*first))
+        })
     }
 
     fn state_text(&self, state: StateId) -> String {

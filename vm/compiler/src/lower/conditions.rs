@@ -43,12 +43,7 @@ impl Lowering<'_> {
 
     fn compare(&mut self, condition: Condition, node: &Node, is_negated: bool) -> cl::Value {
         let (left, right) = (self.value(node.inputs[0]), self.value(node.inputs[1]));
-        let (int, float) = match condition {
-            Condition::Equal => (IntCC::Equal, FloatCC::Equal),
-            Condition::Less => (IntCC::SignedLessThan, FloatCC::LessThan),
-            Condition::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
-            Condition::AtMost => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
-        };
+        let (int, float) = codes(condition);
         let (int, float) = if is_negated { (int.complement(), float.complement()) } else { (int, float) };
         let ins = self.cursor.ins();
         if self.graph[node.inputs[0]].ty.is_float() { ins.fcmp(float, left, right) } else { ins.icmp(int, left, right) }
@@ -201,5 +196,15 @@ impl Lowering<'_> {
             }
             self.cursor.ins().jump(sides[0], &[]);
         }
+    }
+}
+
+/// A condition for integers, and for floating-point numbers.
+pub(super) fn codes(condition: Condition) -> (IntCC, FloatCC) {
+    match condition {
+        Condition::Equal => (IntCC::Equal, FloatCC::Equal),
+        Condition::Less => (IntCC::SignedLessThan, FloatCC::LessThan),
+        Condition::Below => (IntCC::UnsignedLessThan, FloatCC::LessThan),
+        Condition::AtMost => (IntCC::SignedLessThanOrEqual, FloatCC::LessThanOrEqual),
     }
 }

@@ -66,7 +66,7 @@ impl Lowering<'_> {
     }
 
     /// The address that an access's offset counts from.
-    fn locate(&mut self, access: Access, address: &[Value]) -> (cl::Value, i32) {
+    pub(super) fn locate(&mut self, access: Access, address: &[Value]) -> (cl::Value, i32) {
         let (base, bytes) = (self.value(address[0]), access.kind.bytes());
         let Some(&index) = address.get(1) else { return (base, access.offset) };
         if let (Location::Element, Some(index @ 0..0x100_0000)) = (access.location, self.graph.bits(index)) {

@@ -15,6 +15,7 @@ mod objects;
 mod patches;
 mod references;
 mod values;
+mod vectors;
 
 use cranelift_codegen::cursor::{Cursor, FuncCursor};
 use cranelift_codegen::ir::{self as cl, InstBuilder, types};
@@ -194,7 +195,8 @@ impl Lowering<'_> {
             Op::Guard(expected, reason) => return self.guard(node, expected, reason),
             Op::Enter => return self.enter(value),
             Op::Poll => return self.poll(value),
-            Op::Fence(_) | Op::KeepAlive | Op::LoopEntry => return,
+            Op::Vectors(index) => self.vector_loop(&self.graph.vector_loops[index as usize], node),
+            Op::Fence(_) | Op::KeepAlive | Op::LoopEntry | Op::Reduced => return,
             Op::Constant(_) | Op::Object(_) | Op::Thread | Op::Virtual(..) | Op::Phi | Op::Replaced(_) => {
                 unreachable!("{} is among a block's nodes", node.op)
             }

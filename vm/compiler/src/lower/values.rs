@@ -103,8 +103,12 @@ impl Lowering<'_> {
         if op == Unary::Reinterpret {
             return self.reinterpret(input, to);
         }
+        self.unary_as(op, from.is_float(), to, input)
+    }
+
+    pub(super) fn unary_as(&mut self, op: Unary, is_float: bool, to: cl::Type, input: cl::Value) -> cl::Value {
         let ins = self.cursor.ins();
-        let result = match (op, from.is_float()) {
+        let result = match (op, is_float) {
             (Unary::Negate, true) => ins.fneg(input),
             (Unary::Negate, false) => ins.ineg(input),
             (Unary::Absolute, true) => ins.fabs(input),
@@ -137,8 +141,21 @@ impl Lowering<'_> {
         let (left, right) = (self.value(node.inputs[0]), self.value(node.inputs[1]));
         let can_overflow = Stamp::range(-1, -1).is_within(self.graph[node.inputs[1]].stamp)
             && self.graph[node.inputs[0]].stamp.low == Stamp::any(node.ty).low;
+        if op != Binary::Divide || node.ty.is_float() || !can_overflow {
+            return self.arithmetic(op, node.ty.is_float(), left, right);
+        }
+        // The processor traps on the least number divided by -1, where Java wraps.
+        let negates = self.cursor.ins().icmp_imm_s(IntCC::Equal, right, -1);
+        let (one, negated) = (self.cursor.ins().ineg(right), self.cursor.ins().ineg(left));
+        let divisor = self.cursor.ins().select(negates, one, right);
+        let dividend = self.cursor.ins().select(negates, negated, left);
+        self.cursor.ins().sdiv(dividend, divisor)
+    }
+
+    /// On numbers, or on vectors of them.
+    pub(super) fn arithmetic(&mut self, op: Binary, is_float: bool, left: cl::Value, right: cl::Value) -> cl::Value {
         let ins = self.cursor.ins();
-        match (op, node.ty.is_float()) {
+        match (op, is_float) {
             (Binary::Add, true) => ins.fadd(left, right),
             (Binary::Subtract, true) => ins.fsub(left, right),
             (Binary::Multiply, true) => ins.fmul(left, right),
@@ -149,14 +166,6 @@ impl Lowering<'_> {
             (Binary::Subtract, _) => ins.isub(left, right),
             (Binary::Multiply, _) => ins.imul(left, right),
             (Binary::MultiplyHigh, _) => ins.smulhi(left, right),
-            (Binary::Divide, _) if can_overflow => {
-                // The processor traps on the least number divided by -1, where Java wraps.
-                let negates = ins.icmp_imm_s(IntCC::Equal, right, -1);
-                let (one, negated) = (self.cursor.ins().ineg(right), self.cursor.ins().ineg(left));
-                let divisor = self.cursor.ins().select(negates, one, right);
-                let dividend = self.cursor.ins().select(negates, negated, left);
-                self.cursor.ins().sdiv(dividend, divisor)
-            }
             (Binary::Divide, _) => ins.sdiv(left, right),
             (Binary::Remainder, _) => ins.srem(left, right),
             (Binary::And, _) => ins.band(left, right),

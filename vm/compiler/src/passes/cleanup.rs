@@ -11,12 +11,12 @@ pub fn clean(graph: &mut Graph) {
 }
 
 /// Drops what only the passes needed.
-pub fn finish(graph: &mut Graph) {
+pub fn finish(graph: &mut Graph, flow: &Flow) {
     let Graph { blocks, nodes, .. } = graph;
     for block in blocks {
         block.nodes.retain(|value| nodes[value.index()].op != Op::LoopEntry);
     }
-    remove_unused(graph, &Flow::new(graph));
+    remove_unused(graph, flow);
 }
 
 fn arguments<'a>(graph: &'a Graph, flow: &'a Flow, block: BlockId, index: usize) -> impl Iterator<Item = Value> + 'a {

@@ -7,10 +7,11 @@ mod select;
 mod simplify;
 #[cfg(test)]
 mod tests;
+mod vectorize;
 
 use serval_runtime::compiled::Reason;
 
-use crate::ir::{self, Classes, Graph, Position};
+use crate::ir::{self, Classes, Flow, Graph, Position};
 
 /// Says whether code may speculate for this reason here: it may not where that has failed before.
 pub type MaySpeculate<'a> = &'a dyn Fn(Position, Reason) -> bool;
@@ -33,7 +34,9 @@ pub fn optimize(graph: &mut Graph, classes: &dyn Classes, may_speculate: MaySpec
         tidy(graph, "simplifying");
         is_simple = true;
     }
-    cleanup::finish(graph);
+    let flow = Flow::new(graph);
+    cleanup::finish(graph, &flow);
+    vectorize::vectorize(graph, &flow);
     verify(graph, "finishing");
 }
 

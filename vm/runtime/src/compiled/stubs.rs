@@ -86,7 +86,7 @@ unsafe extern "C" fn call_rust() {
     )
 }
 
-/// Runs a [`Helper`], keeping every register. Compiled code has no vectors, so the low half of each `xmm` is enough.
+/// Runs a [`Helper`], keeping every register. No vector lives across a call, so the low half of each `xmm` is enough.
 #[unsafe(naked)]
 unsafe extern "C" fn call_helper() {
     naked_asm!(
