@@ -1,6 +1,7 @@
 //! What is kept in `work/` never changes an answer.
 
 use std::fs;
+use std::os::unix::fs::PermissionsExt;
 use std::path::PathBuf;
 use std::sync::LazyLock;
 
@@ -137,6 +138,10 @@ fn compiled_code_outlasts_reloads_and_restarts_while_it_is_right() {
     assert_eq!(restart(&mut server), ["reuse", "reuse"]);
 
     let store = server.path("work/code/compiled-code");
+    fs::set_permissions(&store, fs::Permissions::from_mode(0o666)).unwrap();
+    assert_eq!(restart(&mut server), ["compile", "compile"]);
+    assert_eq!(fs::metadata(&store).unwrap().permissions().mode() & 0o777, 0o600);
+
     let mut bytes = fs::read(&store).unwrap();
     bytes.iter_mut().skip(4096).step_by(97).for_each(|byte| *byte ^= 4);
     server.kill();
@@ -146,4 +151,18 @@ fn compiled_code_outlasts_reloads_and_restarts_while_it_is_right() {
     fs::remove_dir_all(server.path("work/code")).unwrap();
     server.write("work/code", "not a folder");
     assert_eq!(restart(&mut server), ["compile", "compile"]);
+}
+
+#[test]
+fn stored_code_holds_no_secret() {
+    const KEY: u64 = 0x3c5a_9e17_b2d4_6f80;
+    let mut server = Server::new();
+    compile("warm/warm/Sums.java").write(&server, "webapps/app/WEB-INF/classes");
+    server.start(&["-Xcomp", "-verbose:compile", &format!("-Dwarm.key={KEY}"), "-Dwarm.password=q7#Z"]);
+    assert_eq!(server.get("/app/sums").ok(), "400 0");
+    assert!(server.log().contains("[compile] warm.Sums.sign("));
+    let stored = fs::read(server.path("work/code/compiled-code")).unwrap();
+    for secret in [&KEY.to_le_bytes()[..], &(KEY + 1).to_le_bytes(), b"q7#Z"] {
+        assert!(!stored.windows(secret.len()).any(|bytes| bytes == secret), "{secret:?}");
+    }
 }

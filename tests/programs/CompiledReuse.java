@@ -20,7 +20,7 @@ import java.util.function.Supplier;
 public class CompiledReuse {
     static final String[] CHANGES = {
         "Callee1", "Base1", "Base2", "Leaf1", "Leaf2", "Leaf3", "Made1", "Counter1", "number", "text", "identity", "class",
-        "length", "record", "handle", "lambda", "initializing",
+        "length", "record", "handle", "lambda", "initializing", "seed",
     };
     static final int CALLS = 200;
 
@@ -114,6 +114,7 @@ public class CompiledReuse {
     static class Settings {
         static final int NUMBER = is("number") ? 8 : 7;
         static final String TEXT = is("text") ? "longer" : "short";
+        static final long SEED = Long.parseLong(is("seed") ? "7001002003004005" : "6001002003004005");
         static final Object ONE = new Object();
         static final Object OTHER = is("identity") ? ONE : new Object();
         static final Class<?> TYPE = is("class") ? Round.class : Middle.class;
@@ -155,7 +156,7 @@ public class CompiledReuse {
                 sum(Work::callee), sum(Work::field), sum(Work::table), sum(Work::plain), sum(Work::selected), sum(Work::folded),
                 sum(Work::tested), sum(Work::made), sum(Work::counted), sum(Work::number), sum(Work::text), sum(Work::identity),
                 sum(Work::type), sum(Work::length), sum(Work::pair), sum(Work::handle), sum(Work::lambda), sum(Work::proxied),
-                sum(Work::late), early, sum(Work::leaving) + leaving(-1));
+                sum(Work::seed), sum(Work::late), early, sum(Work::leaving) + leaving(-1));
         }
 
         static long sum(IntUnaryOperator step) {
@@ -181,6 +182,7 @@ public class CompiledReuse {
         static int pair(int i) { return Settings.PAIR.first() + (Settings.PAIR.second() == null ? 0 : 10); }
         static int lambda(int i) { return Settings.LAMBDA.applyAsInt(i); }
         static int proxied(int i) { return proxy.applyAsInt(i); }
+        static int seed(int i) { return (int) (Settings.SEED >>> i % 40); }
         static int late(int i) { return Late.VALUE; }
 
         static int handle(int i) {

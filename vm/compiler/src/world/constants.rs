@@ -61,6 +61,9 @@ const TRUSTED: [&str; 12] = [
     "java/util/concurrent/atomic/Atomic",
 ];
 
+/// Flags, offsets and ordinals are below this. They tell little, as do powers of two and their masks.
+const SMALL: u64 = 1024;
+
 fn stability(field: &serval_runtime::Field) -> Stability {
     let holder = &field.class.name;
     let is_trusted =
@@ -132,8 +135,16 @@ impl World<'_> {
         Some(match unsafe { Value::load(kind, address) } {
             Value::Object(Some(object)) if object.may_be_buried_under(self.class(keeper)) => return None,
             Value::Object(Some(object)) => Literal::Object(self.intern(object, keeper, stable_levels)),
-            value => Literal::Bits(value.bits() as i64),
+            value => self.unless_telling(kind, value)?,
         })
+    }
+
+    /// A number that the program has computed, unless it could be a seed or a secret and the code is to be stored.
+    fn unless_telling(&self, kind: Kind, value: Value) -> Option<Literal> {
+        let bits = value.bits() as i64;
+        let size = Type::of(kind).wrap(bits).unsigned_abs();
+        let is_plain = size < SMALL || size.is_power_of_two() || (size + 1).is_power_of_two();
+        (is_plain || !self.is_stored).then_some(Literal::Bits(bits))
     }
 
     pub(super) fn read_constant(&self, object: ObjectId, access: Access, index: i64) -> Option<Literal> {
@@ -167,7 +178,9 @@ impl World<'_> {
         self.ask(Topic::ReadElement(kind.letter(), index), &[array.into()], || {
             let Constant { class, keeper, stable_levels, .. } = self.constants.borrow()[array.0 as usize];
             let is_stable = stable_levels > 0 && self.element_kind(class) == Some(kind);
-            (is_stable && (0..self.length(array)?.into()).contains(&index)).then_some(())?;
+            // Many small numbers, such as the bytes of a string, tell as much as a large one.
+            let is_telling = self.is_stored && kind != Kind::Reference;
+            (is_stable && !is_telling && (0..self.length(array)?.into()).contains(&index)).then_some(())?;
             let offset = serval_heap::array_base(kind.bytes()) + index as usize * kind.bytes();
             let element = self.inside(|| self.read_at(kind, self.address_in(array, offset), keeper, stable_levels - 1));
             element.filter(|&element| element != Literal::Bits(0))
@@ -311,7 +324,7 @@ impl World<'_> {
             Resolved::Object(root) => {
                 let boxed = root.get()?;
                 let value = boxed.class().fields().iter().find(|field| field.name == "value")?.get_value(&boxed);
-                Some(Literal::Bits(value.bits() as i64))
+                self.unless_telling(kind, value)
             }
             _ => None,
         };

@@ -48,6 +48,8 @@ pub struct World<'a> {
     declared: RefCell<FxHashMap<(u64, *const u8), Option<ClassId>>>,
     invalid: &'static AtomicU32,
     is_flag_used: Cell<bool>,
+    /// Whether the code goes into the store, or comes from there.
+    is_stored: bool,
     journal: RefCell<Journal>,
     /// Whether questions go into the journal now.
     is_noting: Cell<bool>,
@@ -72,7 +74,7 @@ pub enum TypeTest {
 
 impl<'a> World<'a> {
     /// The thread is inside the VM, and holds the method's class.
-    pub fn new(thread: &'a Thread, root: &'static serval_runtime::Method, has_journal: bool) -> World<'a> {
+    pub fn new(thread: &'a Thread, root: &'static serval_runtime::Method, is_stored: bool) -> World<'a> {
         let (storages, constants, not_overridden, declared, is_flag_used, journal, is_noting, log) = Default::default();
         let invalid = root.invalidation_flag();
         let world = World {
@@ -85,12 +87,13 @@ impl<'a> World<'a> {
             declared,
             invalid,
             is_flag_used,
+            is_stored,
             journal,
             is_noting,
             log,
         };
         world.meet(root.class, false);
-        if has_journal {
+        if is_stored {
             world.begin_journal();
         }
         world

@@ -5,7 +5,7 @@
 //! stored or read is absent.
 
 use std::fs::{self, File};
-use std::os::unix::fs::FileExt;
+use std::os::unix::fs::{FileExt, MetadataExt, OpenOptionsExt};
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -53,7 +53,9 @@ impl ClassCache {
     /// Opens or creates the file, which may grow to `capacity` bytes. Only one `ClassCache` at a time may have it open.
     pub fn open(path: PathBuf, capacity: usize) -> Option<ClassCache> {
         let capacity = capacity.min(u32::MAX as usize);
-        let file = File::options().read(true).write(true).create(true).truncate(false).open(&path).ok()?;
+        let mut options = File::options();
+        options.read(true).write(true).create(true).truncate(false).mode(0o600).custom_flags(libc::O_NOFOLLOW);
+        let file = options.open(&path).ok()?;
         let memory = MmapOptions::new().len(capacity).map_raw_read_only(&file).ok()?;
         // SAFETY: the mapping is of a file and is only read, and the fields are dropped in order.
         let releasable = unsafe { Releasable::new(memory.as_ptr(), memory.len()) };
@@ -75,6 +77,12 @@ impl ClassCache {
             file.set_len(index.end as u64).ok()?;
         }
         Some(ClassCache { path, file, mapping, index: Mutex::new(index) })
+    }
+
+    /// Whether no other user can read or write the file.
+    pub fn is_private(&self) -> bool {
+        // SAFETY: the call has no precondition.
+        self.file.metadata().is_ok_and(|file| file.uid() == unsafe { libc::geteuid() } && file.mode() & 0o077 == 0)
     }
 
     pub fn contains(&self, key: u64) -> bool {

@@ -242,12 +242,6 @@ impl Method {
         unsafe { &*state.load(Ordering::Acquire) }
     }
 
-    /// Its history, if the compiler has taken an interest.
-    pub(crate) fn existing_history(&self) -> Option<&compiled::MethodState> {
-        // SAFETY: it is set once, and the storage keeps it.
-        unsafe { self.existing_body()?.compiled.load(Ordering::Acquire).as_ref() }
-    }
-
     /// The implementation of a native method, bound at the first call.
     #[inline]
     pub fn native(&'static self, thread: &Thread) -> Result<&'static Native> {

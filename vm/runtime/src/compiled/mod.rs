@@ -11,7 +11,6 @@ mod history;
 pub mod layout;
 pub mod leaves;
 mod metadata;
-mod pace;
 mod queue;
 pub(crate) mod space;
 mod store;

@@ -3,15 +3,15 @@
 use std::collections::VecDeque;
 use std::fmt;
 use std::io::Write;
+use std::sync::atomic::AtomicBool;
 use std::sync::atomic::Ordering::Relaxed;
-use std::sync::atomic::{AtomicBool, AtomicUsize};
 use std::sync::{Once, OnceLock};
 
 use parking_lot::{Condvar, Mutex};
 
 use super::code::{Code, Installed};
 use super::history::COMPILATIONS;
-use super::{Compiled, INSTALLED, Reason, installed, interpreter_entry, pace, store};
+use super::{Compiled, INSTALLED, Reason, installed, interpreter_entry, store};
 use crate::{CompileMode, Method, Obj, Thread, vm};
 
 /// The heat at which a method is compiled. A call counts 1.
@@ -27,8 +27,6 @@ const TOLERATED: u32 = 100;
 const LOOP_FAILURE: u32 = 25;
 /// Taking a later version from the store costs a tenth of a compilation.
 const TOLERATED_IF_STORED: u32 = 10;
-/// With this many tasks waiting, the compiler is far behind.
-const LONG_QUEUE: usize = 64;
 const STACK_BYTES: usize = 16 << 20;
 
 /// A method to compile, from its start or from the start of a loop's iteration.
@@ -49,7 +47,6 @@ struct Queue {
 
 static COMPILER: OnceLock<fn(&Thread)> = OnceLock::new();
 static QUEUE: Mutex<Queue> = Mutex::new(Queue { hot: Vec::new(), stored: VecDeque::new() });
-static WAITING: AtomicUsize = AtomicUsize::new(0);
 static QUEUED: Condvar = Condvar::new();
 static FINISHED: Condvar = Condvar::new();
 static IS_RUNNING: AtomicBool = AtomicBool::new(false);
@@ -73,9 +70,6 @@ pub(crate) fn count_calls(thread: &Thread, method: &'static Method) {
         await_if_early(thread, method);
     } else {
         try_store(method);
-    }
-    if WAITING.load(Relaxed) >= LONG_QUEUE && method.existing_history().is_some_and(|it| it.is_queued.load(Relaxed)) {
-        pace::give_way(thread);
     }
 }
 
@@ -157,7 +151,11 @@ fn enqueue(task: Task) {
     if state.is_refused() || state.is_queued.load(Relaxed) || state.is_queued.swap(true, Relaxed) {
         return;
     }
-    QUEUE.lock().change(|queue| if task.is_hot { queue.hot.push(task) } else { queue.stored.push_back(task) });
+    if task.is_hot {
+        QUEUE.lock().hot.push(task)
+    } else {
+        QUEUE.lock().stored.push_back(task)
+    }
     QUEUED.notify_one();
     STARTED.call_once(|| {
         let work = move || {
@@ -173,15 +171,15 @@ fn enqueue(task: Task) {
 }
 
 pub fn has_tasks() -> bool {
-    WAITING.load(Relaxed) > 0
+    !QUEUE.lock().is_empty()
 }
 
 /// Waits for work, and gives the most pressing task with a handle that keeps its method loaded.
 pub fn next_task(thread: &Thread) -> (Task, Obj) {
     IS_RUNNING.store(true, Relaxed);
     loop {
-        thread.outside(|| QUEUED.wait_while(&mut QUEUE.lock(), |_| !has_tasks()));
-        if let Some(task) = QUEUE.lock().change(Queue::take) {
+        thread.outside(|| QUEUED.wait_while(&mut QUEUE.lock(), |queue| queue.is_empty()));
+        if let Some(task) = QUEUE.lock().take() {
             COMPILATIONS.fetch_add(1, Relaxed);
             return (task, task.method.class.mirror());
         }
@@ -226,14 +224,14 @@ fn name_for_perf(task: Task, memory: std::ops::Range<usize>) {
 
 pub(super) fn forget_dead() {
     let is_alive = |task: &Task| !task.method.class.storage.is_dead();
-    QUEUE.lock().change(|queue| (queue.hot.retain(is_alive), queue.stored.retain(is_alive)));
+    let mut queue = QUEUE.lock();
+    queue.hot.retain(is_alive);
+    queue.stored.retain(is_alive);
 }
 
 impl Queue {
-    fn change<T>(&mut self, work: impl FnOnce(&mut Queue) -> T) -> T {
-        let result = work(self);
-        WAITING.store(self.hot.len() + self.stored.len(), Relaxed);
-        result
+    fn is_empty(&self) -> bool {
+        self.hot.is_empty() && self.stored.is_empty()
     }
 
     fn take(&mut self) -> Option<Task> {

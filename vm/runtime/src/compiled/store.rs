@@ -6,6 +6,7 @@
 //! or read is absent.
 
 use std::fs::{self, File};
+use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::Ordering::Relaxed;
 use std::sync::{Arc, OnceLock};
@@ -44,24 +45,28 @@ impl Store {
         vm().config.code_store.as_deref().or(FOLDER.get().map(PathBuf::as_path)).filter(|&path| path != Path::new(""))
     }
 
-    /// Drops the code of any other `maker`.
+    /// Drops the code of any other `maker`, and code that another user could have written.
     pub fn open(folder: &Path, maker: Vec<u8>) -> Option<Store> {
-        fs::create_dir_all(folder).ok()?;
+        fs::DirBuilder::new().recursive(true).mode(0o700).create(folder).ok()?;
         let lock = File::open(folder).ok().filter(|lock| lock.try_lock().is_ok())?;
         let store = Store { path: folder.join("compiled-code"), maker, _lock: lock };
-        let records = ClassCache::open(store.path.clone(), CAPACITY)?;
-        if records.read(MAKER).is_some_and(|maker| maker == store.maker) {
-            records.release();
-            *RECORDS.write() = Some(Arc::new(records));
-        } else {
-            store.start_anew();
+        match store.open_file().filter(|records| records.read(MAKER).is_some_and(|maker| maker == store.maker)) {
+            Some(records) => {
+                records.release();
+                *RECORDS.write() = Some(Arc::new(records));
+            }
+            None => store.start_anew(),
         }
         Some(store)
     }
 
+    fn open_file(&self) -> Option<ClassCache> {
+        ClassCache::open(self.path.clone(), CAPACITY).filter(ClassCache::is_private)
+    }
+
     fn start_anew(&self) {
         let _ = fs::remove_file(&self.path);
-        let fresh = ClassCache::open(self.path.clone(), CAPACITY).filter(|fresh| fresh.append(MAKER, &self.maker));
+        let fresh = self.open_file().filter(|fresh| fresh.append(MAKER, &self.maker));
         if let (Some(old), Some(fresh)) = (records(), &fresh) {
             old.copy_newest(fresh, CARRIED_OVER);
         }
