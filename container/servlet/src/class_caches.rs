@@ -3,7 +3,6 @@
 //! A file is named by its jar's digest, in a folder for this build of the program. Without that folder there are no caches.
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock, Weak};
 use std::{fs, io};
@@ -22,8 +21,7 @@ const SPARE_BYTES: u64 = 256 << 10;
 
 /// What other builds have left is removed, since their verifier may have judged differently.
 pub fn enable(work: &Path) -> io::Result<()> {
-    let program = fs::metadata("/proc/self/exe")?;
-    let build = format!("{:x}-{:x}-{:x}", program.len(), program.mtime(), program.mtime_nsec());
+    let build = format!("{:x}", serval_vm::build_stamp(&[])?);
     let folder = work.join("classes").join(&build);
     fs::create_dir_all(&folder)?;
     FOLDER.get_or_init(|| folder);

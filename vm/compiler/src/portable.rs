@@ -1,7 +1,5 @@
 //! Code in a form that another loader or another process can take over: see [`Store`].
 
-use std::os::unix::fs::MetadataExt;
-
 use serde::{Deserialize, Serialize};
 use serval_runtime::compiled::{Assembled, Store};
 
@@ -31,9 +29,7 @@ struct Conditions<'a> {
 
 /// Opens the store for the code that this build of the program makes for this processor.
 pub fn open_store(folder: &std::path::Path, backend: &Backend) -> Option<Store> {
-    let program = std::fs::metadata("/proc/self/exe").ok()?;
-    // Some packages give every file the same time of modification, but nothing can set that of the last change.
-    let maker = format!("{} {} {} {}", program.len(), program.ctime(), program.ctime_nsec(), backend.features());
+    let maker = format!("{:x} {}", serval_runtime::build_stamp(&[]).ok()?, backend.features());
     Store::open(folder, maker.into_bytes())
 }
 

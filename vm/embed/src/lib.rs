@@ -24,6 +24,7 @@ pub use inspect::{ClassFigures, Pause, PauseKind, Tally, ThreadFigures};
 pub use launcher::run_java;
 pub use options::Options;
 pub use serval_heap::SpaceUsage;
+pub use serval_runtime::build_stamp;
 pub use serval_runtime::class::{ClassCache, Content, LoaderFigures, digest};
 pub use serval_runtime::compiled::store_code_in;
 pub use serval_runtime::thread::Scheduler;

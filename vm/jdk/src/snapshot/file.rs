@@ -1,11 +1,10 @@
 //! The snapshot's file, and whether a start may use it. All of that is settled before the VM exists.
 
-use std::os::unix::fs::MetadataExt;
-use std::path::Path;
 use std::{fs, io};
 
 use memmap2::{Mmap, MmapOptions};
 use serval_image::Jdk;
+use serval_runtime::build_stamp;
 use serval_runtime::class::digest;
 
 use super::{ADDING_PROPERTIES, MODULE_PROPERTY, OPENS_PROPERTY, OUTCOME, Outcome, Snapshot, values_of};
@@ -64,12 +63,6 @@ impl Snapshot<'_> {
 
 /// One digest of the content, and of the files of the program and the JDK that it belongs to.
 fn seal(jdk: &Jdk, content: &[u8]) -> io::Result<[u8; 8]> {
-    let mut facts = digest(content).to_le_bytes().to_vec();
-    for path in [Path::new("/proc/self/exe"), &jdk.image_path(), &jdk.home().join("lib/libjava.so")] {
-        let file = path.metadata()?;
-        // Some package managers give all files the same time of modification, but nobody sets the time of change.
-        let numbers = [file.len() as i64, file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
-        facts.extend(numbers.into_iter().flat_map(i64::to_le_bytes));
-    }
-    Ok(digest(&facts).to_le_bytes())
+    let build = build_stamp(&[&jdk.image_path(), &jdk.home().join("lib/libjava.so")])?;
+    Ok(digest([digest(content), build].map(u64::to_le_bytes).as_flattened()).to_le_bytes())
 }
