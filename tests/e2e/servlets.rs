@@ -228,7 +228,7 @@ fn no_session_write_is_lost_in_a_reload() {
     });
     assert_eq!(count(), "302 null");
 
-    // This request outlasts the new generation's patience, so its write has to follow the session.
+    // This request outlasts the new generation's patience, so its own goes on serving the session.
     let mut slow = open(&server, "GET /app/do/write-late", &format!("Cookie: {cookie}\r\nConnection: close\r\n"));
     read_until(&mut slow, "\r\n\r\n");
     server.api("POST", "/api/apps/app/reload");

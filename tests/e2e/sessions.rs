@@ -224,7 +224,7 @@ fn a_saved_file_of_format_1_is_read_and_one_of_a_later_format_is_kept() {
     let saved = |format: &[u8]| {
         [&b"\0\x11Serval sessions "[..], format, b"\x01\0\x02ID", &never_expiring, attribute, b"\0\0"].concat()
     };
-    for (format, answer, kept) in [(b"1", "{name=ann}", None), (b"2", "none", Some(saved(b"2")))] {
+    for (format, answer, kept) in [(b"1", "{name=ann}", None), (b"9", "none", Some(saved(b"9")))] {
         let mut server = Server::new();
         server.write("webapps/app.war", &*APP);
         server.write(file, saved(format));

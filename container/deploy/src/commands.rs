@@ -134,7 +134,7 @@ impl Deployer {
             self.0.undeploy(&mut state, &doomed[0].name);
         } else if let Some(old) = state.apps.get_mut(&doomed[0].name).and_then(|app| app.serving.take_if(stands_in)) {
             self.0.begin(&mut state, &doomed[0].name, kept);
-            self.0.retire(&mut state, old, self.0.settings.undeploy_grace, true);
+            self.0.retire(&mut state, old, self.0.settings.undeploy_grace);
         } else if doomed[0].rank() < kept[0].rank() {
             self.deploy(state, kept)?;
         }

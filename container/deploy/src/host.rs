@@ -44,14 +44,16 @@ pub trait Generation: Any + Send + Sync {
     /// Takes the old and the new bytes of some classes, and gives the running ones the new method bodies. Counts the
     /// methods that have changed, or changes nothing and says why.
     fn swap(&self, classes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<usize, String>;
-    /// Runs the app's start-up code, which may never return. Sessions carry over from `previous`.
+    /// Runs the app's start-up code, which may never return. It would replace `previous`.
     fn start(&self, previous: Option<&dyn Generation>) -> Result<(), Failure>;
     /// Sends the context path's requests here from now on. Must not block.
     fn route(&self);
     /// Waits for the requests in flight. False if the time ran out.
     fn drain(&self, grace: Duration) -> bool;
+    /// The app is being undeployed, so its sessions end with it. Must not block.
+    fn end_sessions(&self);
     /// Called once, whether or not the start succeeded. Ends a start that is under way.
-    fn stop(&self, save_sessions: bool);
+    fn stop(&self);
     /// After the stop and a collection: finds what holds the generation, and cuts what may be cut.
     fn sweep(&self) -> Vec<Hold>;
     fn is_unloaded(&self) -> bool;

@@ -16,13 +16,7 @@ impl State {
 
 impl Shared {
     /// Retires a generation that routing has left.
-    pub(crate) fn retire(
-        self: &Arc<Self>,
-        state: &mut State,
-        old: Arc<Deployment>,
-        grace: Duration,
-        save_sessions: bool,
-    ) {
+    pub(crate) fn retire(self: &Arc<Self>, state: &mut State, old: Arc<Deployment>, grace: Duration) {
         state.owners.entry(old.generation.loader_id()).and_modify(|(owner, _)| owner.retired = true);
         state.retiring.push(old.clone());
         self.spawn("retire", move |shared| {
@@ -31,7 +25,7 @@ impl Shared {
             if !grace.is_zero() && !old.generation.drain(grace) {
                 tracing::warn!("ending the requests that are still in flight after {grace:?}");
             }
-            old.generation.stop(save_sessions);
+            old.generation.stop();
             let mut state = shared.state.lock();
             state.retiring.retain(|other| !Arc::ptr_eq(other, &old));
             state.remains.push(Remains::new(old.generation.clone()));
@@ -44,7 +38,7 @@ impl Shared {
 
     /// Retires a generation that never served.
     pub(crate) fn discard(self: &Arc<Self>, state: &mut State, deployment: Arc<Deployment>) {
-        self.retire(state, deployment, Duration::ZERO, false);
+        self.retire(state, deployment, Duration::ZERO);
     }
 
     pub(crate) fn undeploy(self: &Arc<Self>, state: &mut State, name: &str) {
@@ -52,7 +46,8 @@ impl Shared {
         self.conclude(state, name, Err(format!("{name} was removed")));
         self.host.unroute(&context_path(name));
         if let Some(old) = state.apps.remove(name).and_then(|app| app.serving) {
-            self.retire(state, old, self.settings.undeploy_grace, false);
+            old.generation.end_sessions();
+            self.retire(state, old, self.settings.undeploy_grace);
         }
         tracing::info!(app = name, "undeployed");
     }
@@ -61,7 +56,7 @@ impl Shared {
         let mut state = self.state.lock();
         for old in state.apps.values_mut().filter_map(|app| app.serving.take()).collect::<Vec<_>>() {
             self.host.refuse(&context_path(&old.version.source.name));
-            self.retire(&mut state, old, Duration::ZERO, true);
+            self.retire(&mut state, old, Duration::ZERO);
         }
         self.stopped.wait_while(&mut state, |state| !state.retiring.is_empty());
     }
@@ -82,7 +77,7 @@ impl Shared {
             Some(old)
         });
         for old in exited.collect::<Vec<_>>() {
-            self.retire(&mut state, old, self.settings.undeploy_grace, true);
+            self.retire(&mut state, old, self.settings.undeploy_grace);
         }
     }
 }

@@ -121,7 +121,9 @@ impl Generation for FakeGeneration {
         true
     }
 
-    fn stop(&self, _: bool) {
+    fn end_sessions(&self) {}
+
+    fn stop(&self) {
         assert!(!self.stopped.swap(true, Ordering::SeqCst), "stopped twice");
         self.record.port_is_taken.fetch_and(!self.has_port.load(Ordering::SeqCst), Ordering::SeqCst);
         self.record.events.lock().push(format!("stop {}", self.version));

@@ -11,7 +11,7 @@ use serval_webapp::Plan;
 use crate::class_path::{self, Place};
 use crate::natives::{self, object};
 use crate::users::Users;
-use crate::{Error, Generation, SessionStore, class_caches, embedded, threads, tree};
+use crate::{Error, Generation, SessionStore, Sessions, class_caches, embedded, threads, tree};
 
 pub struct EngineSettings {
     /// Holds `conf/`, `data/`, `lib/` and `work/`.
@@ -34,6 +34,7 @@ struct Shared {
     /// For calls on threads that belong to no app. An eviction occupies one for some seconds.
     pool: Pool,
     bridge: Bridge,
+    sessions: Sessions,
 }
 
 /// The methods of `serval.container.Bridge`.
@@ -49,6 +50,9 @@ pub(crate) struct Bridge {
     pub begin_drain: MethodRef,
     pub wind_down: MethodRef,
     pub interrupt: MethodRef,
+    pub ask_sessions: MethodRef,
+    pub stop_servlets: MethodRef,
+    pub stop_sessions: MethodRef,
     pub stop: MethodRef,
     pub retire: MethodRef,
     pub container_loader_id: u64,
@@ -81,7 +85,8 @@ impl Engine {
             }
             Bridge::load(env, system, common, container)
         })?;
-        Ok(Engine(Arc::new(Shared { vm, settings, pool, bridge })))
+        let sessions = Sessions::new(settings.session_store.is_none().then(|| settings.base.join("data/sessions")));
+        Ok(Engine(Arc::new(Shared { vm, settings, pool, bridge, sessions })))
     }
 
     pub fn system_property(&self, name: &str) -> Option<String> {
@@ -116,16 +121,14 @@ impl Engine {
     }
 
     fn describe(&self, plan: &Plan) -> Result<Vec<u8>, Error> {
-        let EngineSettings { base, dev, limits, session_store, .. } = &self.0.settings;
+        let EngineSettings { dev, limits, session_store, .. } = &self.0.settings;
         let roots: Vec<_> = plan.app.document_roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
-        let session_file = base.join("data/sessions").join(format!("{}.sessions", plan.name));
-        let paths = serde_json::to_value((&*plan.app, roots, std::path::absolute(&plan.temp_folder)?, session_file));
+        let paths = serde_json::to_value((&*plan.app, roots, std::path::absolute(&plan.temp_folder)?));
         let mut paths = paths.map_err(|error| Error::new(format!("the app's paths must be UTF-8: {error}")))?;
         Ok(tree::encode(&json!({
             "app": paths[0].take(),
             "document_roots": paths[1].take(),
             "temp_folder": paths[2].take(),
-            "session_file": paths[3].take(),
             "name": plan.name,
             "loader_name": format!("{}#{}", plan.name, plan.number),
             "context_path": plan.context_path,
@@ -144,6 +147,10 @@ impl Engine {
 
     pub fn vm(&self) -> &'static Vm {
         self.0.vm
+    }
+
+    pub fn sessions(&self) -> &Sessions {
+        &self.0.sessions
     }
 
     pub(crate) fn base(&self) -> &Path {
@@ -194,7 +201,10 @@ impl Bridge {
             begin_drain: method("beginDrain", "(O)V")?,
             wind_down: method("windDown", "(O)V")?,
             interrupt: method("interrupt", "(O)V")?,
-            stop: method("stop", "(OZ)V")?,
+            ask_sessions: method("askSessions", "(OIT)I")?,
+            stop_servlets: method("stopServlets", "(O)V")?,
+            stop_sessions: method("stopSessions", "(OZ)Z")?,
+            stop: method("stop", "(O)V")?,
             retire: method("retire", "(O)V")?,
             container_loader_id: env.loader_id(&container),
         })

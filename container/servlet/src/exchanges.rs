@@ -66,6 +66,17 @@ impl Drop for Ticket {
     }
 }
 
+/// A new ticket for an exchange that was handed over, and the generation that has it: `heir`, if that is given.
+pub fn reissue(id: i64, heir: Option<Arc<Generation>>) -> Option<(Ticket, Arc<Generation>)> {
+    let mut shard = shard(id).lock();
+    let entry = shard.get_mut(&id)?;
+    if let Some(heir) = heir {
+        heir.request_began();
+        std::mem::replace(&mut entry.generation, heir).request_ended();
+    }
+    Some((Ticket(id), entry.generation.clone()))
+}
+
 pub fn get(id: i64) -> Option<Arc<Exchange>> {
     shard(id).lock().get(&id).map(|entry| entry.exchange.clone())
 }

@@ -12,7 +12,9 @@ use serval_vm::{Env, JavaError, Leak, MethodRef, Object, Tenant, Value};
 
 use crate::engine::Bridge;
 use crate::exchanges::{self, Ticket};
+use crate::forwarding::Forwarded;
 use crate::natives::{as_object, log, object};
+use crate::sessions::Member;
 use crate::{Engine, Error, class_path, request_head, threads, timers};
 
 /// How long the app's own `destroy` methods and listeners may take.
@@ -21,12 +23,15 @@ const STOP_PATIENCE: Duration = Duration::from_secs(30);
 /// How long each of the other steps of a stop may take.
 const STEP_PATIENCE: Duration = Duration::from_secs(1);
 
+/// Sessions are saved after this long even if the servlets have not stopped, since whoever waits may lose patience.
+const SESSIONS_PATIENCE: Duration = Duration::from_secs(2);
+
 static RUNNING: RwLock<BTreeMap<i64, Weak<Generation>>> = RwLock::new(BTreeMap::new());
 
 pub struct Generation {
     pub(crate) engine: Engine,
-    id: i64,
-    name: String,
+    pub(crate) id: i64,
+    pub(crate) name: String,
     tenant: Tenant,
     loader_id: u64,
     class_path: i64,
@@ -43,7 +48,8 @@ pub struct Generation {
     served: AtomicU64,
     pub(crate) server_errors: AtomicU64,
     in_flight: AtomicU64,
-    pub(crate) sessions: AtomicI64,
+    pub(crate) sessions: Member,
+    pub(crate) forwarded: Forwarded,
 }
 
 #[derive(Debug, Clone, Copy, Default)]
@@ -82,6 +88,8 @@ impl Generation {
             Generation {
                 requests: pool("request", engine.limits().request_threads.0 as usize),
                 life_cycle: pool("life-cycle", 8),
+                forwarded: Forwarded::new(pool("forwarded", engine.limits().request_threads.0 as usize)),
+                sessions: Member::new(engine.sessions().of(&name), pool("sessions", 64)),
                 engine,
                 id,
                 name,
@@ -96,7 +104,6 @@ impl Generation {
                 served: AtomicU64::new(0),
                 server_errors: AtomicU64::new(0),
                 in_flight: AtomicU64::new(0),
-                sessions: AtomicI64::new(0),
             }
         });
         RUNNING.write().insert(id, Arc::downgrade(&generation));
@@ -123,8 +130,6 @@ impl Generation {
     }
 
     /// Runs the app's initializers, listeners, filters and early servlets. Returns when they do, or when a stop begins.
-    ///
-    /// The sessions of `previous` carry over. Without one that still runs, those that a stop has saved do.
     pub fn start(&self, previous: Option<&Arc<Generation>>) -> Result<(), Error> {
         let stopped = || Error::new("the app was stopped before it had started");
         let (sender, outcome) = mpsc::channel();
@@ -148,33 +153,37 @@ impl Generation {
     /// the time ran out.
     pub fn drain(&self, grace: Duration) -> bool {
         let began = Instant::now();
+        self.forwarded.limit_to(grace);
         if self.in_flight.load(Acquire) > 0 && !self.draining.swap(true, SeqCst) {
-            self.step("close its WebSockets", |bridge| &bridge.begin_drain, None, STEP_PATIENCE);
+            self.step("close its WebSockets", |bridge| &bridge.begin_drain, STEP_PATIENCE);
         }
-        while self.in_flight.load(Acquire) > 0 {
-            if began.elapsed() >= grace {
-                return false;
+        let await_requests = || {
+            while self.in_flight.load(Acquire) > 0 && began.elapsed() < grace {
+                std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)));
             }
-            std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)));
-        }
-        true
+        };
+        await_requests();
+        self.forwarded.limit_to(Duration::ZERO);
+        await_requests();
+        self.in_flight.load(Acquire) == 0
     }
 
     /// Ends the app and lets go of it. Takes a bounded time, whatever the app does.
-    pub fn stop(&self, save_sessions: bool) {
+    pub fn stop(self: &Arc<Self>) {
         if self.stopping.swap(true, SeqCst) {
             return;
         }
         let start = self.starting.lock().take();
         start.inspect(|waiter| _ = waiter.send(Err(Error::new("the app was stopped while it was starting"))));
         if !self.drain(Duration::ZERO) {
-            self.step("end its asynchronous requests", |bridge| &bridge.wind_down, None, STEP_PATIENCE);
+            self.step("end its asynchronous requests", |bridge| &bridge.wind_down, STEP_PATIENCE);
             self.drain(STEP_PATIENCE / 4);
             exchanges::end_all_of(self);
         }
-        self.step("interrupt its threads", |bridge| &bridge.interrupt, None, STEP_PATIENCE);
-        self.step("stop", |bridge| &bridge.stop, Some(Value::Boolean(save_sessions)), STOP_PATIENCE);
+        self.step("interrupt its threads", |bridge| &bridge.interrupt, STEP_PATIENCE);
+        self.stop_app();
         self.requests.close();
+        self.forwarded.pool.close();
         let tenant = self.tenant.clone();
         let report = self.engine.with_env(move |env| env.evict(&tenant));
         for sentence in report.unwrap_or_else(|error| vec![error.to_string()]) {
@@ -183,7 +192,7 @@ impl Generation {
         if !self.requests.join(STEP_PATIENCE) {
             tracing::warn!(app = self.name, "{} request threads have not ended", self.requests.threads());
         }
-        self.step("clean up", |bridge| &bridge.retire, None, STOP_PATIENCE);
+        self.step("clean up", |bridge| &bridge.retire, STOP_PATIENCE);
 
         log::finish_lines(&self.name);
         RUNNING.write().remove(&self.id);
@@ -196,13 +205,34 @@ impl Generation {
         self.life_cycle.join(STEP_PATIENCE);
     }
 
-    fn step(&self, aim: &str, method: fn(&Bridge) -> &MethodRef, argument: Option<Value>, patience: Duration) {
-        let Some(me) = Generation::find(self.id) else { return };
-        let outcome = threads::submit(&self.life_cycle, move |env| Ok(me.call(env, method, argument).map(drop)?));
-        match outcome.recv_timeout(patience) {
-            Ok(Ok(())) => {}
-            Ok(Err(error)) => tracing::error!(app = self.name, "the app failed to {aim}: {}", error.stack_trace()),
-            Err(_) => tracing::warn!(app = self.name, "the app did not {aim} within {} s", patience.as_secs()),
+    /// In Tomcat's order: servlets and filters, sessions, listeners.
+    fn stop_app(self: &Arc<Self>) {
+        let servlets = self.begin_step(|bridge| &bridge.stop_servlets);
+        let outcome = servlets.recv_timeout(SESSIONS_PATIENCE);
+        self.leave_sessions();
+        let outcome = outcome.or_else(|_| servlets.recv_timeout(STOP_PATIENCE - SESSIONS_PATIENCE)).ok();
+        let hangs = outcome.is_none();
+        self.report("stop", outcome, STOP_PATIENCE);
+        if !hangs {
+            self.step("stop", |bridge| &bridge.stop, STOP_PATIENCE);
+        }
+    }
+
+    fn step(&self, aim: &str, method: fn(&Bridge) -> &MethodRef, patience: Duration) {
+        self.report(aim, self.begin_step(method).recv_timeout(patience).ok(), patience);
+    }
+
+    fn begin_step(&self, method: fn(&Bridge) -> &MethodRef) -> mpsc::Receiver<Result<(), Error>> {
+        let me = Generation::find(self.id);
+        threads::submit(&self.life_cycle, move |env| Ok(me.map_or(Ok(()), |me| me.call(env, method, None).map(drop))?))
+    }
+
+    /// `outcome` is `None` if the time ran out.
+    fn report(&self, aim: &str, outcome: Option<Result<(), Error>>, patience: Duration) {
+        match outcome {
+            Some(Ok(())) => {}
+            Some(Err(error)) => tracing::error!(app = self.name, "the app failed to {aim}: {}", error.stack_trace()),
+            None => tracing::warn!(app = self.name, "the app did not {aim} within {} s", patience.as_secs()),
         }
     }
 
@@ -211,14 +241,19 @@ impl Generation {
             requests: self.served.load(Relaxed),
             server_errors: self.server_errors.load(Relaxed),
             in_flight: self.in_flight.load(Relaxed),
-            sessions: self.sessions.load(Relaxed).max(0).unsigned_abs(),
+            sessions: self.sessions.count(),
         }
     }
 
-    /// Calls a method of the bridge with the app and `argument`. Does nothing once the app has been let go.
-    fn call(&self, env: &Env, method: fn(&Bridge) -> &MethodRef, argument: Option<Value>) -> Result<Value, JavaError> {
+    /// Calls a method of the bridge with the app and `others`. Does nothing once the app has been let go.
+    pub(crate) fn call(
+        &self,
+        env: &Env,
+        method: fn(&Bridge) -> &MethodRef,
+        others: impl IntoIterator<Item = Value>,
+    ) -> Result<Value, JavaError> {
         let Some(app) = self.app.read().clone() else { return Ok(Value::Void) };
-        let arguments: Vec<Value> = [object(app)].into_iter().chain(argument).collect();
+        let arguments: Vec<Value> = [object(app)].into_iter().chain(others).collect();
         env.call(method(self.engine.bridge()), &arguments)
     }
 
@@ -233,14 +268,20 @@ impl Generation {
         });
     }
 
-    fn handle(&self, env: &Env, ticket: Ticket, request: Request) -> Result<(), JavaError> {
-        let Some(app) = self.app.read().clone() else { return Ok(()) };
+    /// Runs a request, on a thread of the generation.
+    #[inline]
+    pub(crate) fn handle(&self, ticket: Ticket, head: &[u8]) {
+        let Some(app) = self.app.read().clone() else { return };
         let (service, arguments) = (&self.engine.bridge().service, [object(app), Value::Long(ticket.id())]);
-        let is_over = request_head::lend(request, |head| env.call_with_bytes(service, &arguments, Some(head)))?;
-        if matches!(is_over, Value::Boolean(false)) {
-            ticket.hand_over();
+        match threads::with_env(|env| env.call_with_bytes(service, &arguments, Some(head)).map_err(Error::from)) {
+            Ok(Value::Boolean(false)) => ticket.hand_over(),
+            Ok(_) => {}
+            Err(error) => tracing::error!(app = self.name, "a request failed: {error}"),
         }
-        Ok(())
+    }
+
+    pub(crate) fn is_stopping(&self) -> bool {
+        self.stopping.load(SeqCst)
     }
 
     pub(crate) fn has_ended(&self) -> bool {
@@ -269,9 +310,7 @@ impl App for Generation {
             if exchange.is_abandoned() {
                 return;
             }
-            if let Err(error) = threads::with_env(|env| me.handle(env, ticket, request).map_err(Error::from)) {
-                tracing::error!(app = me.name, "a request failed: {error}");
-            }
+            request_head::lend(request, |head| me.handle(ticket, head));
         });
         reply
     }

@@ -10,6 +10,7 @@ mod develop;
 mod embedded;
 mod engine;
 mod exchanges;
+mod forwarding;
 mod generation;
 mod jar;
 mod natives;
@@ -18,6 +19,7 @@ mod request_head;
 mod response_head;
 mod restored;
 mod session_store;
+mod sessions;
 mod threads;
 mod timers;
 pub mod toml_file;
@@ -33,6 +35,7 @@ pub use generation::{Figures, Generation};
 pub use natives::log::{STANDARD_ERROR, STANDARD_OUTPUT};
 pub use origins::ClassCopy;
 pub use session_store::{SessionSettings, SessionStore};
+pub use sessions::Sessions;
 
 /// Classes of Tomcat that a descriptor may name, because the container has an equivalent.
 pub const CONTAINER_CLASSES: &[&str] = &[

@@ -67,6 +67,11 @@ impl Env {
         self.inside(|thread| drop(thread.work_for(Some(tenant.0.clone()))));
     }
 
+    /// From now on this thread gets memory as long as the heap has any, even in a tenant that is refused it.
+    pub fn exempt_from_heap_limits(&self) {
+        self.inside(|thread| thread.is_exempt_from_heap_limits.set(true));
+    }
+
     /// The tenant whose code is innermost on this thread's stack, or else the one that the thread works for.
     pub fn acting_tenant(&self) -> Option<Tenant> {
         self.inside(|thread| thread.acting_tenant().map(Tenant))

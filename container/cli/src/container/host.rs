@@ -117,6 +117,7 @@ impl Generation for ServletGeneration {
     }
 
     fn route(&self) {
+        self.generation.take_over_sessions();
         self.router.set(&self.context_path, self.generation.clone());
     }
 
@@ -124,8 +125,12 @@ impl Generation for ServletGeneration {
         self.generation.drain(grace)
     }
 
-    fn stop(&self, save_sessions: bool) {
-        self.generation.stop(save_sessions);
+    fn end_sessions(&self) {
+        self.generation.end_sessions();
+    }
+
+    fn stop(&self) {
+        self.generation.stop();
     }
 
     fn sweep(&self) -> Vec<Hold> {

@@ -122,7 +122,7 @@ impl Run {
         }
         admin_listener.set_nonblocking(true)?;
         let max_upload_bytes = config.archive_limits().max_bytes;
-        let admin = Admin { deployer: deployer.clone(), vm, engine, token, work, max_upload_bytes };
+        let admin = Admin { deployer: deployer.clone(), vm, engine: engine.clone(), token, work, max_upload_bytes };
         let runtime = Builder::new_multi_thread()
             .worker_threads(1)
             .thread_stack_size(vm.stack_bytes())
@@ -145,11 +145,14 @@ impl Run {
         drop(hurry);
         tracing::info!("stopping; requests in flight get {grace:?}, unless a second signal comes");
         let stopping = runtime.spawn_blocking(move || {
+            engine.sessions().begin_stop();
             deployer.freeze();
             server.shut_down(grace);
             deployer.stop();
+            let saved = engine.sessions().finish_stop();
             let _ = snapshot.map(JoinHandle::join);
-            vm.attach("serval-shutdown").map(|env| env.shut_down()).map_err(|error| anyhow!("{error}"))
+            vm.attach("serval-shutdown").map(|env| env.shut_down()).map_err(|error| anyhow!("{error}"))?;
+            saved.map_err(|error| anyhow!("{error}"))
         });
         let outcome = signals.block_on(async {
             tokio::select! {

@@ -203,7 +203,7 @@ impl Job<'_> {
         {
             self.shared.host.hold(&context_path(self.name));
             app.displaced = Some(old.version.clone());
-            self.shared.retire(&mut state, old, self.shared.settings.grace, true);
+            self.shared.retire(&mut state, old, self.shared.settings.grace);
         }
         self.shared.stopped.wait_while(&mut state, |state| self.is_current(state) && state.is_retiring(self.name));
         if self.is_current(&state) { Ok(()) } else { Err(Superseded) }
@@ -266,7 +266,7 @@ impl Job<'_> {
         app.error = error.clone();
         self.rehearse(app, &new);
         if let Some(old) = app.serving.replace(new) {
-            self.shared.retire(&mut state, old, self.shared.settings.grace, false);
+            self.shared.retire(&mut state, old, self.shared.settings.grace);
         }
         self.shared.conclude(&mut state, self.name, error.map_or(Ok(()), Err));
         Ok(())

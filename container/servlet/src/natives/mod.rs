@@ -4,6 +4,7 @@ mod exchange;
 mod loader;
 pub mod log;
 mod services;
+mod sessions;
 
 use std::io;
 use std::sync::Arc;
@@ -23,6 +24,7 @@ pub fn register(vm: &'static Vm, users: Users, session_store: Option<Arc<Session
     if let Some(store) = session_store {
         services::register_session_store(&natives, store);
     }
+    sessions::register(&Class { vm, name: "serval/session/Handover" });
     loader::register(&Class { vm, name: "serval/boot/PathLoader" });
 }
 

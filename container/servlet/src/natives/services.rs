@@ -1,7 +1,6 @@
 //! The rest of what Java asks of the server: threads and timers, static files, text formats, logins and sessions.
 
 use std::sync::Arc;
-use std::sync::atomic::Ordering::Relaxed;
 use std::time::{Duration, UNIX_EPOCH};
 
 use serde_json::json;
@@ -11,7 +10,7 @@ use serval_vm::Value;
 use super::{Call, Class, Outcome};
 use crate::response_head::{latin_1, parse_headers};
 use crate::users::{self, Users};
-use crate::{Generation, SessionStore, timers};
+use crate::{Generation, SessionStore, forwarding, timers};
 
 pub(super) fn register(class: &Class, users: Users) {
     register_generation(class);
@@ -54,11 +53,9 @@ fn register_generation(class: &Class) {
         timers::cancel(call.number(0));
         Ok(Value::Void)
     });
-    class.add("awaitRequests", "(JJ)V", |call| {
-        if_running(call, |generation| _ = generation.drain(Duration::from_millis(call.size(1) as u64)))
-    });
-    class.add("countSessions", "(JI)V", |call| {
-        if_running(call, |generation| _ = generation.sessions.fetch_add(call.number(1), Relaxed))
+    class.add("forward", "(JJ[B)V", |call| {
+        forwarding::forward(call.number(0), call.number(1), call.env.bytes(call.object(2)?));
+        Ok(Value::Void)
     });
     class.add("cacheFile", "(JTTT)V", |call| {
         let (path, file, media_type) = (call.text(1)?, call.text(2)?, call.optional_text(3));

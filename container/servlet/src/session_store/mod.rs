@@ -36,7 +36,7 @@ impl SessionStore {
     /// Runs an operation. The arguments and the result are fields, each after its length in four bytes.
     pub(crate) fn ask(&self, app: &str, operation: &str, key: &str, arguments: &[u8]) -> io::Result<Option<Vec<u8>>> {
         let mut call = self.script.prepare_invoke();
-        for name in [key, "deadlines", "unclaimed"] {
+        for name in [key, "deadlines", "unclaimed", "probe"] {
             call.key(format!("{}:{{{app}}}:{name}", self.prefix));
         }
         call.arg(operation).arg(key);

@@ -4,19 +4,49 @@
 --   PREFIX:{APP}:KEY        A hash for each session: format, id, created and accessed (ms), timeout (s), version, and
 --                           unclaimed until a client has come back. For each attribute 'a' .. name holds the serialized
 --                           object and '@a' .. name the version that wrote it; the container's notes have 'n' for 'a'.
+--                           'g' and '@g', if they are there, are the attributes that share objects, serialized together.
+--                           While its end is being reported it has taker (a token) and taken (ms).
 --   PREFIX:{APP}:deadlines  Keys by when they expire (ms). A session lives only while its deadline is in the future.
 --   PREFIX:{APP}:unclaimed  The keys of unclaimed sessions, by age.
+--   PREFIX:{APP}:probe      Exists only within an operation.
+--
+-- An operation whose answer is lost is sent again, so each can be repeated without harm.
 
 local FORMAT = '1'
 -- An expired session waits this long for an instance to tell its listeners. Then the store drops it.
 local GRACE = 3600 * 1000
 local FOREVER = 100 * 365 * 86400
 local BATCH = 100
+-- An instance that takes a session and does not delete it within this time has not got the answer.
+local TAKING = 10 * 1000
 
-local session, deadlines, unclaimed = KEYS[1], KEYS[2], KEYS[3]
+local session, deadlines, unclaimed, probe = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local key = ARGV[2]
-local clock = redis.call('TIME')
-local micros = clock[1] * 1000000 + clock[2]
+
+local function adds_data()
+  if ARGV[1] ~= 'save' then return ARGV[1] == 'create' end
+  for i = 5, #ARGV, 3 do
+    if ARGV[i] ~= 'remove' then return true end
+  end
+  return false
+end
+
+-- A full store refuses only the first write of a script, and never a deletion. So sessions can still be read and ended.
+if not adds_data() then redis.call('DEL', probe) end
+
+local function read_clock()
+  local clock = redis.pcall('TIME')
+  if not clock.err then return clock[1] * 1000000 + clock[2] end
+  -- The rights to read and write do not include TIME, but the life that a key has left tells the time too.
+  local far = 9000000000000
+  redis.call('SET', probe, '')
+  redis.call('PEXPIREAT', probe, far)
+  local left = redis.call('PTTL', probe)
+  redis.call('DEL', probe)
+  return (far - left) * 1000
+end
+
+local micros = read_clock()
 local now = math.floor(micros / 1000)
 
 local function lives(which)
@@ -66,11 +96,12 @@ local operations = {}
 -- At the limit, the oldest session that no client came back to expires. Without one there is no answer.
 function operations.create(id, timeout, lease, limit)
   local head = read_head()
-  if head then return head.id == id and describe(head, 0) end
+  if head then return head.id == id and lives(key) and describe(head, 0) end
   while redis.call('ZCARD', deadlines) - redis.call('ZCOUNT', deadlines, '-inf', now) >= tonumber(limit) do
-    local oldest = redis.call('ZPOPMIN', unclaimed)[1]
+    local oldest = redis.call('ZRANGE', unclaimed, 0, 0)[1]
     if not oldest then return false end
     redis.call('ZADD', deadlines, 'XX', 0, oldest)
+    redis.call('ZREM', unclaimed, oldest)
   end
   redis.call('HSET', session, 'format', FORMAT, 'id', id, 'created', now, 'accessed', now, 'timeout', timeout,
     'version', micros, 'unclaimed', 1)
@@ -101,7 +132,7 @@ function operations.save(timeout, lease)
   if not head then return false end
   -- From the clock, so that a store that has gone back to a snapshot does not use a version twice.
   local version = #ARGV > 4 and math.max(head.version + 1, micros) or head.version
-  -- A full store refuses only the first write of a script, so this one comes before any removal.
+  -- This write comes before any removal, so that a full store refuses the whole.
   redis.call('HSET', session, 'version', version, 'timeout', timeout ~= '' and timeout or head.timeout)
   for i = 5, #ARGV, 3 do
     local action, field = ARGV[i], ARGV[i + 1]
@@ -115,7 +146,13 @@ function operations.save(timeout, lease)
   return { head.version, version }
 end
 
--- Answers with the old id.
+-- Answers if the session lives under this id.
+function operations.has(id)
+  local head = live_head()
+  return head and head.id == id and {} or false
+end
+
+-- Answers with the id that it had.
 function operations.rename(id)
   local head = live_head()
   if not head then return false end
@@ -123,15 +160,26 @@ function operations.rename(id)
   return { head.id }
 end
 
--- Deletes the session, and answers with all that it held.
-function operations.take(when)
+function operations.delete()
+  if not lives(key) then
+    redis.call('ZREM', deadlines, key)
+    redis.call('DEL', session)
+  end
+  return false
+end
+
+-- Ends the session, and answers one taker with all that it held. That one deletes it.
+function operations.take(when, token)
   if when == 'if due' and lives(key) then return false end
-  redis.call('ZREM', deadlines, key)
+  redis.call('ZADD', deadlines, 'XX', 0, key)
   redis.call('ZREM', unclaimed, key)
   local head = read_head()
-  local reply = head and describe(head, 0)
-  redis.call('DEL', session)
-  return reply or false
+  if not head then return operations.delete() end
+  local taking = redis.call('HMGET', session, 'taker', 'taken')
+  if taking[1] and taking[1] ~= token and now - taking[2] < TAKING then return false end
+  redis.call('HSET', session, 'taker', token, 'taken', now)
+  redis.call('PEXPIRE', session, GRACE)
+  return describe(head, 0)
 end
 
 -- The number of live sessions, and the keys of some that have expired.

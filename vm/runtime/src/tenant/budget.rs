@@ -55,7 +55,8 @@ pub(crate) fn admits(thread: &Thread, bytes: usize) -> bool {
 
 #[cold]
 fn review(thread: &Thread, bytes: usize) -> bool {
-    let asker = thread.running_tenant().filter(|_| !thread.is_initializing_shared_class.get());
+    let is_exempt = thread.is_initializing_shared_class.get() || thread.is_exempt_from_heap_limits.get();
+    let asker = thread.running_tenant().filter(|_| !is_exempt);
     let is_refused = || asker.as_ref().is_some_and(|tenant| tenant.is_refused.load(Relaxed));
     if thread.is_out_of_memory.get() {
         return !is_refused() || asker.is_some_and(|tenant| tenant.refusals.fetch_add(1, Relaxed) < DETAILED_ERRORS);

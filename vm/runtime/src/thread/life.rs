@@ -98,6 +98,7 @@ impl Thread {
             wait_times: Mutex::default(),
             allocated_bytes: 0.into(),
             is_initializing_shared_class: Cell::new(false),
+            is_exempt_from_heap_limits: Cell::new(false),
             is_out_of_memory: Cell::new(false),
             defining: Default::default(),
             native_state: Default::default(),

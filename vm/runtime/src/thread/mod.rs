@@ -80,6 +80,8 @@ pub struct Thread {
     pub allocated_bytes: AtomicU64,
     /// An error now would break that class for every tenant, so it is neither refused memory nor evicted.
     pub(crate) is_initializing_shared_class: Cell<bool>,
+    /// It is not refused memory for its tenant's sake.
+    pub is_exempt_from_heap_limits: Cell<bool>,
     pub(crate) is_out_of_memory: Cell<bool>,
     /// The loader and name of each class whose supertypes it is loading.
     pub(crate) defining: RefCell<Vec<(u64, Name)>>,

@@ -65,10 +65,8 @@ public final class Native {
 
     public static native void cancel(long timer);
 
-    /** Waits until the generation has no request in flight, or the time is up. */
-    public static native void awaitRequests(long generation, long millis);
-
-    public static native void countSessions(long generation, int change);
+    /** Has another generation of the app serve a request that has not begun. */
+    public static native void forward(long exchange, long generation, byte[] head);
 
     /**
      * Runs an operation of the session store. The arguments and the result are fields, each after its length in four

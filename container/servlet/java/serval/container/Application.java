@@ -80,7 +80,7 @@ public final class Application {
         sharesSessions = plan.flag("shares_sessions");
         sessions = sharesSessions
                 ? SharedSessions.of(context, generation, limits.sessions, plan.text("name"), log)
-                : new MemorySessions(context, generation, limits.sessions, new File(plan.text("session_file")), log);
+                : new MemorySessions(context, generation, limits.sessions, log);
         sessionSettings = new SessionSettings(context, descriptor.get("session"));
     }
 
@@ -117,7 +117,7 @@ public final class Application {
         filters.start();
         startServlets(previous);
         if (stopping) throw new StartFailure("the app was stopped while it was starting");
-        sessions.start(previous == null ? null : previous.sessions);
+        sessions.start();
     }
 
     private void declareServlets(Node descriptor) {
@@ -196,13 +196,16 @@ public final class Application {
         for (Events events : longLived) events.signal(Events.STOP);
     }
 
-    void stop(boolean saveSessions) {
+    void stopServlets() {
         stopping = true;
         List<ServletHolder> reversed = Arrays.asList(servlets.values().toArray(new ServletHolder[0]));
         Collections.reverse(reversed);
         for (ServletHolder servlet : reversed) servlet.destroy();
         filters.stop();
-        sessions.stop(saveSessions);
+    }
+
+    /** Comes after the servlets and the sessions have stopped. */
+    void stop() {
         listeners.stop();
         synchronized (closedAtStop) {
             while (!closedAtStop.isEmpty()) {
@@ -217,7 +220,6 @@ public final class Application {
 
     /** Runs even if the app's own code hangs in {@link #stop}. */
     void retire() {
-        sessions.abandon();
         try {
             loader.close();
         } catch (IOException failure) {

@@ -75,8 +75,21 @@ public final class Bridge {
         for (Thread thread : enter(app).threads) thread.interrupt();
     }
 
-    static void stop(Object app, boolean saveSessions) {
-        enter(app).stop(saveSessions);
+    static int askSessions(Object app, int question, String id) {
+        return enter(app).sessions.answer(question, id);
+    }
+
+    static void stopServlets(Object app) {
+        enter(app).stopServlets();
+    }
+
+    /** Returns whether none is left. */
+    static boolean stopSessions(Object app, boolean isEnding) {
+        return enter(app).sessions.stop(isEnding);
+    }
+
+    static void stop(Object app) {
+        enter(app).stop();
     }
 
     static void retire(Object app) {

@@ -8,6 +8,8 @@ import jakarta.servlet.ServletResponse;
 import jakarta.servlet.http.HttpUpgradeHandler;
 import java.io.IOException;
 import java.util.List;
+import serval.bridge.Native;
+import serval.session.HeldElsewhere;
 import serval.text.Refusal;
 
 /**
@@ -50,7 +52,10 @@ final class Exchange {
     boolean serve() {
         Throwable failure = null;
         try {
-            dispatch();
+            String path = request.head.path();
+            match = app.mapper.map(path.isEmpty() ? "/" : path);
+            if (request.head.mayNameSession() && isForwarded()) return false;
+            dispatch(path);
         } catch (Throwable thrown) {
             failure = thrown;
         }
@@ -71,10 +76,20 @@ final class Exchange {
                 && !response.output().isCommitted();
     }
 
-    private void dispatch() throws ServletException, IOException {
-        String path = request.head.path();
-        match = app.mapper.map(path.isEmpty() ? "/" : path);
-        if (request.head.mayNameSession() && app.sessions.entersEagerly()) tracking().session();
+    /** Secures the request's session for this generation, or else passes the request to the one that is using it. */
+    private boolean isForwarded() {
+        if (!app.sharesSessions && !app.sessions.entersEagerly()) return false;
+        try {
+            tracking().arrive();
+            return false;
+        } catch (HeldElsewhere elsewhere) {
+            tracking.release();
+            Native.forward(id, elsewhere.generation, request.head.bytes);
+            return true;
+        }
+    }
+
+    private void dispatch(String path) throws ServletException, IOException {
         if (app.listeners.watchRequests()) {
             announced = true;
             app.listeners.requestInitialized(request);

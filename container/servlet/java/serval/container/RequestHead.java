@@ -35,7 +35,7 @@ final class RequestHead {
     static final int LOCAL_ADDRESS = 6;
     private static final int HEADERS = 7;
 
-    private final byte[] bytes;
+    final byte[] bytes;
     private int headersStart;
 
     RequestHead(byte[] bytes) {

@@ -68,14 +68,17 @@ public final class SessionSettings implements SessionCookieConfig {
         return name != null ? name : "jsessionid";
     }
 
+    String cookiePath() {
+        if (getPath() != null && !getPath().isEmpty()) return getPath();
+        return context.getContextPath().isEmpty() ? "/" : context.getContextPath();
+    }
+
     Cookie cookie(String id, boolean secure) {
         Cookie cookie = new Cookie(cookieName(), id);
         for (Map.Entry<String, String> attribute : attributes.entrySet()) {
             cookie.setAttribute(attribute.getKey(), attribute.getValue());
         }
-        if (getPath() == null || getPath().isEmpty()) {
-            cookie.setPath(context.getContextPath().isEmpty() ? "/" : context.getContextPath());
-        }
+        cookie.setPath(cookiePath());
         if (secure) cookie.setSecure(true);
         return cookie;
     }

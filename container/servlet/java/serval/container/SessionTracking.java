@@ -3,8 +3,11 @@ package serval.container;
 import java.net.MalformedURLException;
 import java.net.URL;
 import java.util.ArrayList;
+import java.util.Comparator;
 import java.util.List;
+import serval.session.HeldElsewhere;
 import serval.session.Session;
+import serval.session.Sessions;
 import serval.text.Cookies;
 import serval.text.Paths;
 import serval.text.Refusal;
@@ -25,8 +28,14 @@ final class SessionTracking {
     /** The ids that the request shows, until they have been looked up. */
     private List<String> offered = List.of();
 
+    /** The ids that the request has reservations for. */
+    private List<String> reserved = List.of();
+
     private String requestedId;
     private boolean fromCookie;
+    /** False if no id could lead to a session when the request began. */
+    private boolean hasArrived;
+
     private Session session;
     private Refusal failure;
     private boolean cookieSent;
@@ -62,10 +71,36 @@ final class SessionTracking {
         if (offered.size() < MOST_IDS) offered.add(id);
     }
 
+    /**
+     * Comes before any code of the app.
+     *
+     * @throws HeldElsewhere if another generation has to serve the request
+     */
+    void arrive() {
+        hasArrived = true;
+        Sessions sessions = exchange.app.sessions;
+        // A generation that was given the request for one of its ids must not pass it back for another.
+        if (offered.size() > 1) offered.sort(Comparator.comparing(id -> !sessions.holds(id)));
+        if (!exchange.app.sharesSessions) {
+            session();
+            return;
+        }
+        for (String id : offered) {
+            boolean wasHere = sessions.reserve(id);
+            noteReservation(id);
+            if (wasHere) break;
+        }
+    }
+
+    private void noteReservation(String id) {
+        if (reserved.isEmpty()) reserved = new ArrayList<>(1);
+        reserved.add(id);
+    }
+
     private void lookUp() {
         if (failure != null) throw failure;
         try {
-            for (int i = 0; session == null && i < offered.size(); i++) {
+            for (int i = 0; hasArrived && session == null && i < offered.size(); i++) {
                 session = exchange.app.sessions.enter(offered.get(i));
                 if (session != null) requestedId = offered.get(i);
             }
@@ -100,11 +135,14 @@ final class SessionTracking {
         if (save(false) != null) throw failure;
         Session ended = session;
         try {
-            session = exchange.app.sessions.create(settings.timeoutSeconds());
+            // A new id in a cookie that all apps share would cost the others their sessions.
+            boolean isCookieShared = fromCookie && "/".equals(settings.cookiePath());
+            session = exchange.app.sessions.create(settings.timeoutSeconds(), isCookieShared ? requestedId : null);
         } catch (Refusal refusal) {
             if (exchange.app.sharesSessions) failure = refusal;
             throw refusal;
         }
+        if (exchange.app.sharesSessions) noteReservation(session.getId());
         if (ended != null) ended.leave(began);
         sendCookie();
         return session;
@@ -138,8 +176,13 @@ final class SessionTracking {
     }
 
     void release() {
-        if (session != null && !released) session.leave(began);
-        released = true;
+        if (released) return;
+        try {
+            if (session != null) session.leave(began);
+        } finally {
+            released = true;
+            for (int i = 0; i < reserved.size(); i++) exchange.app.sessions.cancel(reserved.get(i), began);
+        }
     }
 
     /** Adds the session's id to a URL within the app, unless the client is known to return the cookie. */

@@ -1,59 +1,48 @@
 package serval.session;
 
 import jakarta.servlet.ServletContext;
-import java.io.File;
 import java.io.IOException;
-import java.util.ArrayList;
-import java.util.Comparator;
+import java.util.LinkedHashSet;
 import java.util.List;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
-import java.util.concurrent.CountDownLatch;
-import java.util.concurrent.TimeUnit;
 import serval.bridge.Log;
 import serval.bridge.Native;
+import serval.text.Refusal;
 
 /**
- * Sessions that live in one generation's heap.
+ * The sessions that one generation holds in its heap.
  *
- * <p>After a redeploy a session moves when the new generation first needs it, once the old one's requests have finished
- * with it. If they take too long it is copied, and the attributes that they change afterwards follow. The sessions that
- * nobody asked for move when the old generation stops. Between generations a session is a {@link Snapshot}.
+ * <p>It gives one up when a newer generation asks for it, and all when it stops. It takes one in when a request names it,
+ * or when it is to end.
  */
 public final class MemorySessions extends Sessions implements Runnable {
     private static final long SWEEP_MILLIS = 2_000;
-    /** Requests that the old generation has accepted get this long to reach their sessions. */
-    private static final long SETTLE_MILLIS = 200;
 
-    private static final long HAND_OVER_MILLIS = 3_000;
-
-    private final File file;
+    final Passivation passivation;
     private final Map<String, MemorySession> byId = new ConcurrentHashMap<>();
-    private final Object renaming = new Object();
-    private volatile Lineage lineage = new Lineage();
-    private volatile boolean sweeping;
-    private volatile boolean settled;
+    /** Those that no client has come back to, oldest first. Clients without cookies leave one for each request. */
+    private final Set<MemorySession> unclaimed = new LinkedHashSet<>();
 
-    /** @param file where sessions wait while no generation runs */
-    public MemorySessions(ServletContext context, long generation, int limit, File file, Log log) {
+    private final Object renaming = new Object();
+    /** No older generation has sessions left, and none is saved. */
+    private volatile boolean hasTakenAll;
+
+    private volatile boolean hasGivenUpAny;
+    private volatile boolean sweeping;
+    private volatile boolean stopped;
+
+    public MemorySessions(ServletContext context, long generation, int limit, Log log) {
         super(context, generation, limit, log);
-        this.file = file;
+        passivation = new Passivation(generation, log);
     }
 
-    /** Becomes the heir of {@code previous} or, if that is null or has stopped, of the saved sessions. */
     @Override
-    public void start(Sessions previous) {
-        if (previous instanceof MemorySessions older && older.lineage.succeed(this)) {
-            lineage = older.lineage;
-        } else {
-            lineage.found(this);
-            try {
-                if (file.exists()) SessionFile.consume(file, lineage.waiting);
-            } catch (IOException unreadable) {
-                log.warn("cannot restore the sessions in " + file + ": " + unreadable.getMessage());
-            }
-        }
-        if (!lineage.isQuiet()) startSweeping();
+    public void start() {
+        Handover.join(generation);
+        hasTakenAll = Handover.isAlone(generation);
+        if (!hasTakenAll) startSweeping();
     }
 
     /** Any request keeps its session from expiring. */
@@ -62,46 +51,126 @@ public final class MemorySessions extends Sessions implements Runnable {
         return !isEmpty();
     }
 
-    /** Whether no id can lead to a session. */
+    /** Whether no id can lead to a session. The order of the tests matters, as sessions come and go meanwhile. */
     private boolean isEmpty() {
-        return byId.isEmpty() && lineage.isQuiet();
+        return hasTakenAll && byId.isEmpty() && !hasGivenUpAny;
+    }
+
+    @Override
+    public boolean holds(String id) {
+        return byId.containsKey(id);
     }
 
     @Override
     public Session enter(String id) {
-        if (!lineage.isQuiet()) takeOver(id);
-        MemorySession session = byId.get(id);
-        if (session == null || !session.enter()) return null;
-        session.isNew = false;
-        return session;
+        while (true) {
+            boolean isAllHere = hasTakenAll;
+            MemorySession session = byId.get(id);
+            if (session != null && session.enter()) return claim(session);
+            if (session != null ? !session.isMoving() : isAllHere && !hasGivenUpAny) return null;
+            if (stopped) throw Handover.notServing();
+            Handover.await(generation, id);
+            if (session != null) Thread.yield();
+            if (!activate(id, false)) return null;
+        }
     }
 
-    @Override
-    Session begin(int maxInactiveSeconds) {
-        if (isFull()) endUnclaimed();
-        if (isFull()) return null;
-        MemorySession session =
-                new MemorySession(this, Native.randomId(), System.currentTimeMillis(), maxInactiveSeconds);
-        session.enter();
-        add(session);
+    private Session claim(MemorySession session) {
+        if (session.isNew) {
+            session.isNew = false;
+            synchronized (unclaimed) {
+                unclaimed.remove(session);
+            }
+        }
         return session;
-    }
-
-    private boolean isFull() {
-        return byId.size() + lineage.waiting.size() >= limit;
     }
 
     /**
-     * Ends the older half of the sessions that no client came back to. Clients without cookies leave one for each
-     * request.
+     * Takes in a saved session. False if there is none. It may be gone again when this returns.
+     *
+     * @param isToEnd whether it is wanted only for the sake of the listeners
      */
-    private void endUnclaimed() {
-        List<MemorySession> unclaimed = new ArrayList<>();
-        for (MemorySession session : byId.values()) {
-            if (session.isUnclaimed()) unclaimed.add(session);
+    private boolean activate(String id, boolean isToEnd) {
+        // Other requests for the session wait at this object, and a newer generation sees it in use.
+        MemorySession session = new MemorySession(this, id, 0, 0);
+        if (byId.putIfAbsent(id, session) != null) return true;
+        boolean isActive = false;
+        try {
+            long record = Handover.take(generation, id);
+            if (record == Handover.ABSENT || record == Handover.NOT_CURRENT) return record != Handover.ABSENT;
+            read(record, session, isToEnd);
+            isActive = true;
+            for (Object value : session.values().values()) session.didActivate(value);
+            startSweeping();
+            return true;
+        } catch (IOException generationStopped) {
+            throw Handover.notServing();
+        } finally {
+            if (!isActive) byId.remove(id, session);
+            session.finishActivation(isActive);
         }
-        unclaimed.sort(Comparator.comparingLong(session -> session.created));
-        for (MemorySession session : unclaimed.subList(0, (unclaimed.size() + 1) / 2)) session.end();
+    }
+
+    private void read(long record, MemorySession session, boolean isToEnd) throws IOException {
+        boolean hasHead = false;
+        try {
+            List<String> keys = passivation.readHead(record, session);
+            hasHead = true;
+            passivation.readValues(record, keys, session);
+        } catch (OutOfMemoryError full) {
+            session.dropValues();
+            if (!isToEnd || !hasHead) {
+                hasGivenUpAny = true;
+                Handover.putBack(generation, record);
+                throw new Refusal(503, "The app has no memory for the session. Please try again shortly.");
+            }
+        }
+        Handover.dropRecord(generation, record);
+    }
+
+    @Override
+    Session begin(int maxInactiveSeconds, String sharedId) {
+        if (stopped) throw Handover.notServing();
+        String id = sharedId == null || byId.containsKey(sharedId) ? Native.randomId() : sharedId;
+        MemorySession session = new MemorySession(this, id, System.currentTimeMillis(), maxInactiveSeconds);
+        session.begin();
+        while (!Handover.admit(generation, limit)) {
+            if (!endOneUnclaimed()) return null;
+        }
+        try {
+            synchronized (unclaimed) {
+                unclaimed.add(session);
+            }
+            byId.put(id, session);
+        } catch (OutOfMemoryError full) {
+            remove(session);
+            Handover.noteEnd(generation);
+            throw full;
+        }
+        startSweeping();
+        return session;
+    }
+
+    /** False if there is none. */
+    private boolean endOneUnclaimed() {
+        String id = hasTakenAll ? null : Handover.nextToEnd(generation, true);
+        MemorySession session = id != null ? activateToEnd(id) : oldestUnclaimed();
+        if (session != null) session.endIfUnclaimed();
+        return id != null || session != null;
+    }
+
+    private MemorySession activateToEnd(String id) {
+        return activate(id, true) ? byId.get(id) : null;
+    }
+
+    private MemorySession oldestUnclaimed() {
+        synchronized (unclaimed) {
+            // It passes only those whose first request is still running.
+            for (MemorySession session : unclaimed) {
+                if (session.isUnclaimed()) return session;
+            }
+            return null;
+        }
     }
 
     String rename(MemorySession session) {
@@ -116,17 +185,16 @@ public final class MemorySessions extends Sessions implements Runnable {
         }
     }
 
-    private void add(MemorySession session) {
-        byId.put(session.id, session);
-        Native.countSessions(generation, 1);
-        startSweeping();
-    }
-
-    void remove(MemorySession session) {
-        synchronized (renaming) {
-            if (!byId.remove(session.id, session)) return;
+    /** Returns whether it was here. */
+    boolean remove(MemorySession session) {
+        if (session.isNew) {
+            synchronized (unclaimed) {
+                unclaimed.remove(session);
+            }
         }
-        Native.countSessions(generation, -1);
+        synchronized (renaming) {
+            return byId.remove(session.id, session);
+        }
     }
 
     private void startSweeping() {
@@ -141,116 +209,69 @@ public final class MemorySessions extends Sessions implements Runnable {
     @Override
     public void run() {
         try {
-            if (lineage.isNewest(this)) {
-                for (Snapshot snapshot : lineage.waiting.values()) {
-                    if (!snapshot.isWhole || MemorySession.isDue(snapshot.idleSince, snapshot.maxInactiveSeconds)) {
-                        revive(snapshot.id);
-                    }
-                }
-            }
             for (MemorySession session : byId.values()) session.expireIfDue();
+            if (hasTakenAll && !hasGivenUpAny) return;
+            for (String id; !stopped && (id = Handover.nextToEnd(generation, false)) != null; ) {
+                MemorySession session = activateToEnd(id);
+                if (session != null) session.expireIfDue();
+            }
+            hasTakenAll = Handover.isAlone(generation);
         } finally {
             sweeping = false;
-            if (!isEmpty()) startSweeping();
+            if (!isEmpty() && !stopped) startSweeping();
         }
     }
 
-    private void takeOver(String id) {
-        if (!byId.containsKey(id)) {
-            for (MemorySessions older : lineage.olderThan(this)) older.askFor(id);
-        }
-        if (lineage.isNewest(this) || !byId.containsKey(id)) revive(id);
+    @Override
+    public int answer(int question, String id) {
+        MemorySession session = question == Handover.RELEASE_UNCLAIMED ? oldestUnclaimed() : byId.get(id);
+        if (question == Handover.END) return end(id);
+        if (session == null || session.isEnding()) return Handover.NO;
+        return question == Handover.HAS ? Handover.YES : passivate(session);
     }
 
-    /**
-     * Runs on the heir's thread. The work is done on one of this generation, so that nothing of it sticks to that
-     * thread.
-     */
-    private void askFor(String id) {
-        if (!settled) Native.awaitRequests(generation, SETTLE_MILLIS);
-        settled = true;
-        MemorySession session = byId.get(id);
-        if (session == null || session.handedOver != null) return;
-        CountDownLatch done = new CountDownLatch(1);
-        Native.execute(generation, new Runnable() {
-            @Override
-            public void run() {
-                try {
-                    session.awaitRequests(HAND_OVER_MILLIS);
-                } catch (InterruptedException ignored) {
-                    // The generation is stopping, so there is no use in waiting.
-                } finally {
-                    handOver(session);
-                    done.countDown();
-                }
-            }
-        });
+    private int passivate(MemorySession session) {
+        int refusal = session.beginPassivation(stopped);
+        if (refusal != Handover.NO) return refusal;
+        hasGivenUpAny = true;
         try {
-            for (int turn = 0; turn < 100 && session.handedOver == null; turn++) {
-                if (done.await(100, TimeUnit.MILLISECONDS)) break;
+            long record = passivation.write(session);
+            if (!session.finishWriting()) {
+                Handover.dropRecord(generation, record);
+                return Handover.YES;
             }
-        } catch (InterruptedException interrupted) {
-            Thread.currentThread().interrupt();
+            Handover.save(
+                    generation,
+                    record,
+                    session.id,
+                    session.created,
+                    session.lastAccessed,
+                    session.idleSince,
+                    session.maxInactiveSeconds,
+                    session.isNew);
+        } catch (IOException | RuntimeException | Error failure) {
+            // With less in the heap, a later try may succeed. Until then this generation can serve the session.
+            session.undoPassivation();
+            if (!(failure instanceof OutOfMemoryError)) log.error("a session cannot be saved", failure);
+            return Handover.OVERDUE;
         }
-    }
-
-    private void handOver(MemorySession session) {
-        synchronized (session.notes) {
-            if (session.handedOver != null || !session.isValid()) return;
-            Snapshot snapshot = Snapshot.of(session, log);
-            lineage.publish(snapshot);
-            session.handedOver = snapshot;
-        }
-    }
-
-    void forwardChanges(MemorySession session) {
-        synchronized (session.notes) {
-            Snapshot now = Snapshot.of(session, log);
-            for (Snapshot change : now.since(session.handedOver)) lineage.publish(change);
-            session.handedOver = now;
-        }
-    }
-
-    private void revive(String id) {
-        // The snapshot stays visible until the session is, so that a second request for it waits here.
-        for (Snapshot snapshot; (snapshot = lineage.waiting.get(id)) != null; ) {
-            synchronized (snapshot.reviving) {
-                if (lineage.waiting.get(id) != snapshot) continue;
-                try {
-                    MemorySession known = byId.get(id);
-                    if (known != null) {
-                        snapshot.applyTo(known, log);
-                    } else if (snapshot.isWhole && snapshot.isValid) {
-                        MemorySession session =
-                                new MemorySession(this, id, snapshot.created, snapshot.maxInactiveSeconds);
-                        snapshot.applyTo(session, log);
-                        add(session);
-                    }
-                } finally {
-                    lineage.waiting.remove(id, snapshot);
-                }
-            }
-        }
+        session.finishPassivation();
+        return Handover.NO;
     }
 
     @Override
-    public void abandon() {
-        lineage.leave(this);
-    }
-
-    /** Passes the sessions to an heir. Without one they are saved if {@code save} is set, and else ended. */
-    @Override
-    public void stop(boolean save) {
-        boolean passOn = save || lineage.hasHeir(this);
+    public boolean stop(boolean isEnding) {
+        stopped = true;
         for (MemorySession session : byId.values()) {
-            if (!passOn && session.handedOver == null) session.end();
-            else if (!session.expireIfDue()) handOver(session);
+            // A listener may hang in one that is ending.
+            if (session.isEnding()) session.unregister();
+            else if (isEnding) session.end();
+            else if (!session.expireIfDue()) passivate(session);
         }
-        if (!lineage.leave(this) || !save || lineage.waiting.isEmpty()) return;
-        try {
-            SessionFile.write(file, lineage.waiting.values());
-        } catch (IOException failure) {
-            log.error("cannot save the sessions to " + file, failure);
+        for (String id; isEnding && (id = Handover.nextToEnd(generation, false)) != null; ) {
+            MemorySession session = activateToEnd(id);
+            if (session != null) session.end();
         }
+        return byId.isEmpty();
     }
 }

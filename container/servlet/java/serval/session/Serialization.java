@@ -3,58 +3,97 @@ package serval.session;
 import java.io.ByteArrayInputStream;
 import java.io.ByteArrayOutputStream;
 import java.io.IOException;
-import java.io.ObjectInputStream;
+import java.io.InputStream;
 import java.io.ObjectOutputStream;
-import java.io.ObjectStreamClass;
-import java.lang.reflect.Proxy;
+import java.io.OutputStream;
+import java.util.LinkedHashMap;
+import java.util.Map;
 
-/** Turns one attribute into bytes and back. Whatever the app's classes throw on the way is an {@link IOException}. */
+/**
+ * Turns attributes into bytes and back. Whatever the app's classes throw on the way is an {@link IOException}, but for
+ * a lack of memory, which may pass.
+ *
+ * <p>Each attribute is serialized by itself, so that one that cannot be carried costs only itself. Those that share
+ * objects are also serialized together, as the <em>group</em>, which a reader prefers.
+ */
 final class Serialization {
+    /** The key under which the group is kept, beside those of the attributes and notes. */
+    static final String GROUP = "g";
+    /** Another thread may change a collection while it is being serialized. */
+    private static final int TRIES = 50;
+
     private Serialization() {}
 
     static byte[] write(Object value) throws IOException {
         ByteArrayOutputStream bytes = new ByteArrayOutputStream(256);
-        try (ObjectOutputStream out = new ObjectOutputStream(bytes)) {
-            out.writeObject(value);
-        } catch (IOException | RuntimeException | LinkageError | StackOverflowError failure) {
-            throw new IOException(failure);
-        }
+        write(null, value, null, bytes);
         return bytes.toByteArray();
     }
 
-    static Object read(byte[] bytes, Session session) throws IOException {
-        try (ObjectInputStream in =
-                new AppObjectStream(bytes, session.getServletContext().getClassLoader())) {
-            return in.readObject();
-        } catch (IOException | ClassNotFoundException | RuntimeException | LinkageError | StackOverflowError failure) {
-            throw new IOException(failure);
+    /** @param sharing is told of the value's objects under {@code key}, or is null */
+    static void write(String key, Object value, Sharing sharing, OutputStream target) throws IOException {
+        try {
+            ObjectOutputStream out = sharing == null ? new ObjectOutputStream(target) : sharing.watch(key, value, target);
+            out.writeObject(value);
+            out.flush();
+        } catch (IOException | RuntimeException | Error failure) {
+            throw explain(failure);
         }
     }
 
-    /** Finds classes in the app, and those that the app cannot see, such as {@link User}, in the container. */
-    private static final class AppObjectStream extends ObjectInputStream {
-        private final ClassLoader app;
-
-        AppObjectStream(byte[] bytes, ClassLoader app) throws IOException {
-            super(new ByteArrayInputStream(bytes));
-            this.app = app;
+    /** The number of members, their keys, and their values. */
+    static void writeGroup(Map<String, Object> members, OutputStream target) throws IOException {
+        try {
+            ObjectOutputStream out = new ObjectOutputStream(target);
+            out.writeInt(members.size());
+            for (String key : members.keySet()) out.writeObject(key);
+            for (Object value : members.values()) out.writeObject(value);
+            out.flush();
+        } catch (IOException | RuntimeException | Error failure) {
+            throw explain(failure);
         }
+    }
 
-        @Override
-        protected Class<?> resolveClass(ObjectStreamClass description) throws IOException, ClassNotFoundException {
-            try {
-                return Class.forName(description.getName(), false, app);
-            } catch (ClassNotFoundException absent) {
-                return super.resolveClass(description);
+    /** Whether a write that has failed so, at the given attempt, should be tried again. */
+    static boolean mayPass(IOException failure, int attempt) {
+        if (!(failure.getCause() instanceof RuntimeException) || attempt >= TRIES) return false;
+        Thread.yield();
+        return true;
+    }
+
+    static Object read(byte[] bytes, Session session) throws IOException {
+        return read(new ByteArrayInputStream(bytes), session);
+    }
+
+    static Object read(InputStream source, Session session) throws IOException {
+        try {
+            return new AppObjectStream(source, session).readObject();
+        } catch (IOException | ClassNotFoundException | RuntimeException | Error failure) {
+            throw explain(failure);
+        }
+    }
+
+    /** By key. A member that cannot be read has null, and is to be read from its own bytes. */
+    static Map<String, Object> readGroup(InputStream source, Session session) {
+        Map<String, Object> members = new LinkedHashMap<>();
+        try {
+            AppObjectStream in = new AppObjectStream(source, session);
+            for (int left = in.readInt(); left > 0; left--) members.put((String) in.readObject(), null);
+            for (Map.Entry<String, Object> member : members.entrySet()) {
+                try {
+                    member.setValue(in.readObject());
+                } catch (ClassNotFoundException skipped) {
+                    // After this failure, and no other, the stream is at the next member.
+                }
             }
+        } catch (IOException | ClassNotFoundException | RuntimeException | Error failure) {
+            if (failure instanceof OutOfMemoryError full) throw full;
         }
+        return members;
+    }
 
-        @Override
-        @SuppressWarnings("deprecation") // Deserialization needs the class without an instance.
-        protected Class<?> resolveProxyClass(String[] names) throws ClassNotFoundException {
-            Class<?>[] interfaces = new Class<?>[names.length];
-            for (int i = 0; i < names.length; i++) interfaces[i] = Class.forName(names[i], false, app);
-            return Proxy.getProxyClass(app, interfaces);
-        }
+    private static IOException explain(Throwable failure) {
+        if (failure instanceof OutOfMemoryError full) throw full;
+        return new IOException(failure);
     }
 }

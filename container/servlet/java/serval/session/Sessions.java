@@ -20,6 +20,7 @@ public abstract class Sessions {
     final Log log;
     final long generation;
     final int limit;
+    private final Object sharingIds = new Object();
 
     Sessions(ServletContext context, long generation, int limit, Log log) {
         this.context = context;
@@ -28,18 +29,69 @@ public abstract class Sessions {
         this.log = log;
     }
 
-    /** Called once the app has started. {@code previous} belongs to the generation that it replaces, or is null. */
-    public abstract void start(Sessions previous);
+    /** Called once the app has started. */
+    public abstract void start();
 
     /** Whether a request that names a session enters it at once, and not only when the app asks for it. */
     public abstract boolean entersEagerly();
 
-    /** The session that a client has named, counted as in use until {@link Session#leave}; or null. */
+    /** Whether the session is with this generation, as far as it knows without asking anyone. */
+    public abstract boolean holds(String id);
+
+    /**
+     * The session that a client has named, counted as in use until {@link Session#leave}; or null.
+     *
+     * @throws HeldElsewhere if another generation has to serve it
+     */
     public abstract Session enter(String id);
 
-    /** A new session, counted as in use. */
-    public Session create(int maxInactiveSeconds) {
-        Session session = begin(maxInactiveSeconds);
+    /**
+     * For a request that may enter the session later: keeps other generations away from it until {@link #cancel}.
+     *
+     * @return whether other requests had reserved it already
+     * @throws HeldElsewhere if another generation has to serve it
+     */
+    public boolean reserve(String id) {
+        return false;
+    }
+
+    /** Cancels a reservation. A request has one for each session that it makes, too. */
+    public void cancel(String id, long began) {}
+
+    /**
+     * A new session, counted as in use.
+     *
+     * @param sharedId the id in a cookie that other apps use too, or null. It stays if one of them has a session by it.
+     */
+    public Session create(int maxInactiveSeconds, String sharedId) {
+        if (sharedId == null || !Handover.belongsToAnotherApp(generation, sharedId)) {
+            return announce(begin(maxInactiveSeconds, null));
+        }
+        Session session;
+        synchronized (sharingIds) {
+            // Another request of the client may have made it just now.
+            session = enterIfHere(sharedId);
+            if (session != null) return session;
+            session = begin(maxInactiveSeconds, sharedId);
+        }
+        return announce(session);
+    }
+
+    private Session enterIfHere(String id) {
+        try {
+            reserve(id);
+            Session session = null;
+            try {
+                return session = enter(id);
+            } finally {
+                if (session == null) cancel(id, System.currentTimeMillis());
+            }
+        } catch (HeldElsewhere justReplaced) {
+            return null;
+        }
+    }
+
+    private Session announce(Session session) {
         if (session == null) throw new Refusal(503, "The app has reached its limit of " + limit + " sessions.");
         for (HttpSessionListener listener : listeners) {
             try {
@@ -52,7 +104,7 @@ public abstract class Sessions {
     }
 
     /** Null at the limit. */
-    abstract Session begin(int maxInactiveSeconds);
+    abstract Session begin(int maxInactiveSeconds, String sharedId);
 
     public void changeId(Session session) {
         String old = session.rename();
@@ -61,9 +113,22 @@ public abstract class Sessions {
         }
     }
 
-    /** @param save whether the app is expected back, though no generation has taken over */
-    public abstract void stop(boolean save);
+    /** Answers another generation, or another app. {@link Handover} has the questions and answers. */
+    public abstract int answer(int question, String id);
 
-    /** Lets go of the generation, in case {@link #stop} was never reached. */
-    public abstract void abandon();
+    /** For {@link Handover#END}. */
+    int end(String id) {
+        Session session = enterIfHere(id);
+        if (session == null) return Handover.NO;
+        session.end();
+        return Handover.YES;
+    }
+
+    /**
+     * Gives up every session. Several threads may be in here, if the app's code holds up one.
+     *
+     * @param isEnding whether the app is being undeployed
+     * @return whether none is left
+     */
+    public abstract boolean stop(boolean isEnding);
 }

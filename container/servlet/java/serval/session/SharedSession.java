@@ -53,17 +53,13 @@ final class SharedSession extends Session {
     }
 
     /** False at the limit. */
-    boolean create(int timeout) {
-        Store.Reply reply = owner.store.ask("create", key, newId(), timeout, LEASE_SECONDS, owner.limit);
+    boolean create(String newId, int timeout) {
+        Store.Reply reply = owner.store.ask("create", key, newId, timeout, LEASE_SECONDS, owner.limit);
         if (reply == null) return false;
         apply(reply);
         isNew = true;
         countRequest();
         return true;
-    }
-
-    private String newId() {
-        return key + Native.randomId();
     }
 
     /** False if the session has ended, or has another id. */
@@ -116,12 +112,12 @@ final class SharedSession extends Session {
     /** @param touch whether the timeout starts anew */
     private void save(boolean touch, int leaseSeconds) {
         if (!isValid() || ending) return;
-        List<Draft> drafts = values.draft();
-        if (drafts.isEmpty() && !touch && !isEdited()) return;
+        SharedValues.Drafts drafts = values.draft();
+        if (drafts.values.isEmpty() && !touch && !isEdited()) return;
         synchronized (turn) {
             if (ending) return;
             List<Draft> changes = new ArrayList<>();
-            for (Draft draft : drafts) {
+            for (Draft draft : drafts.values) {
                 if (draft.failure == null) {
                     if (values.isChange(draft)) changes.add(draft);
                 } else if (values.forget(draft)) {
@@ -130,6 +126,7 @@ final class SharedSession extends Session {
                     lose(new Refusal(500, "The" + what + "."));
                 }
             }
+            if (drafts.group != null && !changes.isEmpty()) changes.add(drafts.group);
             if (touch || timeoutChanged || !changes.isEmpty()) send(changes, touch, leaseSeconds);
         }
     }
@@ -242,19 +239,22 @@ final class SharedSession extends Session {
 
     @Override
     String rename() {
-        String fresh = newId();
+        String fresh = key + Native.randomId();
         synchronized (turn) {
             Store.Reply reply = askOrLose("rename", fresh);
             if (reply == null) vanish();
             checkValid();
+            String stored = reply.text();
+            // The store has the new id already if the operation was sent again, for lack of an answer.
+            String old = stored.equals(fresh) ? id : stored;
             id = fresh;
-            return reply.text();
+            return old;
         }
     }
 
-    private Store.Reply askOrLose(String operation, String argument) {
+    private Store.Reply askOrLose(String operation, Object... arguments) {
         try {
-            return owner.store.ask(operation, key, argument);
+            return owner.store.ask(operation, key, arguments);
         } catch (Refusal unavailable) {
             throw lose(unavailable);
         }
@@ -265,18 +265,20 @@ final class SharedSession extends Session {
         if (!take("now") && !ending) vanish();
     }
 
-    void expire() {
-        take("if due");
+    /** False if it is not this instance that ends it. */
+    boolean expire() {
+        return take("if due");
     }
 
     /** The store gives a session up once, and whoever gets it tells the listeners. */
     private boolean take(String when) {
         synchronized (turn) {
-            Store.Reply reply = ending ? null : askOrLose("take", when);
+            Store.Reply reply = ending ? null : askOrLose("take", when, Native.randomId());
             if (reply == null) return false;
             ending = true;
             apply(reply);
         }
+        owner.delete(key);
         destroy();
         return true;
     }

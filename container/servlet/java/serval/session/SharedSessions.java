@@ -6,6 +6,7 @@ import jakarta.servlet.http.HttpSessionEvent;
 import jakarta.servlet.http.HttpSessionListener;
 import java.util.HashMap;
 import java.util.Map;
+import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
 import serval.bridge.Log;
 import serval.bridge.Native;
@@ -26,12 +27,16 @@ public final class SharedSessions extends Sessions implements Runnable {
     /** By key. Requests for one session share its copy, and so its objects, as they do in memory. */
     final Map<String, SharedSession> copies = new ConcurrentHashMap<>();
 
+    private final Reservations reservations;
+    /** The keys of ended sessions that the store has not been told to delete. */
+    private final Set<String> undeleted = ConcurrentHashMap.newKeySet();
+
     private volatile boolean stopped;
-    private int counted;
 
     private SharedSessions(ServletContext context, long generation, int limit, String app, Log log) {
         super(context, generation, limit, log);
         store = new Store(app);
+        reservations = new Reservations(generation);
     }
 
     /** Unlike a constructor, this does not make the verifier load the class for apps that do not use it. */
@@ -40,7 +45,8 @@ public final class SharedSessions extends Sessions implements Runnable {
     }
 
     @Override
-    public void start(Sessions previous) {
+    public void start() {
+        Handover.join(generation);
         Native.schedule(generation, this, 0);
     }
 
@@ -50,9 +56,35 @@ public final class SharedSessions extends Sessions implements Runnable {
     }
 
     @Override
+    public boolean holds(String id) {
+        return isWellFormed(id) && reservations.has(keyOf(id));
+    }
+
+    @Override
+    public boolean reserve(String id) {
+        return isWellFormed(id) && reservations.reserve(keyOf(id));
+    }
+
+    @Override
+    public void cancel(String id, long began) {
+        if (isWellFormed(id)) reservations.cancel(keyOf(id), began);
+    }
+
+    @Override
+    public int answer(int question, String id) {
+        if (question == Handover.RELEASE) return reservations.release(id);
+        boolean has = question == Handover.HAS && isWellFormed(id) && store.ask("has", keyOf(id), id) != null;
+        return has ? Handover.YES : Handover.NO;
+    }
+
+    private static String keyOf(String id) {
+        return id.substring(0, KEY_LENGTH);
+    }
+
+    @Override
     public Session enter(String id) {
         if (!isWellFormed(id)) return null;
-        SharedSession session = copyOf(id.substring(0, KEY_LENGTH));
+        SharedSession session = copyOf(keyOf(id));
         if (!session.enter(id)) return null;
         SharedSession earlier = copies.putIfAbsent(session.key, session);
         if (earlier == null || earlier == session) return session;
@@ -76,11 +108,24 @@ public final class SharedSessions extends Sessions implements Runnable {
     }
 
     @Override
-    Session begin(int maxInactiveSeconds) {
-        SharedSession session = new SharedSession(this, Native.randomId().substring(0, KEY_LENGTH));
-        if (!session.create(maxInactiveSeconds)) return null;
+    Session begin(int maxInactiveSeconds, String sharedId) {
+        String id = sharedId != null ? sharedId : keyOf(Native.randomId()) + Native.randomId();
+        SharedSession session = new SharedSession(this, keyOf(id));
+        // The key may be that of a session which has another id by now.
+        if (!session.create(id, maxInactiveSeconds)) return sharedId == null ? null : begin(maxInactiveSeconds, null);
+        reservations.reserveNew(session.key);
         copies.put(session.key, session);
         return session;
+    }
+
+    /** For a session whose end this instance tells the listeners of. */
+    void delete(String key) {
+        try {
+            store.ask("delete", key);
+            undeleted.remove(key);
+        } catch (Refusal logged) {
+            undeleted.add(key);
+        }
     }
 
     /** The sweep. Every instance runs it, and the store gives each expired session to one of them. */
@@ -88,6 +133,7 @@ public final class SharedSessions extends Sessions implements Runnable {
     public synchronized void run() {
         if (stopped) return;
         try {
+            for (String key : undeleted) delete(key);
             for (SharedSession copy : copies.values()) copy.tend();
             for (boolean more = true; more && !stopped; ) more = expireSome();
             for (HttpSessionListener listener : listeners) {
@@ -102,11 +148,9 @@ public final class SharedSessions extends Sessions implements Runnable {
 
     private boolean expireSome() {
         Store.Reply due = store.ask("due", "");
-        int live = (int) due.number();
-        Native.countSessions(generation, live - counted);
-        counted = live;
-        boolean found = due.hasMore();
-        while (due.hasMore() && !stopped) copyOf(due.text()).expire();
+        Handover.setCount(generation, due.number());
+        boolean found = false;
+        while (due.hasMore() && !stopped) found |= copyOf(due.text()).expire();
         return found;
     }
 
@@ -123,16 +167,12 @@ public final class SharedSessions extends Sessions implements Runnable {
 
     /** The sessions stay, even at an undeploy: other instances may still serve the app. */
     @Override
-    public void stop(boolean save) {
-        abandon();
+    public boolean stop(boolean isEnding) {
+        stopped = true;
         // Waits for a sweep that is telling the app's listeners.
         synchronized (this) {
             copies.clear();
         }
-    }
-
-    @Override
-    public void abandon() {
-        stopped = true;
+        return true;
     }
 }

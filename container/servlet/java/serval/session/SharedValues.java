@@ -1,10 +1,13 @@
 package serval.session;
 
+import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Arrays;
 import java.util.HashMap;
 import java.util.HashSet;
+import java.util.LinkedHashMap;
 import java.util.List;
 import java.util.Map;
 import java.util.Set;
@@ -16,13 +19,14 @@ import serval.bridge.Log;
  * <p>A value is deserialized when it is first asked for. One that has been <em>lent</em> to the app may be changed in
  * place, so each save serializes it and compares the bytes. Serializing runs the app's code and takes the app's locks,
  * so it is done without this object's; tickets then tell which of two drafts is the later.
+ *
+ * <p>Values that share objects are stored all at once, with their {@link Serialization#GROUP}. The group stands for those
+ * of them that still have its stamp.
  */
 final class SharedValues {
     private static final byte[] NOTHING = {};
     /** The stamp of a value that has to be fetched again. */
     private static final long FORGOTTEN = -1;
-    /** Another request may change a collection while it is being serialized. */
-    private static final int TRIES = 50;
 
     private final Session session;
     private final Log log;
@@ -32,6 +36,8 @@ final class SharedValues {
     private long version;
 
     private long lastTicket;
+    /** Null if no values share objects. */
+    private Group group;
 
     private static final class Slot {
         /** Null if removed or unreadable, or not yet read. */
@@ -49,6 +55,31 @@ final class SharedValues {
         long settled;
     }
 
+    private static final class Group {
+        final long stamp;
+        private byte[] bytes;
+        private Map<String, Object> members;
+
+        Group(long stamp, byte[] bytes, Map<String, Object> members) {
+            this.stamp = stamp;
+            this.bytes = bytes;
+            this.members = members;
+        }
+
+        synchronized Map<String, Object> members(Session session) {
+            if (members == null) members = Serialization.readGroup(new ByteArrayInputStream(bytes), session);
+            bytes = null;
+            return members;
+        }
+    }
+
+    /** What a save may have to send. */
+    static final class Drafts {
+        final List<Draft> values = new ArrayList<>();
+        /** To be sent with any changes, or null. */
+        Draft group;
+    }
+
     /** A value as it was when a save began. */
     static final class Draft {
         final String field;
@@ -60,6 +91,10 @@ final class SharedValues {
         private final Object object;
         private final long edit;
         private final long ticket;
+        /** It is sent even if it has not changed, to get the stamp of its group. */
+        private boolean isForced;
+        /** Those of a group's draft. */
+        private Map<String, Object> members;
 
         private Draft(String field, Slot slot, long ticket) {
             this.field = field;
@@ -75,6 +110,7 @@ final class SharedValues {
 
         /** A change in place must not bring back an attribute that another instance has removed. */
         String action() {
+            if (members != null) return members.isEmpty() ? "remove" : "set";
             return object == null ? "remove" : edit == 0 ? "update" : "set";
         }
     }
@@ -94,10 +130,18 @@ final class SharedValues {
         if (latest == version && !reply.hasMore()) return true;
         Set<String> absent = new HashSet<>(slots.keySet());
         boolean isWhole = true;
+        Group known = group;
+        group = null;
         while (reply.hasMore()) {
             String field = reply.text();
             long stamp = reply.number();
             byte[] bytes = reply.bytes();
+            if (field.equals(Serialization.GROUP)) {
+                if (known != null && known.stamp == stamp) group = known;
+                else if (bytes.length > 0) group = new Group(stamp, bytes, null);
+                else isWhole &= version == 0;
+                continue;
+            }
             absent.remove(field);
             Slot slot = slots.get(field);
             if (slot != null && (slot.stamp == stamp || slot.edit != 0)) continue;
@@ -119,24 +163,27 @@ final class SharedValues {
         Slot slot = read(field);
         if (slot == null) return null;
         synchronized (this) {
-            slot.isLent = isMutable(slot.object);
+            slot.isLent = Sharing.isMutable(slot.object);
             return slot.object;
         }
     }
 
     private Slot read(String field) {
         Slot slot;
+        Group stored;
         synchronized (this) {
             slot = slots.get(field);
+            stored = slot != null && group != null && group.stamp == slot.stamp ? group : null;
         }
         if (slot == null) return null;
         synchronized (slot) {
             if (!slot.isUnread) return slot;
             slot.isUnread = false;
             try {
-                Object object = Serialization.read(slot.bytes, session);
+                Object object = stored == null ? null : stored.members(session).get(field);
+                if (object == null) object = Serialization.read(slot.bytes, session);
                 // The same state can serialize to other bytes after a round trip, which must not pass for a change.
-                byte[] bytes = isMutable(object) ? Serialization.write(object) : null;
+                byte[] bytes = Sharing.isMutable(object) ? Serialization.write(object) : null;
                 synchronized (this) {
                     slot.object = object;
                     slot.bytes = bytes;
@@ -144,19 +191,13 @@ final class SharedValues {
                 session.didActivate(object);
             } catch (IOException failure) {
                 log.warn("the session attribute " + field.substring(1) + " cannot be read: " + failure.getMessage());
+            } catch (OutOfMemoryError full) {
+                // It must not pass for absent, or the app would replace it.
+                slot.isUnread = slot.object == null;
+                throw full;
             }
         }
         return slot;
-    }
-
-    private static boolean isMutable(Object value) {
-        return !(value == null
-                || value instanceof String
-                || value instanceof Integer
-                || value instanceof Long
-                || value instanceof Boolean
-                || value instanceof Enum
-                || value instanceof User);
     }
 
     /** Returns the old value. A null {@code value} removes. */
@@ -168,7 +209,7 @@ final class SharedValues {
                 if (slot == null) slots.put(field, slot = new Slot());
                 Object old = slot.object;
                 slot.object = value;
-                slot.isLent = isMutable(value);
+                slot.isLent = Sharing.isMutable(value);
                 // Frameworks put back every object that a request has read. That is at most a change in place.
                 if (old != value || !slot.isLent || slot.stamp == FORGOTTEN) slot.edit = ++lastTicket;
                 return old;
@@ -203,33 +244,77 @@ final class SharedValues {
     }
 
     /** Serializes every value that may have changed. */
-    List<Draft> draft() {
-        List<Draft> drafts = new ArrayList<>();
+    Drafts draft() {
+        Set<String> members = lendGroup();
+        Drafts drafts = new Drafts();
+        int mutable = 0;
         synchronized (this) {
             for (Map.Entry<String, Slot> entry : slots.entrySet()) {
                 Slot slot = entry.getValue();
                 if (slot.edit != 0 || slot.isLent && slot.stamp != FORGOTTEN) {
-                    drafts.add(new Draft(entry.getKey(), slot, ++lastTicket));
+                    drafts.values.add(new Draft(entry.getKey(), slot, ++lastTicket));
+                    if (slot.isLent) mutable++;
                 }
             }
         }
-        for (Draft draft : drafts) {
-            if (draft.object != null) serialize(draft);
+        Sharing sharing = mutable > 1 ? new Sharing() : null;
+        for (Draft draft : drafts.values) session.willPassivate(draft.object);
+        for (Draft draft : drafts.values) {
+            if (draft.object != null) serialize(draft, sharing);
         }
+        if (sharing != null || !members.isEmpty()) drafts.group = draftGroup(drafts.values, sharing, members);
+        for (Draft draft : drafts.values) session.didActivate(draft.object);
         return drafts;
     }
 
-    private void serialize(Draft draft) {
-        session.willPassivate(draft.object);
+    /** Through any value that is lent, the app may have changed those of the group. Returns their fields. */
+    private Set<String> lendGroup() {
+        Group stored;
+        synchronized (this) {
+            boolean isAnyLent = false;
+            for (Slot slot : slots.values()) isAnyLent |= slot.isLent;
+            stored = isAnyLent ? group : null;
+        }
+        Set<String> members = stored == null ? Set.of() : stored.members(session).keySet();
+        for (String field : members) lend(field);
+        return members;
+    }
+
+    /** Null if the store's group can stay as it is. */
+    private Draft draftGroup(List<Draft> drafts, Sharing sharing, Set<String> storedMembers) {
+        Map<String, Object> members = new LinkedHashMap<>();
+        boolean isAnyChanged = false;
+        boolean isMemberChanged = false;
+        for (Draft draft : drafts) {
+            if (draft.failure != null) continue;
+            boolean isMember = sharing != null && sharing.shares(draft.field);
+            if (isMember) members.put(draft.field, draft.object);
+            isAnyChanged |= differs(draft);
+            isMemberChanged |= isMember && differs(draft);
+        }
+        if (!isAnyChanged || !isMemberChanged && members.keySet().equals(storedMembers)) return null;
+        Draft whole = new Draft(Serialization.GROUP, new Slot(), 0);
+        whole.members = members;
+        if (!members.isEmpty()) serialize(whole, null);
+        if (whole.failure != null) {
+            log.warn("session attributes no longer share their objects: " + whole.failure);
+            return null;
+        }
+        for (Draft draft : drafts) draft.isForced = members.containsKey(draft.field);
+        return whole;
+    }
+
+    private static void serialize(Draft draft, Sharing sharing) {
         for (int attempt = 1; draft.bytes == NOTHING && draft.failure == null; attempt++) {
             try {
-                draft.bytes = Serialization.write(draft.object);
+                ByteArrayOutputStream bytes = new ByteArrayOutputStream(256);
+                if (draft.members != null) Serialization.writeGroup(draft.members, bytes);
+                else Serialization.write(draft.field, draft.object, sharing, bytes);
+                draft.bytes = bytes.toByteArray();
             } catch (IOException failure) {
-                if (failure.getCause() instanceof RuntimeException && attempt < TRIES) Thread.yield();
-                else draft.failure = failure.getMessage();
+                if (!Serialization.mayPass(failure, attempt)) draft.failure = failure.getMessage();
             }
         }
-        session.didActivate(draft.object);
     }
 
     /** Whether the draft has to be sent. From now on, earlier drafts of the value are out of date. */
@@ -237,6 +322,11 @@ final class SharedValues {
         Slot slot = draft.slot;
         if (draft.ticket < slot.settled) return false;
         slot.settled = draft.ticket;
+        return draft.isForced || differs(draft);
+    }
+
+    private synchronized boolean differs(Draft draft) {
+        Slot slot = draft.slot;
         return draft.edit != 0 && slot.edit != 0 || !Arrays.equals(draft.bytes, slot.bytes) && slot.bytes != null;
     }
 
@@ -244,8 +334,12 @@ final class SharedValues {
     synchronized void stored(List<Draft> changes, long before, long after) {
         if (before == version) version = after;
         for (Draft change : changes) {
+            if (change.members != null) {
+                group = change.members.isEmpty() ? null : new Group(after, null, change.members);
+                continue;
+            }
             Slot slot = change.slot;
-            slot.bytes = isMutable(change.object) ? change.bytes : null;
+            slot.bytes = Sharing.isMutable(change.object) ? change.bytes : null;
             slot.stamp = after;
             if (slot.edit != change.edit) continue;
             slot.edit = 0;
@@ -256,13 +350,16 @@ final class SharedValues {
     /** Gives up a value that cannot be serialized. False if the draft was out of date anyway. */
     synchronized boolean forget(Draft draft) {
         if (draft.ticket < draft.slot.settled) return false;
-        forget(draft.slot);
+        // The value's objects may be those of others too.
+        if (group != null) forgetAll();
+        else forget(draft.slot);
         return true;
     }
 
     /** After a failed save, what the store holds is unknown. */
     synchronized void forgetAll() {
         for (Slot slot : slots.values()) forget(slot);
+        group = null;
     }
 
     private void forget(Slot slot) {
