@@ -78,7 +78,8 @@ fn compile(out: &Path, libraries: &[PathBuf]) -> Result<[PathBuf; 2]> {
     fs::rename(classes.join("serval/boot"), out.join("boot"))?;
     empty(&shared)?;
     fs::create_dir(shared.join("serval"))?;
-    for package in ["jakarta", "serval/shared"] {
+    fs::create_dir_all(shared.join("org/apache"))?;
+    for package in ["jakarta", "org/apache/juli", "serval/shared"] {
         fs::rename(classes.join(package), shared.join(package))?;
     }
     Ok([pack(&classes, &[])?, pack(&shared, &["-C", "java", "META-INF/services"])?])

@@ -11,6 +11,7 @@ use parking_lot::RwLock;
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, percent_encode};
 use serval_image::EntryName;
 use serval_vm::{ClassCache, Content, digest};
+use serval_webapp::{WebApp, javax};
 
 use crate::jar::IndexedJar;
 use crate::restored::restore;
@@ -43,6 +44,8 @@ pub struct Place {
     jar: Option<Arc<IndexedJar>>,
     /// Whether this is the container's own copy of that API.
     is_servlet_api: bool,
+    /// The signed jar that its classes are taken from: itself, or the one that it was translated from.
+    signed: Option<Arc<Path>>,
 }
 
 /// A resource's name, ready for a search of many jars.
@@ -89,8 +92,32 @@ pub fn locate(places: &[Place], name: &str) -> Option<usize> {
     places.iter().position(|place| place.size_of(&wanted).is_some())
 }
 
+pub fn app_places(app: &WebApp) -> io::Result<Vec<Place>> {
+    let open = |path: &PathBuf| {
+        let place = Place::open(path)?;
+        let original = app.signed_originals.get(path).map(|original| original.as_path().into());
+        Ok(Place { signed: original.or(place.signed), ..place })
+    };
+    app.class_path.iter().map(open).collect()
+}
+
+/// What the container supplies, and then `lib`.
+pub fn common_places(work: &Path, lib: &Path) -> io::Result<Vec<Place>> {
+    let supplied = crate::embedded::common_jars(work)?;
+    supplied.iter().map(|jar| Place::supplied(jar)).chain(shared_places(lib)?.into_iter().map(Ok)).collect()
+}
+
+/// Reads files as the app's loader would, but for those of the JDK, without a VM.
+pub fn file_reader(app: &WebApp, work: &Path, lib: &Path) -> io::Result<impl Fn(&str) -> Option<Vec<u8>> + use<>> {
+    let places = [app_places(app)?, common_places(work, lib)?].concat();
+    Ok(move |name: &str| match name {
+        "serval/boot/LazyMessages.class" => Some(crate::embedded::LAZY_MESSAGES_CLASS.to_vec()),
+        _ => Some(places[locate(&places, name)?].read(name).ok()?.to_vec()),
+    })
+}
+
 /// `lib` itself, its jars by name, and the jars that their manifests point to.
-pub fn shared_places(lib: &Path) -> io::Result<Vec<Place>> {
+fn shared_places(lib: &Path) -> io::Result<Vec<Place>> {
     let mut jars = Vec::new();
     if lib.is_dir() {
         jars = fs::read_dir(lib)?.map(|entry| Ok(entry?.path())).collect::<io::Result<_>>()?;
@@ -120,13 +147,27 @@ impl Place {
         let base = percent_encode(path.as_os_str().as_bytes(), ESCAPED).to_string();
         let source =
             if jar.is_some() { format!("file:{base}") } else { format!("file:{}/", base.trim_end_matches('/')) };
-        Ok(Place { path: path.into(), source: source.into(), jar, is_servlet_api: false })
+        let path: Arc<Path> = path.into();
+        let signed = jar.as_ref().is_some_and(|jar| jar.is_signed).then(|| path.clone());
+        Ok(Place { path, source: source.into(), jar, is_servlet_api: false, signed })
     }
 
-    /// One of the jars that the container supplies.
+    /// One of the jars that the container supplies. They are a part of the program, so no signature is checked.
     pub fn supplied(path: &Path) -> io::Result<Place> {
         let place = Place::open(path)?;
-        Ok(Place { is_servlet_api: place.size("jakarta/servlet/Servlet.class").is_some(), ..place })
+        Ok(Place { is_servlet_api: place.size("jakarta/servlet/Servlet.class").is_some(), signed: None, ..place })
+    }
+
+    pub fn signed_jar(&self) -> Option<&Path> {
+        self.signed.as_deref()
+    }
+
+    /// The class to define, given its verified file from [`Place::signed_jar`]. Going by that file, and not by the
+    /// translated jar, leaves no way for other bytes to get the signers.
+    pub fn verified_class(&self, name: String, file: Vec<u8>) -> Option<Vec<u8>> {
+        let is_translated = self.signed.as_ref() != Some(&self.path);
+        let (name, file) = if is_translated { javax::translate_file((name, file))? } else { (name, file) };
+        Some(restore(&name, file))
     }
 
     /// The size of the resource, if it is here.
@@ -150,15 +191,17 @@ impl Place {
         if !name.ends_with(".class") {
             return Ok(inflate()?.into());
         }
+        // A cache is named by checksums, which an altered jar can share with a signed one.
+        let cache = if self.signed.is_some() { None } else { jar.cache() };
         let key = digest(name.as_bytes()) ^ u64::from(self.is_servlet_api);
-        if let Some(class) = jar.cache().and_then(|cache| cache.get(key)) {
+        if let Some(class) = cache.and_then(|cache| cache.get(key)) {
             return Ok(class);
         }
         let mut class = restore(name, inflate()?);
         if self.is_servlet_api {
             crate::embedded::defer_messages(&mut class);
         }
-        Ok(jar.cache().and_then(|cache| cache.put(key, &class)).unwrap_or_else(|| class.into()))
+        Ok(cache.and_then(|cache| cache.put(key, &class)).unwrap_or_else(|| class.into()))
     }
 
     /// Where its classes are kept.
@@ -193,7 +236,9 @@ impl Place {
         let mut keeps = false;
         let lines = manifest.split_inclusive(|&byte| byte == b'\n').filter(|line| {
             if !line.starts_with(b" ") {
-                keeps = line.trim_ascii().is_empty() || wanted.iter().any(|start| line.starts_with(start.as_bytes()));
+                let starts =
+                    |start: &&str| line.get(..start.len()).is_some_and(|it| it.eq_ignore_ascii_case(start.as_bytes()));
+                keeps = line.trim_ascii().is_empty() || wanted.iter().any(starts);
             }
             keeps
         });

@@ -13,6 +13,9 @@ struct Embedded {
 include!(concat!(env!("OUT_DIR"), "/embedded.rs"));
 
 pub static PATH_LOADER_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/PathLoader.class"));
+pub static SIGNED_JAR_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/SignedJar.class"));
+pub static ROOT_HANDLERS_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/RootHandlers.class"));
+pub static APP_HANDLERS_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/AppHandlers.class"));
 pub static CONSOLE_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/Console.class"));
 pub static LOG_SETUP_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/LogSetup.class"));
 pub static LOG_HANDLER_CLASS: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/boot/LogHandler.class"));
@@ -31,7 +34,7 @@ pub fn api_jars(work: &Path) -> io::Result<Vec<PathBuf>> {
     install(LIBRARIES, work)
 }
 
-/// The container's classes that apps see, followed by the libraries, of which they replace one class.
+/// The container's classes that apps see, followed by the libraries, of which they replace two classes.
 pub fn common_jars(work: &Path) -> io::Result<Vec<PathBuf>> {
     Ok([install(SHARED, work)?, api_jars(work)?].concat())
 }

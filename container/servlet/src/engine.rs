@@ -71,8 +71,7 @@ impl Engine {
         }
         serval_vm::store_code_in(work.join("code"));
         let open = |jars: Vec<PathBuf>| jars.iter().map(|jar| Place::supplied(jar)).collect::<Result<Vec<_>, _>>();
-        let mut common = open(embedded::common_jars(&work)?)?;
-        common.extend(class_path::shared_places(&settings.base.join("lib"))?);
+        let common = class_path::common_places(&work, &settings.base.join("lib"))?;
         let container = open(embedded::container_jars(&work)?)?;
         let vm = booted().map_err(|error| Error::new(error.to_string()))?;
         natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?, settings.session_store.clone());
@@ -105,7 +104,7 @@ impl Engine {
 
     /// Makes a generation's class loader. Runs none of the app's code.
     pub fn create(&self, plan: Plan) -> Result<Arc<Generation>, Error> {
-        let places = plan.app.class_path.iter().map(|path| Place::open(path)).collect::<Result<_, _>>()?;
+        let places = class_path::app_places(&plan.app)?;
         let description = self.describe(&plan)?;
         let (id, class_path, engine) = (Generation::next_id(), class_path::open(places), self.clone());
         let Plan { name, number, max_heap, on_exit, .. } = plan;
@@ -169,6 +168,7 @@ impl Engine {
 impl Bridge {
     fn load(env: &Env, system: Object, common: Vec<Place>, container: Vec<Place>) -> Result<Bridge, Error> {
         env.define_class(Some(&system), embedded::LAZY_MESSAGES_CLASS)?;
+        env.define_class(Some(&system), embedded::SIGNED_JAR_CLASS)?;
         let path_loader = env.define_class(Some(&system), embedded::PATH_LOADER_CLASS)?;
         let constructor =
             env.method(&path_loader, "<init>", "(Ljava/lang/String;JLjava/lang/String;Ljava/lang/ClassLoader;)V")?;

@@ -7,7 +7,7 @@ use std::path::Path;
 use std::sync::{Arc, OnceLock, Weak};
 
 use parking_lot::Mutex;
-use serval_image::Jar;
+use serval_image::{Jar, is_signature};
 use serval_vm::ClassCache;
 
 use crate::class_caches;
@@ -18,6 +18,7 @@ pub struct IndexedJar {
     attributes: Vec<(String, String)>,
     /// The versioned folders that apply, newest first.
     versions: Vec<String>,
+    pub is_signed: bool,
     /// Opened when the first class is read.
     cache: OnceLock<Option<Arc<ClassCache>>>,
 }
@@ -51,13 +52,17 @@ impl IndexedJar {
     fn open(path: &Path) -> io::Result<IndexedJar> {
         let release = |name: &str| name.strip_prefix("META-INF/versions/")?.split('/').next()?.parse::<u32>().ok();
         let mut releases = BTreeSet::new();
-        let jar = Jar::open_listing(path, |name| releases.extend(release(name)))?;
+        let mut is_signed = false;
+        let jar = Jar::open_listing(path, |name| {
+            releases.extend(release(name));
+            is_signed |= is_signature(name);
+        })?;
         let manifest = jar.read("META-INF/MANIFEST.MF")?.unwrap_or_default();
         let unfolded = String::from_utf8_lossy(&manifest).replace("\r\n", "\n").replace("\n ", "");
         let main = unfolded.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
         let wanted = main.filter(|(name, _)| ATTRIBUTES.iter().any(|wanted| wanted.eq_ignore_ascii_case(name)));
         let attributes = wanted.map(|(name, value)| (name.to_owned(), value.trim().to_owned())).collect();
-        let mut jar = IndexedJar { jar, attributes, versions: Vec::new(), cache: OnceLock::new() };
+        let mut jar = IndexedJar { jar, attributes, versions: Vec::new(), is_signed, cache: OnceLock::new() };
         if jar.attribute("Multi-Release").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
             jar.versions =
                 releases.range(8..=RELEASE).rev().map(|release| format!("META-INF/versions/{release}/")).collect();

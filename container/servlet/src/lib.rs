@@ -29,6 +29,7 @@ pub mod users;
 use std::fmt;
 
 pub use class_caches::sweep as sweep_class_caches;
+pub use class_path::file_reader;
 pub use embedded::api_jars;
 pub use engine::{Engine, EngineSettings};
 pub use generation::{Figures, Generation};

@@ -7,7 +7,7 @@ use crate::files::{FRAGMENT, Library, Unpacked, WEB_XML, is_jsp};
 use crate::index::{Hierarchy, Index};
 use crate::model::*;
 use crate::problem::{Place, Problems};
-use crate::{Reader, Request, annotations, context_xml, javax, validate};
+use crate::{Reader, Request, annotations, context_xml, javax, tomcat_conf, validate};
 
 /// WARs that can also run by themselves bring this initializer. It would replace the container's WebSocket support.
 const TOMCAT_WEBSOCKET: &str = "org.apache.tomcat.websocket.server.WsSci";
@@ -59,7 +59,9 @@ pub(crate) fn assemble<'a>(
     }
 
     let (initializers, websocket_classes) = discover(&reader.common, &scanned, index, namespace);
+    unpacked.root.iter().for_each(|root| tomcat_conf::check_app_defaults(root, problems));
     validate::classes(&unpacked.libraries, problems);
+    validate::unused_annotations(&scanned, index, namespace, problems);
     validate::mappings(&mut merged, problems);
     validate::components(&merged, index, reader.container_classes, problems);
 
@@ -72,6 +74,7 @@ pub(crate) fn assemble<'a>(
     WebApp {
         document_roots: unpacked.root.iter().cloned().chain(jar_roots).collect(),
         class_path: unpacked.libraries.iter().map(|library| library.path.clone()).collect(),
+        signed_originals: Default::default(),
         source_roots: request.parts.map_or_else(Vec::new, |parts| parts.sources.clone()),
         namespace,
         has_jsp: has_jsp(unpacked, &merged.descriptor),
@@ -154,6 +157,9 @@ fn discover<'a>(
     let hierarchy = index.hierarchy();
     let shared = common.iter().flat_map(|library| library.contents.initializers(Namespace::Jakarta));
     let names = shared.chain(scanned.iter().flat_map(|library| library.contents.initializers(namespace)));
+    // As on Tomcat, an initializer also hears of the classes in `lib/`. Those are not translated.
+    let searched = common.iter().filter(|_| namespace == Namespace::Jakarta).chain(scanned.iter().copied());
+    let scanned: &[&Library] = &searched.collect::<Vec<_>>();
     let mut seen = HashSet::new();
     let initializers = names.filter(|name| *name != TOMCAT_WEBSOCKET && seen.insert(*name)).map(|name| {
         let annotations = index.get(name).into_iter().flat_map(|(class, _)| &class.web_annotations);

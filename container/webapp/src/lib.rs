@@ -12,11 +12,13 @@ mod descriptor;
 mod files;
 mod index;
 pub mod javax;
+mod linkage;
 mod model;
 mod overrides;
 mod placeholders;
 mod plan;
 mod problem;
+mod tomcat_conf;
 mod validate;
 mod xml;
 
@@ -25,11 +27,13 @@ use std::path::{Path, PathBuf};
 
 pub use files::{ArchiveLimits, Files, Format, Parts, Stamp, is_project, jars_in};
 pub use index::Duplicate;
+pub use linkage::missing_classes;
 pub use model::*;
 pub use overrides::Overrides;
 pub use placeholders::{Properties, expand};
 pub use plan::Plan;
 pub use problem::{Problem, Severity};
+pub use tomcat_conf::{Listening, TomcatConf};
 
 use files::{Library, Store};
 use problem::Problems;
@@ -90,10 +94,13 @@ impl Reader {
         match files::unpack(&self.store, &self.apps_folder, request) {
             Ok(unpacked) => {
                 let index = index::Index::new(&unpacked.libraries, &self.common);
-                let app = assemble::assemble(self, request, &unpacked, &index, &problems);
+                let mut app = assemble::assemble(self, request, &unpacked, &index, &problems);
                 if app.namespace == Namespace::Javax && !problems.any_fatal() {
                     let label = request.path.file_name().unwrap_or_default().to_string_lossy();
-                    files::translate(&self.store, &label, &unpacked.libraries).unwrap_or_else(|it| problems.add(it));
+                    match files::translate(&self.store, &label, &unpacked.libraries) {
+                        Ok(originals) => app.signed_originals = originals,
+                        Err(problem) => problems.add(problem),
+                    }
                 }
                 if request.find_duplicates {
                     outcome.duplicates = index::duplicates(&unpacked.libraries);

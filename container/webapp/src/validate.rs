@@ -8,6 +8,7 @@ use crate::class_summary::ClassSummary;
 use crate::descriptor::{Part, Subject};
 use crate::files::Library;
 use crate::index::Index;
+use crate::model::Namespace;
 use crate::problem::{Place, Problems, Severity};
 
 /// Packages that the JDK or the container supplies, and that the index therefore lacks.
@@ -44,6 +45,29 @@ fn too_new_message(class: &ClassSummary) -> String {
         "compiled for Java {} (class version {version}), but Serval runs Java {newest}; compile with --release {newest}",
         version - 44
     )
+}
+
+/// Names the `javax` servlets, filters and listeners of a Jakarta app, which never run.
+pub(crate) fn unused_annotations<'a>(
+    scanned: &[&'a Library],
+    index: &Index<'a>,
+    namespace: Namespace,
+    problems: &Problems,
+) {
+    for library in scanned.iter().filter(|library| namespace == Namespace::Jakarta && library.contents.uses_javax) {
+        // A library may bring a class for each package.
+        let severity = if library.is_jar { Severity::Warning } else { Severity::Fault };
+        for class in index.visible_in(library) {
+            let old = class.web_annotations.iter().filter(|annotation| annotation.namespace == Namespace::Javax);
+            for name in old.map(|annotation| &annotation.simple_name).filter(|name| name.starts_with("Web")) {
+                let message = format!(
+                    "{} does not run: its @{name} is of javax.servlet, and the app uses jakarta.servlet",
+                    class.name
+                );
+                problems.add(library.place_of_class(&class.name).problem(severity, message));
+            }
+        }
+    }
 }
 
 /// Checks that mappings name what exists and do not clash. Drops repeated ones, and those of disabled servlets.

@@ -28,6 +28,10 @@ impl Tenant {
     }
 
     /// Whether its memory has been freed.
+    pub fn loader_id(&self) -> u64 {
+        self.0.id
+    }
+
     pub fn is_unloaded(&self) -> bool {
         self.0.is_unloaded()
     }

@@ -36,6 +36,13 @@ impl From<&str> for EntryName {
     }
 }
 
+/// Whether an entry of this name is a part of a jar's signature. The JDK ignores case here.
+pub fn is_signature(name: &str) -> bool {
+    let Some((folder, file)) = name.split_at_checked("META-INF/".len()) else { return false };
+    let is_known = |(_, end): (&str, &str)| ["SF", "RSA", "DSA", "EC"].iter().any(|it| end.eq_ignore_ascii_case(it));
+    folder.eq_ignore_ascii_case("META-INF/") && !file.contains('/') && file.rsplit_once('.').is_some_and(is_known)
+}
+
 /// Far above any class file, and far below what would endanger the process.
 const MAX_ENTRY_BYTES: u64 = 256 << 20;
 

@@ -11,6 +11,8 @@ pub const SUPPORTED_RELEASE: u32 = 17;
 pub struct Jdk {
     home: PathBuf,
     version: String,
+    /// The names with spaces between them, if the `release` file lists them.
+    modules: Option<String>,
 }
 
 impl Jdk {
@@ -31,6 +33,11 @@ impl Jdk {
     /// The full version, such as `17.0.9`.
     pub fn version(&self) -> &str {
         &self.version
+    }
+
+    /// An image that `jlink` made has only some modules.
+    pub fn has_module(&self, name: &str) -> bool {
+        self.modules.as_ref().is_none_or(|modules| modules.split_whitespace().any(|module| module == name))
     }
 
     /// The module image, for [`crate::Image::open`].
@@ -65,7 +72,7 @@ impl Jdk {
         }
         match ["lib/modules", "lib/libjava.so"].iter().find(|part| !home.join(part).is_file()) {
             Some(missing) => Err(format!("lacks {missing}")),
-            None => Ok(Jdk { version: version.to_owned(), home }),
+            None => Ok(Jdk { version: version.to_owned(), modules: property("MODULES").map(str::to_owned), home }),
         }
     }
 }

@@ -10,7 +10,7 @@ mod jdk;
 pub use boot_path::BootPath;
 pub use image::Image;
 pub use inflate::inflate;
-pub use jar::{EntryName, Jar};
+pub use jar::{EntryName, Jar, is_signature};
 pub use jdk::{Jdk, NotFound, SUPPORTED_RELEASE};
 
 use std::io;

@@ -1,19 +1,22 @@
 //! `serval check`: reads an app as a deploy would, but starts no VM and writes only to a scratch folder.
 
-use std::path::PathBuf;
+use std::collections::HashSet;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use anyhow::Context;
-use serval_webapp::{Duplicate, Format, Outcome, Reader, Request, Severity};
+use serval_image::Image;
+use serval_webapp::{Duplicate, Format, Outcome, Problem, Reader, Request, Severity, TomcatConf, WebApp};
 
 use super::config::Config;
-use super::{Base, print};
+use super::run::vm_options;
+use super::{Base, print, tomcat};
 
 /// How many of a pair of jars' common classes are named.
 const CLASSES_SHOWN: usize = 5;
 
 #[derive(clap::Args)]
-#[command(after_help = "Uses the base folder's lib/ and settings. Exits with 1 if it finds an error.")]
+#[command(after_help = "Uses the base folder's lib/ and conf/, and the JDK. Exits with 1 if it finds an error.")]
 pub struct Check {
     /// A WAR, a jar or a folder
     file: PathBuf,
@@ -35,7 +38,8 @@ impl Check {
                 archive.with_context(|| format!("{file_name} is not an app; expected a .war, a .jar or a folder"))?
             }
         };
-        let settings = config.deployer(false).of_app(stem.split("##").next().unwrap_or_default());
+        let name = stem.split("##").next().unwrap_or_default();
+        let settings = config.deployer(false).of_app(name);
         let defined = config.vm.options.iter().filter_map(|it| it.strip_prefix("-D"));
         let defined: Vec<_> =
             defined.chain(self.properties.iter().map(String::as_str)).filter_map(|it| it.split_once('=')).collect();
@@ -44,7 +48,7 @@ impl Check {
         let work = tempfile::tempdir()?;
         let lib = self.base.folder.join("lib");
         let reader = Reader::new(work.path(), &lib, config.archive_limits(), serval_servlet::CONTAINER_CLASSES)?;
-        let outcome = reader.read(&Request {
+        let mut outcome = reader.read(&Request {
             path: &self.file,
             format,
             parts: None,
@@ -52,10 +56,30 @@ impl Check {
             overrides: &settings.overrides,
             find_duplicates: true,
         });
+        if let Some((app, _)) = &outcome.app {
+            outcome.problems.extend(missing_classes(app, &config, work.path(), &lib)?);
+        }
+        let of_app = TomcatConf::of_base(&self.base.folder).check_app(name);
+        for problem in tomcat::server_problems(&self.base.folder, &config).into_iter().chain(of_app) {
+            if !outcome.problems.contains(&problem) {
+                outcome.problems.push(problem);
+            }
+        }
+        outcome.problems.sort_by_key(|problem| problem.severity);
+        outcome.app.take_if(|_| outcome.problems.iter().any(|problem| problem.severity == Severity::Fatal));
         let errors = outcome.problems.iter().filter(|problem| problem.severity != Severity::Warning).count();
         print(&format!("{}{}: {}\n", findings(&outcome), self.file.display(), verdict(&outcome, errors)))?;
         Ok(if errors == 0 { ExitCode::SUCCESS } else { ExitCode::FAILURE })
     }
+}
+
+fn missing_classes(app: &WebApp, config: &Config, work: &Path, lib: &Path) -> anyhow::Result<Vec<Problem>> {
+    let jdk = vm_options(config.vm.options.clone()).and_then(|options| options.jdk()).map_err(anyhow::Error::msg)?;
+    let of_jdk: HashSet<String> = Image::open(jdk.image_path())?.entries().map(|(_, file)| file).collect();
+    let read = serval_servlet::file_reader(app, work, lib)?;
+    // What the JDK has is whole, so its content does not matter.
+    let files = |name: &str| if of_jdk.contains(name) { Some(Vec::new()) } else { read(name) };
+    Ok(serval_webapp::missing_classes(app, &files))
 }
 
 fn findings(outcome: &Outcome) -> String {

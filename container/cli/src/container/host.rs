@@ -78,6 +78,7 @@ impl Host for ServerHost {
     }
 
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure> {
+        super::tomcat::admit_app(&self.base, &plan.name).map_err(Failure::plain)?;
         let (context_path, force_unload) = (plan.context_path.clone(), plan.force_unload);
         let generation = self.java.wait().1.create(plan).map_err(failure)?;
         Ok(Arc::new(ServletGeneration { generation, router: self.router.clone(), context_path, force_unload }))

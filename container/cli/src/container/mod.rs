@@ -4,9 +4,11 @@ mod check;
 mod config;
 mod host;
 mod logging;
+mod modules;
 mod new;
 mod remote;
 mod run;
+mod tomcat;
 mod user;
 
 use std::path::PathBuf;

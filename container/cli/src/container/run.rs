@@ -18,22 +18,12 @@ use serval_webapp::Reader;
 use tokio::runtime::Builder;
 use tokio::signal::unix::{SignalKind, signal};
 
-use super::Base;
 use super::config::Config;
 use super::host::ServerHost;
+use super::{Base, modules, tomcat};
 
 /// Where a running server notes its admin listener, for the client commands.
 pub const ADDRESS_FILE: &str = "work/admin.address";
-
-/// Tomcat's start script opens these, and apps have come to rely on it.
-const OPENED_PACKAGES: [&str; 6] = [
-    "java.base/java.lang",
-    "java.base/java.lang.reflect",
-    "java.base/java.io",
-    "java.base/java.util",
-    "java.base/java.util.concurrent",
-    "java.rmi/sun.rmi.transport",
-];
 
 #[derive(clap::Args)]
 #[command(after_help = "Also takes the VM options of `serval java`, such as -Dname=value, -Xss and --java-home.\n\
@@ -64,10 +54,15 @@ impl Run {
         let mut config = Config::load(&base)?;
         config.http.port = self.port.unwrap_or(config.http.port);
         config.admin.port = self.admin_port.unwrap_or(config.admin.port);
-        let mut options = vm_options(self.vm_arguments(&base, &config, vm_arguments)).map_err(|it| anyhow!(it))?;
+        let vm_arguments = self.vm_arguments(&base, &config, vm_arguments);
+        let jdk = vm_options(vm_arguments.clone()).and_then(|options| options.jdk()).map_err(|it| anyhow!(it))?;
+        modules::require(&jdk)?;
+        let opens = modules::opening_options(&jdk);
+        let mut options = vm_options([opens.clone(), vm_arguments].concat()).map_err(|it| anyhow!(it))?;
         options.set_snapshot(base.join("work/snapshot"));
         let session_store = SessionStore::open(&config.sessions, &base)?.map(Arc::new);
         config.log.start();
+        tomcat::admit_server(&base, &config)?;
         if let Err(error) = rlimit::increase_nofile_limit(u64::MAX) {
             tracing::warn!("cannot raise the limit on open files: {error}");
         }
@@ -134,7 +129,7 @@ impl Run {
         let (address, time) = (server.address(), began.elapsed().as_millis());
         tracing::info!("listening on http://{address}{tls}, admin on http://{admin_address}, after {time} ms");
         let (hurry, hurried) = mpsc::channel::<()>();
-        let snapshot = renew_snapshot(hurried);
+        let snapshot = renew_snapshot(hurried, opens);
 
         signals.block_on(async {
             tokio::select! {
@@ -173,8 +168,7 @@ impl Run {
             ["serval.base", "catalina.base", "catalina.home"].map(|name| format!("-D{name}={}", base.display()));
         // The system loader is given nothing: an empty class path would mean the current folder.
         let class_path = format!("-Djava.class.path={}", base.join("work/none").display());
-        (opening_options().into_iter())
-            .chain(folders)
+        (folders.into_iter())
             .chain([class_path])
             .chain(config.vm.options.iter().cloned())
             .chain(max_heap(config.vm.max_heap))
@@ -184,12 +178,8 @@ impl Run {
     }
 }
 
-fn opening_options() -> [String; OPENED_PACKAGES.len()] {
-    OPENED_PACKAGES.map(|package| format!("--add-opens={package}=ALL-UNNAMED"))
-}
-
 /// If the VM lacked a snapshot, makes one once the first requests have been answered, or when `hurried` is closed.
-fn renew_snapshot(hurried: mpsc::Receiver<()>) -> Option<JoinHandle<()>> {
+fn renew_snapshot(hurried: mpsc::Receiver<()>, opens: Vec<String>) -> Option<JoinHandle<()>> {
     let outcome = snapshot::outcome();
     match outcome {
         Outcome::Restored => tracing::debug!("the VM started from its snapshot"),
@@ -198,7 +188,7 @@ fn renew_snapshot(hurried: mpsc::Receiver<()>) -> Option<JoinHandle<()>> {
     }
     let renew = move || {
         let _ = hurried.recv_timeout(Duration::from_secs(1));
-        if let Err(error) = snapshot::renew(&opening_options()) {
+        if let Err(error) = snapshot::renew(&opens) {
             tracing::warn!("the next start will have no snapshot: {error}");
         }
     };

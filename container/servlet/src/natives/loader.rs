@@ -39,6 +39,13 @@ pub(super) fn register(class: &Class) {
         let origin = ClassOrigin { name, source: place.source(), protection_domain, cache: place.cache() };
         call.env.define_found_class(call.object(3)?, content, origin).map(object)
     });
+    class.add("signedJarPath", "(JI)T", |call| {
+        call.return_text(call.io(place(call))?.signed_jar().map(Path::to_string_lossy).as_deref())
+    });
+    class.add("verifiedClass", "(JIT[B)[B", |call| {
+        let file = call.env.bytes(call.object(3)?);
+        call.return_bytes(call.io(place(call))?.verified_class(call.text(2)?, file).as_deref())
+    });
     class.add("isSmall", "(JIT)Z", |call| {
         let name = call.text(2)?;
         let is_small = |place: Place| !place.is_folder(&name) && place.size(&name) <= Some(LARGEST_READ);

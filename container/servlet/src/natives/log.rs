@@ -27,14 +27,26 @@ pub(super) fn register(vm: &'static Vm, natives: &Class) {
         log(call, acting_app(call.env).as_deref(), call.optional_text(1).as_deref().filter(|name| !name.is_empty()))
     });
     Class { vm, name: "serval/boot/Console" }.add("append", "(Z[BII)V", append);
+    let root_handlers = Class { vm, name: "serval/boot/RootHandlers" };
+    root_handlers.add("actingLoader", "()Ljava/lang/Object;", |call| {
+        Ok(Value::Object(call.env.acting_tenant().and_then(|tenant| call.env.loader(tenant.loader_id()))))
+    });
+    root_handlers.add("open", "(Ljava/lang/Object;)V", |call| {
+        let class = call.env.find_class(None, "java/lang/reflect/AccessibleObject")?;
+        let arguments = [call.arguments[0].clone(), Value::Boolean(true)];
+        call.env.call(&call.env.method(&class, "setAccessible0", "(Z)Z")?, &arguments)?;
+        Ok(Value::Void)
+    });
 }
 
 /// Replaces the standard streams, and the default handler of `java.util.logging`.
 pub fn capture(vm: &'static Vm, env: &Env, system_loader: &serval_vm::Object) -> Result<(), Error> {
     let loader = Mutex::new(Some(system_loader.clone()));
-    Class { vm, name: "serval/boot/LogSetup" }.add("defineHandler", "()V", move |call| {
+    Class { vm, name: "serval/boot/LogSetup" }.add("defineHandlers", "()V", move |call| {
         if let Some(loader) = loader.lock().take() {
-            call.env.define_class(Some(&loader), embedded::LOG_HANDLER_CLASS)?;
+            for class in [embedded::LOG_HANDLER_CLASS, embedded::APP_HANDLERS_CLASS, embedded::ROOT_HANDLERS_CLASS] {
+                call.env.define_class(Some(&loader), class)?;
+            }
         }
         Ok(Value::Void)
     });

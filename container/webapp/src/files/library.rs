@@ -39,6 +39,7 @@ pub(crate) struct Contents {
     pub tag_libraries: Vec<String>,
     pub has_resources: bool,
     pub has_jsp: bool,
+    pub is_signed: bool,
     /// Whether any class refers to that package of the Servlet API.
     pub uses_jakarta: bool,
     pub uses_javax: bool,
@@ -90,6 +91,7 @@ impl Contents {
                 contents.add(&entry.name, jar.read(entry)?);
             }
         }
+        contents.is_signed = jar.entries.iter().any(|entry| serval_image::is_signature(&entry.name));
         let names = jar.entries.iter().map(|entry| &entry.name).filter(|name| !is_clutter(name));
         contents.tag_libraries =
             names.filter(|it| it.starts_with("META-INF/") && it.ends_with(".tld")).cloned().collect();

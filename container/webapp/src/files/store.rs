@@ -18,8 +18,8 @@ use super::{Budget, Stamp, files_below};
 use crate::problem::{Place, Problem};
 
 /// Part of every key. Raise it when a scan or a translation would give something else than before.
-const INDEX_FORMAT: u32 = 4;
-const JAR: &str = "library.jar";
+const INDEX_FORMAT: u32 = 5;
+pub(super) const JAR: &str = "library.jar";
 /// The packed [`Contents`].
 const INDEX: &str = "index";
 const RESOURCES: &str = "resources";

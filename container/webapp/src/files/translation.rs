@@ -1,16 +1,17 @@
 //! Rewrites the private class path of a `javax` app. A translated jar is cached beside its original.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::{BTreeMap, HashMap, HashSet};
 use std::fs::{self, File};
 use std::io::{self, BufWriter, Write};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
+use serval_image::is_signature;
 
 use super::archive::Archive;
-use super::store::{link_or_copy, seal};
+use super::store::{JAR, link_or_copy, seal};
 use super::{Budget, Library, MAX_PARSED_BYTES, Store, files_below, in_parallel};
 use crate::javax::{self, Change};
 use crate::problem::{Place, Problem};
@@ -18,11 +19,17 @@ use crate::problem::{Place, Problem};
 /// In a cached item. Empty if the jar needs no change.
 const TRANSLATED: &str = "translated.jar";
 
-pub(crate) fn translate(store: &Store, label: &str, libraries: &[Library]) -> Result<(), Problem> {
+/// The JDK would refuse the changed entries of a jar that is still signed, so a translated jar has no signature. Gives the
+/// original of each that had one, for the loader to verify.
+pub(crate) fn translate(
+    store: &Store,
+    label: &str,
+    libraries: &[Library],
+) -> Result<BTreeMap<PathBuf, PathBuf>, Problem> {
     let budget = Budget::new(label, store.limits);
     let translate = |library: &Library| {
         let failed = |error: io::Error| Place::file(&library.label).fatal(error);
-        let Some(item) = &library.item else { return folder(&library.path).map_err(failed) };
+        let Some(item) = &library.item else { return folder(&library.path).map(|()| None).map_err(failed) };
         let translated = item.folder.join(TRANSLATED);
         let _building = item.pin.lock();
         if !translated.exists() {
@@ -36,12 +43,13 @@ pub(crate) fn translate(store: &Store, label: &str, libraries: &[Library]) -> Re
             draft.persist(&translated).map_err(|error| failed(error.into()))?;
             seal(&item.folder).map_err(failed)?;
         }
-        if translated.metadata().map_err(failed)?.len() > 0 {
-            fs::remove_file(&library.path).and_then(|()| link_or_copy(&translated, &library.path)).map_err(failed)?;
+        if translated.metadata().map_err(failed)?.len() == 0 {
+            return Ok(None);
         }
-        Ok(())
+        fs::remove_file(&library.path).and_then(|()| link_or_copy(&translated, &library.path)).map_err(failed)?;
+        Ok(library.contents.is_signed.then(|| (library.path.clone(), item.folder.join(JAR))))
     };
-    in_parallel(libraries, translate).map(drop)
+    Ok(in_parallel(libraries, translate)?.into_iter().flatten().collect())
 }
 
 fn folder(root: &Path) -> io::Result<()> {
@@ -100,11 +108,4 @@ fn write(jar: &Archive, changes: &HashMap<usize, Change>, file: &File) -> io::Re
         stored.finish(descriptor).map_err(io::Error::other)?;
     }
     archive.finish().map_err(io::Error::other)?.flush()
-}
-
-/// The JDK would refuse the changed entries of a jar that is still signed.
-fn is_signature(name: &str) -> bool {
-    let file = name.strip_prefix("META-INF/").filter(|file| !file.contains('/'));
-    let extension = file.and_then(|file| file.rsplit_once('.')).map_or("", |(_, extension)| extension);
-    ["SF", "RSA", "DSA", "EC"].iter().any(|known| extension.eq_ignore_ascii_case(known))
 }

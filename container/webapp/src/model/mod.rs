@@ -27,6 +27,8 @@ pub struct WebApp {
     pub document_roots: Vec<PathBuf>,
     /// What the app's loader searches, in order: the classes folder, then the jars by name. All are private copies.
     pub class_path: Vec<PathBuf>,
+    /// For each jar of the class path that lost its signature by translation, the jar as it was signed.
+    pub signed_originals: BTreeMap<PathBuf, PathBuf>,
     /// A project's folders of sources.
     pub source_roots: Vec<PathBuf>,
     /// Which package the app's classes take the Servlet API from.

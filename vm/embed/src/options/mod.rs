@@ -5,6 +5,7 @@ mod settings;
 
 use std::path::PathBuf;
 
+use serval_image::Jdk;
 use serval_jdk::BootOptions;
 use settings::Settings;
 
@@ -56,6 +57,13 @@ impl Options {
     /// Starts from the [snapshot](crate::snapshot) in this file, if it is there and fits.
     pub fn set_snapshot(&mut self, file: PathBuf) {
         self.snapshot = Some(file);
+    }
+
+    /// The JDK that a VM with these options would run on.
+    pub fn jdk(&self) -> Result<Jdk, String> {
+        let mut settings = Settings::default();
+        self.accepted.iter().try_for_each(|option| settings.apply(option).map(drop))?;
+        Jdk::locate(settings.java_home.as_deref()).map_err(|error| error.to_string())
     }
 
     pub(crate) fn set_property(&mut self, key: &str, value: &str) {

@@ -16,7 +16,7 @@ pub struct Settings {
     /// `-Xmx`, which wins over a share of the machine's memory in whichever order they come.
     pub max_heap: Option<usize>,
     pub refuses_snapshot: bool,
-    java_home: Option<PathBuf>,
+    pub java_home: Option<PathBuf>,
     boot_class_path: Vec<PathBuf>,
     assertions: Assertions,
     reduces_signals: bool,

@@ -1,9 +1,11 @@
 package serval.boot;
 
 import java.io.ByteArrayInputStream;
+import java.io.ByteArrayOutputStream;
 import java.io.File;
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.OutputStream;
 import java.net.MalformedURLException;
 import java.net.URISyntaxException;
 import java.net.URL;
@@ -20,6 +22,7 @@ import java.util.Collections;
 import java.util.Enumeration;
 import java.util.List;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.jar.Attributes;
 import java.util.jar.JarFile;
 import java.util.jar.Manifest;
 
@@ -42,11 +45,21 @@ public class PathLoader extends URLClassLoader {
     private ProtectionDomain[] domains = new ProtectionDomain[0];
     private Manifest[] manifests = new Manifest[0];
     private JarFile[] openJars = new JarFile[0];
+    private SignedJar[] signedJars = new SignedJar[0];
+    private boolean[] isUnsigned = new boolean[0];
+    /**
+     * For each package, twice the index of its first class's place, plus one if that class is signed. The JDK compares
+     * signers too, but does not see the classes that the server defines.
+     */
+    private final ConcurrentHashMap<String, Integer> packageOrigins = new ConcurrentHashMap<>();
+
     private final Object sourcesLock = new Object();
     /** A lock for each class until it is defined. The inherited ones would stay for good. */
     private final ConcurrentHashMap<String, Object> defining = new ConcurrentHashMap<>();
 
     private volatile boolean closed;
+    /** Those of the root logger, if this is an app's loader and the app has logged. */
+    volatile AutoCloseable logHandlers;
 
     /** @param path the number of a class path that the server has opened */
     public PathLoader(String name, long path, String ownPrefix, ClassLoader parent) {
@@ -98,10 +111,29 @@ public class PathLoader extends URLClassLoader {
     }
 
     private Class<?> defineFrom(int index, String name, String internalName) throws IOException, ClassNotFoundException {
-        definePackageOf(name, index);
+        SignedJar signed = signedJar(index);
+        if (signed != null) return defineSigned(signed, index, name, internalName.concat(".class"));
+        joinPackage(name, index, false);
         if (!transforms()) return define(path, index, internalName, this, domain(index));
         byte[] bytes = transform(name, read(path, index, internalName.concat(".class")));
         return defineClass(name, bytes, 0, bytes.length, domain(index));
+    }
+
+    private Class<?> defineSigned(SignedJar jar, int index, String name, String file)
+            throws IOException, ClassNotFoundException {
+        ByteArrayOutputStream verified = new ByteArrayOutputStream();
+        CodeSigner[] signers = jar.verify(file, verified);
+        byte[] bytes = verified.size() == 0 ? null : verifiedClass(path, index, file, verified.toByteArray());
+        if (bytes == null) throw new ClassNotFoundException(name);
+        joinPackage(name, index, signers != null);
+        if (transforms()) bytes = transform(name, bytes);
+        CodeSource source = new CodeSource(domain(index).getCodeSource().getLocation(), signers);
+        return defineClass(name, bytes, 0, bytes.length, source);
+    }
+
+    /** Whether a sealed package refuses classes from elsewhere. */
+    protected boolean enforcesSealing() {
+        return true;
     }
 
     protected boolean transforms() {
@@ -151,6 +183,8 @@ public class PathLoader extends URLClassLoader {
         int index = locate(path, name, 0);
         if (index < 0) return null;
         try {
+            SignedJar signed = signedJar(index);
+            if (signed != null) signed.verify(name, OutputStream.nullOutputStream());
             return isSmall(path, index, name)
                     ? new ByteArrayInputStream(read(path, index, name))
                     : resourceUrl(index, name).openStream();
@@ -183,7 +217,16 @@ public class PathLoader extends URLClassLoader {
             for (JarFile jar : openJars) {
                 if (jar != null) jar.close();
             }
+            for (SignedJar jar : signedJars) {
+                if (jar != null) jar.close();
+            }
         }
+    }
+
+    /** Closes the handlers that the app has put on the root logger. This runs the app's code. */
+    public final void closeLogHandlers() throws Exception {
+        AutoCloseable handlers = logHandlers;
+        if (handlers != null) handlers.close();
     }
 
     @Override
@@ -217,6 +260,8 @@ public class PathLoader extends URLClassLoader {
                 domains = Arrays.copyOf(domains, size);
                 manifests = Arrays.copyOf(manifests, size);
                 openJars = Arrays.copyOf(openJars, size);
+                signedJars = Arrays.copyOf(signedJars, size);
+                isUnsigned = Arrays.copyOf(isUnsigned, size);
             }
             if (domains[index] == null) {
                 CodeSource source = new CodeSource(toUrl(address(path, index, null)), (CodeSigner[]) null);
@@ -226,16 +271,62 @@ public class PathLoader extends URLClassLoader {
         }
     }
 
-    private void definePackageOf(String className, int index) throws IOException {
+    /** Null unless the place is signed. */
+    private SignedJar signedJar(int index) throws IOException {
+        synchronized (sourcesLock) {
+            if (index < isUnsigned.length && isUnsigned[index]) return null;
+            String file = signedJarPath(path, index);
+            domain(index);
+            isUnsigned[index] = file == null;
+            if (file != null && signedJars[index] == null) signedJars[index] = new SignedJar(file);
+            return signedJars[index];
+        }
+    }
+
+    /** Defines the package of a class, or checks that the class may join it. */
+    private void joinPackage(String className, int index, boolean isSigned) throws IOException {
         String name = className.substring(0, Math.max(0, className.lastIndexOf('.')));
-        if (getDefinedPackage(name) != null) return;
+        Integer first = packageOrigins.get(name);
+        if (first == null) {
+            synchronized (packageOrigins) {
+                first = packageOrigins.get(name);
+                if (first == null) {
+                    definePackageAt(name, index);
+                    packageOrigins.put(name, first = index << 1 | (isSigned ? 1 : 0));
+                }
+            }
+        }
+        if (((first & 1) == 1) != isSigned) {
+            throw new SecurityException(className + " and the other classes of its package have different signers");
+        }
+        if (first >> 1 != index && enforcesSealing()) checkSealing(getDefinedPackage(name), index);
+    }
+
+    private void checkSealing(Package known, int index) throws IOException {
+        boolean violates = known.isSealed()
+                ? !known.isSealed(domain(index).getCodeSource().getLocation())
+                : seals(manifest(index), known.getName());
+        if (violates) {
+            throw new SecurityException("sealing violation: the package " + known.getName() + " is in several places");
+        }
+    }
+
+    private static boolean seals(Manifest manifest, String packageName) {
+        if (manifest == null || packageName.isEmpty()) return false;
+        Attributes section = manifest.getAttributes(packageName.replace('.', '/').concat("/"));
+        String sealed = section == null ? null : section.getValue(Attributes.Name.SEALED);
+        if (sealed == null) sealed = manifest.getMainAttributes().getValue(Attributes.Name.SEALED);
+        return "true".equalsIgnoreCase(sealed);
+    }
+
+    private void definePackageAt(String name, int index) throws IOException {
         URL location = domain(index).getCodeSource().getLocation();
         Manifest manifest = manifest(index);
         try {
             if (manifest != null && !name.isEmpty()) definePackage(name, manifest, location);
             else definePackage(name, null, null, null, null, null, null, null);
         } catch (IllegalArgumentException ignored) {
-            // Another thread was first.
+            // A class that the app generated was first.
         }
     }
 
@@ -267,6 +358,12 @@ public class PathLoader extends URLClassLoader {
     /** Defines a class from where its bytes lie, which for a jar is the server's cache. */
     private static native Class<?> define(long path, int index, String name, ClassLoader loader, Object domain)
             throws IOException;
+
+    /** The jar whose signature holds for the place, or null. */
+    private static native String signedJarPath(long path, int index) throws IOException;
+
+    /** What to define for a class file of that jar, which a {@code javax} app needs translated. Null if nothing. */
+    private static native byte[] verifiedClass(long path, int index, String name, byte[] file) throws IOException;
 
     private static native boolean isSmall(long path, int index, String name);
 

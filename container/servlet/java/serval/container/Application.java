@@ -216,6 +216,11 @@ public final class Application {
                 }
             }
         }
+        try {
+            loader.closeLogHandlers();
+        } catch (Throwable failure) {
+            log.error("a log handler failed to close", failure);
+        }
     }
 
     /** Runs even if the app's own code hangs in {@link #stop}. */

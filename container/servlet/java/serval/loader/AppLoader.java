@@ -102,6 +102,12 @@ public final class AppLoader extends PathLoader implements NamingScope {
         transformers.add(transformer);
     }
 
+    /** Tomcat does not either, so apps have come to patch sealed jars, and to carry two versions of one. */
+    @Override
+    protected boolean enforcesSealing() {
+        return false;
+    }
+
     @Override
     protected boolean transforms() {
         return transformers != null;
