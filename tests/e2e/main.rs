@@ -13,6 +13,7 @@ mod develop;
 mod dumps;
 mod examples;
 mod frameworks;
+mod handover;
 mod isolation;
 mod javax;
 mod lacking;

@@ -1,8 +1,12 @@
 //! A `redis-server` of a test's own.
 
 use std::fs;
-use std::net::TcpListener;
+use std::io::{Read, Write};
+use std::net::{Shutdown, TcpListener, TcpStream};
 use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering::SeqCst};
+use std::thread;
 
 use tempfile::TempDir;
 
@@ -74,5 +78,71 @@ impl Redis {
 impl Drop for Redis {
     fn drop(&mut self) {
         self.kill();
+    }
+}
+
+/// Stands between a server and Redis, and can lose a reply.
+pub struct Relay {
+    settings: String,
+    listener: TcpListener,
+    loses_next: Arc<AtomicBool>,
+    is_over: Arc<AtomicBool>,
+}
+
+impl Relay {
+    pub fn to(redis: &Redis) -> Relay {
+        let listener = TcpListener::bind("127.0.0.1:0").unwrap();
+        let [from, to] = [listener.local_addr().unwrap().port(), redis.port];
+        let settings = redis.settings("redis").replace(&format!(":{to}/"), &format!(":{from}/"));
+        let relay = Relay { settings, listener, loses_next: Arc::default(), is_over: Arc::default() };
+        let (listener, loses_next, is_over) =
+            (relay.listener.try_clone().unwrap(), relay.loses_next.clone(), relay.is_over.clone());
+        thread::spawn(move || {
+            for client in listener.incoming().flatten().take_while(|_| !is_over.load(SeqCst)) {
+                let (store, loses_next) = (TcpStream::connect(("127.0.0.1", to)).unwrap(), loses_next.clone());
+                thread::spawn(move || pass_on(&client, &store, &loses_next));
+            }
+        });
+        relay
+    }
+
+    pub fn settings(&self) -> String {
+        self.settings.clone()
+    }
+
+    /// The store carries out the next change to a session, and the connection breaks in place of the reply.
+    pub fn lose_next_reply(&self) {
+        self.loses_next.store(true, SeqCst);
+    }
+}
+
+fn pass_on(client: &TcpStream, store: &TcpStream, loses_next: &AtomicBool) {
+    let is_cut = AtomicBool::new(false);
+    let copy = |mut from: &TcpStream, mut to: &TcpStream, goes_on: &dyn Fn(&[u8]) -> bool| {
+        let mut buffer = vec![0; 64 << 10];
+        to.set_nodelay(true).unwrap();
+        while let Ok(count @ 1..) = from.read(&mut buffer)
+            && goes_on(&buffer[..count])
+            && to.write_all(&buffer[..count]).is_ok()
+        {}
+        _ = [client, store].map(|socket| socket.shutdown(Shutdown::Both));
+    };
+    thread::scope(|scope| {
+        scope.spawn(|| copy(store, client, &|_| !is_cut.load(SeqCst)));
+        copy(client, store, &|command| {
+            let command = String::from_utf8_lossy(command);
+            let writes =
+                ["create", "save", "rename", "take"].iter().any(|name| command.contains(&format!("\r\n{name}\r\n")));
+            is_cut.fetch_or(writes && loses_next.swap(false, SeqCst), SeqCst);
+            true
+        });
+    });
+}
+
+impl Drop for Relay {
+    fn drop(&mut self) {
+        self.is_over.store(true, SeqCst);
+        // Wakes the thread that accepts.
+        let _ = self.listener.local_addr().and_then(TcpStream::connect);
     }
 }

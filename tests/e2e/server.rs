@@ -193,11 +193,10 @@ impl Server {
     /// Waits until every earlier generation of the app has been unloaded.
     #[track_caller]
     pub fn await_only_generation(&self, app: &str) {
-        assert!(
-            poll(|| (self.loaders_of(app).len() == 1).then_some(())).is_some(),
-            "{}",
-            self.api("GET", "/api/leaks")
-        );
+        // Reflection gives a generation loaders of its own.
+        let is_alone =
+            |all: Vec<Value>| !all.is_empty() && all.iter().all(|it| it["generation"] == all[0]["generation"]);
+        assert!(poll(|| is_alone(self.loaders_of(app)).then_some(())).is_some(), "{}", self.api("GET", "/api/leaks"));
     }
 
     /// Runs `work` while two clients ask for `path` again and again. Each must get 200 every time.
@@ -246,6 +245,10 @@ impl Reply {
 }
 
 pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Reply {
+    try_send(method, url, headers, body).unwrap_or_else(|error| panic!("{method} {url}: {error}"))
+}
+
+pub fn try_send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> Result<Reply, ureq::Error> {
     let settings = ureq::Agent::config_builder().http_status_as_error(false).max_redirects(0).proxy(None);
     let agent = settings.timeout_global(Some(PATIENCE)).build().new_agent();
     let request = Request::builder().method(method).uri(url);
@@ -254,9 +257,9 @@ pub fn send(method: &str, url: &str, headers: &[(&str, &str)], body: &[u8]) -> R
         "POST" | "PUT" => agent.run(request.body(body).unwrap()),
         _ => agent.run(request.body(()).unwrap()),
     };
-    let (head, mut body) = response.unwrap_or_else(|error| panic!("{method} {url}: {error}")).into_parts();
-    let text = String::from_utf8_lossy(&body.read_to_vec().unwrap()).into_owned();
-    Reply { status: head.status.as_u16(), headers: head.headers, text }
+    let (head, mut body) = response?.into_parts();
+    let text = String::from_utf8_lossy(&body.read_to_vec()?).into_owned();
+    Ok(Reply { status: head.status.as_u16(), headers: head.headers, text })
 }
 
 /// A client of one app that keeps cookies and follows links.

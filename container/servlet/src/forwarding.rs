@@ -1,6 +1,6 @@
 //! Passes a request that has not begun to another generation of its app: the one that holds its session.
 
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant};
 
 use parking_lot::Mutex;
@@ -16,11 +16,12 @@ pub(crate) struct Forwarded {
     pub pool: Pool,
     /// `None` while the generation is not draining.
     taken_until: Mutex<Option<Instant>>,
+    explained: Once,
 }
 
 impl Forwarded {
     pub fn new(pool: Pool) -> Forwarded {
-        Forwarded { pool, taken_until: Mutex::default() }
+        Forwarded { pool, taken_until: Mutex::default(), explained: Once::new() }
     }
 
     /// The generation has this much time left.
@@ -46,6 +47,11 @@ pub(crate) fn forward(exchange: i64, target: i64, head: Vec<u8>) {
     let moved = Generation::find(target).and_then(|target| {
         // Under the lock, so that a drain that has closed the generation sees every request that it has taken.
         let until = target.forwarded.taken_until.lock();
+        if until.is_some() {
+            let (app, old) = (&target.name, target.tenant().name());
+            let explain = || tracing::info!(app, "{old} goes on serving the sessions that its slow requests are using");
+            target.forwarded.explained.call_once(explain);
+        }
         is_open(*until).then(|| exchanges::reissue(exchange, Some(Arc::clone(&target))))?
     });
     if let Some((ticket, generation)) = moved.or_else(|| exchanges::reissue(exchange, None)) {

@@ -51,12 +51,11 @@ impl Connections {
         let unavailable = || io::Error::other("the session store is unavailable");
         let idle = self.reserve().ok_or_else(unavailable)?;
         let use_up = |mut connection| exchange(&mut connection).map(|answer| (answer, connection));
-        let outcome = match idle.map(use_up) {
-            // The store may have closed it, or have restarted, since its last use.
-            Some(Err(error)) if error.is_io_error() && !error.is_timeout() => self.connect().and_then(use_up),
-            Some(outcome) => outcome,
-            None => self.connect().and_then(use_up),
-        };
+        let outcome = idle.map_or_else(|| self.connect(), Ok).and_then(|connection| match use_up(connection) {
+            // The store may have closed it or have restarted since its last use, or the answer may have been lost.
+            Err(error) if error.is_io_error() && !error.is_timeout() => self.connect().and_then(use_up),
+            outcome => outcome,
+        });
         let mut state = self.state.lock();
         state.in_use -= 1;
         self.freed.notify_one();
