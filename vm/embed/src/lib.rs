@@ -30,6 +30,6 @@ pub use serval_runtime::compiled::store_code_in;
 pub use serval_runtime::thread::Scheduler;
 pub use start::StartError;
 pub use swap::{Edit, SwapRules};
-pub use tenant::{Leak, Tenant, TenantFigures};
+pub use tenant::{Collision, Leak, Tenant, TenantFigures};
 pub use value::{Object, Value};
 pub use vm::{HeapFigures, Vm};

@@ -4,7 +4,7 @@ use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
-pub use serval_jdk::Leak;
+pub use serval_jdk::{Collision, Leak};
 use serval_runtime::tenant;
 
 use crate::{Env, Object};
@@ -34,6 +34,11 @@ impl Tenant {
 
     pub fn is_unloaded(&self) -> bool {
         self.0.is_unloaded()
+    }
+
+    /// What it has been refused because another tenant holds it, such as a port or a file lock.
+    pub fn collisions(&self) -> Vec<Collision> {
+        serval_jdk::collisions_of(&self.0)
     }
 
     pub fn figures(&self) -> TenantFigures {

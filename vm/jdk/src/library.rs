@@ -7,7 +7,7 @@ use serval_runtime::native::{Leaf, Native};
 use serval_runtime::{BootClass, Class, Library, Linkage, Loader, Method, Name, Obj, Package, Result, Thread};
 
 use crate::snapshot::journal;
-use crate::{BootOptions, builtins, invoke, leaves, libraries, management, reflect};
+use crate::{BootOptions, builtins, collisions, invoke, leaves, libraries, management, reflect};
 
 pub(crate) struct JdkLibrary {
     image: Image,
@@ -74,7 +74,8 @@ impl Library for JdkLibrary {
 
     fn bind_native(&self, thread: &Thread, method: &'static Method) -> Result<Native> {
         let builtin = method.class.loader.is_privileged.then(|| find_builtin(method)).flatten();
-        builtin.map_or_else(|| libraries::bind(thread, method), Ok).map(|native| journal::observe(method, native))
+        let native = builtin.map_or_else(|| libraries::bind(thread, method), Ok)?;
+        Ok(journal::observe(method, collisions::observe(method, native)))
     }
 
     fn leaf(&self, method: &'static Method) -> Option<Leaf> {

@@ -86,7 +86,7 @@ fn stack_context(thread: &Thread) -> Result<Option<Obj>> {
     let (mut is_privileged, mut privileged_context) = (false, None);
     thread.walk(|StackFrame { method, .. }| {
         let mut class = method.class;
-        is_privileged = method.shows_its_locals();
+        is_privileged = method.name == "executePrivileged" && class.name == "java/security/AccessController";
         if is_privileged {
             privileged_context = thread.local_of(method, CONTEXT_LOCAL);
             class = thread.local_of(method, CALLER_LOCAL).map_or(class, |caller| Class::from_mirror(&caller));

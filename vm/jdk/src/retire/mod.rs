@@ -26,12 +26,18 @@ pub(crate) fn per_tenant_statics(class: &Name) -> &'static [&'static str] {
 }
 
 /// Whether the object is an instance of the JDK's class or interface with this name, which need not be loaded.
-fn is_a(object: &Obj, name: &str) -> bool {
+pub(crate) fn is_a(object: &Obj, name: &str) -> bool {
     let class = object.class();
     class.ancestry().chain(class.all_interfaces.iter().copied()).any(|it| it.name == name && it.loader.is_builtin)
 }
 
-fn call(thread: &Thread, receiver: &Obj, name: &str, descriptor: &str, arguments: &[Value]) -> Result<Value> {
+pub(crate) fn call(
+    thread: &Thread,
+    receiver: &Obj,
+    name: &str,
+    descriptor: &str,
+    arguments: &[Value],
+) -> Result<Value> {
     let method = receiver.class().find_method(name.as_bytes(), descriptor.as_bytes());
     let method =
         method.ok_or_else(|| thread.throw(exception::NO_SUCH_METHOD, format!("{}.{name}", receiver.class())))?;
@@ -39,7 +45,7 @@ fn call(thread: &Thread, receiver: &Obj, name: &str, descriptor: &str, arguments
 }
 
 /// The object in the field with this name.
-fn read(object: &Obj, name: &str) -> Option<Obj> {
+pub(crate) fn read(object: &Obj, name: &str) -> Option<Obj> {
     let mut fields = object.class().ancestry().flat_map(serval_runtime::Class::fields);
     fields.find(|field| field.name == name && !field.is_static())?.get_value(object).object()
 }

@@ -24,7 +24,7 @@ pub struct Loader {
     pub is_privileged: bool,
     /// One of the JDK's own three.
     pub is_builtin: bool,
-    pub(crate) tenant: OnceLock<Arc<Tenant>>,
+    pub tenant: OnceLock<Arc<Tenant>>,
     pub(super) swaps: OnceLock<Box<super::swap::Swaps>>,
     is_parallel_capable: bool,
     name_and_id: String,

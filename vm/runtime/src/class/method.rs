@@ -141,7 +141,15 @@ impl Method {
 
     /// Whether [`Thread::local_of`] reads its frames.
     pub fn shows_its_locals(&self) -> bool {
-        self.name == "executePrivileged" && self.class.name == "java/security/AccessController"
+        match (&self.name[..], &self.class.name[..]) {
+            (b"executePrivileged", b"java/security/AccessController") => true,
+            // The arguments of these tell what a tenant has been refused.
+            (b"checkList", b"sun/nio/ch/FileLockTable") | (b"addMBean", b"com/sun/jmx/mbeanserver/Repository") => true,
+            (b"loadLibrary", b"jdk/internal/loader/NativeLibraries") => {
+                self.descriptor.starts_with(b"(Ljava/lang/Class;Ljava/lang/String;Z)")
+            }
+            _ => false,
+        }
     }
 
     /// Whether it must be neither compiled nor inlined.
