@@ -44,10 +44,10 @@ fn apps_are_deployed_reloaded_and_undeployed() {
     browser.await_text("#leaks ol", "static shared.Registry.ENTRIES java.util.");
     browser.await_text("#loaders", "blog#1 retired");
     browser.press(&format!("{TAB}{ENTER}"));
-    browser.await_text("dialog", "Stop blog and delete it");
+    browser.await_text("dialog", "Stop blog? blog.war is deleted.");
     browser.press(ESCAPE);
     browser.press(ENTER);
-    browser.await_text("dialog", "Stop blog and delete it");
+    browser.await_text("dialog", "Stop blog? blog.war is deleted.");
     assert_eq!(server.get("/blog/probe/version").ok(), "version-3");
     browser.press(&format!("{TAB}{ENTER}"));
     server.await_status("/blog/probe/version", 404);

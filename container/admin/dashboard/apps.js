@@ -45,8 +45,16 @@ function describeLeak({ app, generation, path, cure, held }) {
 
 const reload = (name) => act(`Reloading ${name}`, () => call("POST", `${appPath(name)}/reload`));
 
-function undeploy(name) {
-  ask(`Stop ${name} and delete it from webapps?`, "Undeploy", () => act(`Undeploying ${name}`, () => call("DELETE", appPath(name))));
+async function undeploy(name) {
+  const plan = await call("GET", `${appPath(name)}/removal`).catch((error) => act(`Undeploying ${name}`, () => Promise.reject(error)));
+  if (!plan) return;
+  const question = [
+    `Stop ${name}?`,
+    ...plan.deleted.map((file) => `${file} is deleted.`),
+    ...plan.kept.map(({ file, place }) => `${file} is kept in ${place}.`),
+    "Its sessions end, and the files that it has written are kept.",
+  ];
+  ask(question.join(" "), "Undeploy", () => act(`Undeploying ${name}`, () => call("DELETE", appPath(name))));
 }
 
 async function deploy(files) {

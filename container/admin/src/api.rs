@@ -16,6 +16,7 @@ const OPERATIONS: &[(&str, &str, Action)] = &[
     ("GET", "/api/apps/{name}", Blocking(|call| reply::json(&apps::one(call)?))),
     ("PUT", "/api/apps/{name}", Upload),
     ("DELETE", "/api/apps/{name}", Blocking(apps::remove)),
+    ("GET", "/api/apps/{name}/removal", Blocking(apps::plan_removal)),
     ("POST", "/api/apps/{name}/reload", Blocking(apps::reload)),
     ("GET", "/api/apps/{name}/classes/{class}", Blocking(classes::look_up)),
     ("GET", "/api/apps/{name}/histogram?limit", Blocking(heap::histogram_of_app)),

@@ -26,8 +26,13 @@ pub(crate) fn reload(call: &Call) -> Outcome {
 }
 
 pub(crate) fn remove(call: &Call) -> Outcome {
-    call.admin.deployer.remove(call.text("name"))?;
-    reply::json(&serde_json::json!({ "removed": call.text("name") }))
+    let name = call.text("name");
+    reply::json(&json::Removal::new(name, call.admin.deployer.remove(name)?))
+}
+
+pub(crate) fn plan_removal(call: &Call) -> Outcome {
+    let name = call.text("name");
+    reply::json(&json::Removal::new(name, call.admin.deployer.plan_removal(name)?))
 }
 
 pub(crate) fn leaks(call: &Call) -> Outcome {

@@ -48,7 +48,7 @@ impl Client {
         self.send(Method::POST, &(app_path(name) + "/reload"), no_body())
     }
 
-    pub fn undeploy(&self, name: &str) -> Result<serde_json::Value, Error> {
+    pub fn undeploy(&self, name: &str) -> Result<json::Removal, Error> {
         self.send(Method::DELETE, &app_path(name), no_body())
     }
 

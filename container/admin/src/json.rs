@@ -23,6 +23,19 @@ pub struct App {
     pub cpu_seconds: f64,
 }
 
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Removal {
+    pub removed: String,
+    pub deleted: Vec<String>,
+    pub kept: Vec<Kept>,
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Kept {
+    pub file: String,
+    pub place: String,
+}
+
 #[derive(Debug, Serialize)]
 pub struct Loader {
     pub id: u64,
@@ -150,6 +163,13 @@ pub struct Leak {
 #[derive(Debug, Serialize, Deserialize)]
 pub struct Error {
     pub error: String,
+}
+
+impl Removal {
+    pub(crate) fn new(name: &str, removal: serval_deploy::Removal) -> Removal {
+        let kept = removal.kept.into_iter().map(|(file, place)| Kept { file, place: place.display().to_string() });
+        Removal { removed: name.to_owned(), deleted: removal.deleted, kept: kept.collect() }
+    }
 }
 
 impl From<AppStatus> for App {

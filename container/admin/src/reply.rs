@@ -81,7 +81,7 @@ impl From<CommandError> for Refusal {
         let status = match error {
             CommandError::NoSuchApp(_) => StatusCode::NOT_FOUND,
             CommandError::BadName(_) => StatusCode::BAD_REQUEST,
-            CommandError::Outranked { .. } => StatusCode::CONFLICT,
+            CommandError::Outranked { .. } | CommandError::Superseded(_) => StatusCode::CONFLICT,
             CommandError::Failed(_) => StatusCode::UNPROCESSABLE_ENTITY,
             CommandError::Stopping => StatusCode::SERVICE_UNAVAILABLE,
             CommandError::Io(_) => StatusCode::INTERNAL_SERVER_ERROR,

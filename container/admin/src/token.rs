@@ -35,10 +35,12 @@ pub fn find_or_create(work: &Path) -> io::Result<String> {
     if env::var_os(VARIABLE).is_none() && !is_sound {
         let mut secret = [0; 32];
         getrandom::fill(&mut secret).map_err(|error| io::Error::other(error.to_string()))?;
+        let cannot_write =
+            |error: io::Error| io::Error::new(error.kind(), format!("cannot write {}: {error}", path.display()));
         // A temporary file has mode 0600 from the first moment.
-        let mut file = tempfile::NamedTempFile::new_in(work)?;
-        writeln!(file, "{}", secret.map(|byte| format!("{byte:02x}")).concat())?;
-        file.persist(&path)?;
+        let mut file = tempfile::NamedTempFile::new_in(work).map_err(cannot_write)?;
+        writeln!(file, "{}", secret.map(|byte| format!("{byte:02x}")).concat()).map_err(cannot_write)?;
+        file.persist(&path).map_err(|error| cannot_write(error.error))?;
     }
     find(work)
 }

@@ -1,6 +1,5 @@
 //! What the deployer needs from the server around it.
 
-use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
@@ -37,15 +36,17 @@ pub trait Host: Send + Sync {
     fn is_memory_short(&self) -> bool;
 }
 
-pub trait Generation: Any + Send + Sync {
+pub trait Generation: Send + Sync {
     fn loader_id(&self) -> u64;
     /// Prepares for swaps of the classes in this folder. Called before the start.
     fn allow_swaps(&self, classes: &Path) -> Result<(), Failure>;
     /// Takes the old and the new bytes of some classes, and gives the running ones the new method bodies. Counts the
     /// methods that have changed, or changes nothing and says why.
     fn swap(&self, classes: Vec<(Vec<u8>, Vec<u8>)>) -> Result<usize, String>;
-    /// Runs the app's start-up code, which may never return. It would replace `previous`.
-    fn start(&self, previous: Option<&dyn Generation>) -> Result<(), Failure>;
+    /// Runs the app's start-up code, which may never return. Gives the early servlets that failed, as the plan let them.
+    fn start(&self) -> Result<Vec<String>, Failure>;
+    /// What it has been refused so far, because something else in the process holds it. Must not block.
+    fn collisions(&self) -> Vec<Collision>;
     /// Sends the context path's requests here from now on. Must not block.
     fn route(&self);
     /// Waits for the requests in flight. False if the time ran out.
@@ -55,9 +56,20 @@ pub trait Generation: Any + Send + Sync {
     /// Called once, whether or not the start succeeded. Ends a start that is under way.
     fn stop(&self);
     /// After the stop and a collection: finds what holds the generation, and cuts what may be cut.
-    fn sweep(&self) -> Vec<Hold>;
+    /// With `force`, that includes shared code's own data.
+    fn sweep(&self, force: bool) -> Vec<Hold>;
     fn is_unloaded(&self) -> bool;
     fn usage(&self) -> Usage;
+}
+
+/// A generation was refused a port, a file lock or the like.
+pub struct Collision {
+    /// What was wanted, such as "port 9092".
+    pub resource: String,
+    /// The app and the number of the generation that holds it, if that can be told.
+    pub holder: Option<(String, u64)>,
+    /// From the first refusal to the latest.
+    pub lasted: Duration,
 }
 
 /// A path from a root to a stopped generation's loader.

@@ -9,6 +9,8 @@
 //!                   refused     +---- failed or superseded ----+
 //! ```
 //!
+//! An app has at most one attempt, and only that attempt changes what serves or, for an upload, what is in `webapps`.
+//!
 //! One thread watches (`supervisor`) and one frees (`unload`); each attempt and each retirement has a thread of its own, so that an app that
 //! hangs delays no other. They share one lock, which is never held while an app's code runs. This crate knows neither
 //! HTTP nor the VM: both are behind [`Host`].
@@ -17,8 +19,11 @@ mod attempt;
 mod commands;
 mod contents;
 mod host;
+mod housekeeping;
 mod jars;
+mod last_good;
 mod project;
+mod removal;
 mod retire;
 mod settings;
 mod snapshot;
@@ -27,6 +32,7 @@ mod state;
 mod supervisor;
 mod swap;
 mod unload;
+mod uploads;
 mod watches;
 
 use std::io;
@@ -35,10 +41,12 @@ use std::sync::Arc;
 
 use serval_webapp::Reader;
 
-pub use commands::{CommandError, Upload};
-pub use host::{Failure, Generation, Hold, Host, Usage};
+pub use commands::CommandError;
+pub use host::{Collision, Failure, Generation, Hold, Host, Usage};
+pub use removal::Removal;
 pub use settings::{AppSettings, Settings};
 pub use state::{AppState, AppStatus, Leak, LoaderOwner};
+pub use uploads::Upload;
 
 use state::Shared;
 
@@ -50,16 +58,19 @@ impl Deployer {
     pub fn start(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>) -> io::Result<Deployer> {
         if settings.dev {
             if settings.dev_folder.exists() {
-                std::fs::remove_dir_all(&settings.dev_folder)?;
+                fs_err::remove_dir_all(&settings.dev_folder)?;
             }
-            std::fs::create_dir_all(&settings.dev_folder)?;
+            fs_err::create_dir_all(&settings.dev_folder)?;
         }
         let (wake, woken) = supervisor::Wake::new();
         let shared = Arc::new(Shared::new(webapps, reader, settings, host, wake));
-        commands::remove_abandoned_uploads(webapps);
+        uploads::remove_abandoned(webapps);
         for (name, sources) in source::list(webapps, shared.settings.dev)? {
-            shared.begin(&mut shared.state.lock(), &name, sources);
+            let mut state = shared.state.lock();
+            state.apps.entry(name.clone()).or_default().may_use_last_good = true;
+            shared.begin(&mut state, &name, sources);
         }
+        shared.spawn("deploy-tidy", |shared| shared.tidy_after_start());
         shared.spawn("deploy-watch", move |shared| supervisor::run(shared, &woken));
         shared.spawn("deploy-unload", unload::run);
         Ok(Deployer(shared))
@@ -116,6 +127,7 @@ impl Deployer {
     /// Stops every generation, saving the sessions of those that serve. Requests should have been drained.
     pub fn stop(&self) {
         self.freeze();
+        self.0.tidy_before_stop();
         self.0.stop_all();
     }
 }

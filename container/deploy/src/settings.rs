@@ -12,9 +12,13 @@ pub struct Settings {
     pub dev: bool,
     /// For the files that development needs. What is in there at the start is deleted.
     pub dev_folder: PathBuf,
+    /// For what apps write, and their last good archives.
+    pub data_folder: PathBuf,
     /// How long requests in flight get after a redeploy.
     pub grace: Duration,
     pub undeploy_grace: Duration,
+    /// How long the start of an upload may hold up the next upload for that app.
+    pub upload_patience: Duration,
     /// How long a folder must stay unchanged before it is deployed, and an app absent before it is undeployed.
     pub settle: Duration,
     /// How often `webapps` is scanned even if no file event arrives.
@@ -37,8 +41,10 @@ impl Default for Settings {
         Settings {
             dev: false,
             dev_folder: PathBuf::from("work/develop"),
+            data_folder: PathBuf::from("data"),
             grace: Duration::from_secs(60),
             undeploy_grace: Duration::from_secs(5),
+            upload_patience: Duration::from_secs(60),
             settle: Duration::from_millis(300),
             poll: Duration::from_secs(2),
             apps: BTreeMap::new(),

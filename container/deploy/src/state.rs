@@ -1,17 +1,20 @@
 //! What the deployer's threads share.
 
 use std::collections::{BTreeMap, HashMap, VecDeque};
+use std::fs::File;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::sync::atomic::AtomicBool;
 use std::sync::mpsc::Sender;
+use std::sync::{Arc, OnceLock};
 use std::thread;
+use std::time::Instant;
 
 use parking_lot::{Condvar, Mutex};
-use serval_webapp::{Files, Reader, WebApp};
+use serval_webapp::{Files, Homes, Reader, WebApp};
 
 use crate::contents::Contents;
 use crate::host::{Failure, Generation, Host, Usage};
+use crate::housekeeping::TidyOnDrop;
 use crate::jars::Jars;
 use crate::project::Workspace;
 use crate::settings::Settings;
@@ -19,6 +22,7 @@ use crate::snapshot::Snapshot;
 use crate::source::{Source, context_path};
 use crate::supervisor::Wake;
 use crate::unload::Remains;
+use crate::uploads::Queued;
 
 pub(crate) struct Shared {
     pub webapps: PathBuf,
@@ -30,6 +34,10 @@ pub(crate) struct Shared {
     pub stopped: Condvar,
     /// Held for a whole round of collecting and sweeping.
     pub unloading: Mutex<()>,
+    /// By the name of the app's folder.
+    pub homes: Mutex<HashMap<String, Arc<Homes>>>,
+    /// Held while `data` is tidied.
+    pub tidying: Mutex<()>,
     pub wake: Wake,
 }
 
@@ -69,8 +77,16 @@ pub(crate) struct App {
     pub workspace: Arc<Mutex<Workspace>>,
     /// Those who wait for the outcome of the attempt, or of one that supersedes it.
     pub waiters: Vec<Sender<Result<(), String>>>,
-    /// The uploads that are being tried. Each is taken back if it fails, so its failure is not yet the app's.
-    pub uploads: usize,
+    /// While there are any, the attempt is at the first.
+    pub uploads: VecDeque<Queued>,
+    /// Whether the sources are to be tried if all those uploads fail.
+    pub owes_attempt: bool,
+    /// Those of the generation that serves, or was displaced.
+    pub failed_servlets: Vec<String>,
+    /// Whether a generation has collided with an older one after its start, which is too late to change the order.
+    pub collides_late: bool,
+    /// False while the last good archive on disk may be that of an app which has been undeployed.
+    pub may_use_last_good: bool,
     /// Whether any attempt has come to an end.
     pub has_settled: bool,
     /// Whether the last generation stopped because it tried to end the process.
@@ -79,6 +95,7 @@ pub(crate) struct App {
 
 pub(crate) struct Attempt {
     pub id: u64,
+    pub began: Instant,
     pub starting: Option<Arc<Deployment>>,
 }
 
@@ -91,8 +108,12 @@ pub(crate) struct Version {
     pub contents: Mutex<Contents>,
     /// A project's dependencies.
     pub jars: Jars,
-    pub files: Files,
+    /// It stays readable when another file takes its name.
+    pub archive: Option<File>,
     pub warnings: Vec<String>,
+    pub files: Files,
+    /// Comes after `files`, whose home may be set aside once they are dropped.
+    pub _tidy: TidyOnDrop,
 }
 
 /// A generation with the files that it runs from.
@@ -101,6 +122,10 @@ pub(crate) struct Deployment {
     pub generation: Arc<dyn Generation>,
     pub version: Arc<Version>,
     pub has_exited: Arc<AtomicBool>,
+    /// Whether all was done to free what older generations held, so that a restart would gain nothing.
+    pub starts_alone: bool,
+    /// The early servlets that failed, once it has started.
+    pub failed_servlets: OnceLock<Vec<String>>,
 }
 
 #[derive(Debug, Clone)]
@@ -150,8 +175,8 @@ pub struct Leak {
 
 impl Shared {
     pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: Wake) -> Self {
-        let (state, stopped, unloading) = Default::default();
-        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, unloading, wake }
+        let (state, stopped, unloading, homes, tidying) = Default::default();
+        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, unloading, homes, tidying, wake }
     }
 
     pub fn spawn(self: &Arc<Self>, thread_name: &str, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {
@@ -166,6 +191,7 @@ impl App {
     pub fn status(&self, name: &str) -> AppStatus {
         let serving = self.serving.as_deref();
         let source = serving.map(|it| &it.version.source).or(self.sources.first());
+        let source = source.or(self.uploads.front().map(|upload| &upload.source));
         let idle =
             self.sources.iter().filter(|other| serving.is_some() && Some(*other) != source && self.error.is_none());
         let idle = idle.map(|other| format!("{} is not served, since it has the same name", other.file_name));

@@ -85,6 +85,7 @@ pub(crate) fn run(shared: &Arc<Shared>, woken: &Woken) {
             Err(_) => {}
         }
         shared.stop_exited();
+        shared.restart_collided();
         drop(tokens);
         next_scan =
             pending.values().map(|it: &Pending| it.settles).fold(Instant::now() + shared.settings.poll, Ord::min);
@@ -110,7 +111,7 @@ fn scan(
             Known::of(app)
         });
         let best = sources.first();
-        if best.zip(known).is_some_and(|(best, known)| !known.differs_from(best, shared.settings.dev)) {
+        if known.is_some_and(|known| !known.differs_from(best, shared.settings.dev)) {
             continue;
         }
         let snapshot = best.map(Snapshot::of);
@@ -164,15 +165,18 @@ fn redeploy(shared: &Arc<Shared>, state: &mut State, name: &str, sources: Vec<So
 struct Known {
     tried: Option<Snapshot>,
     has_failed: bool,
+    has_uploads: bool,
 }
 
 impl Known {
     fn of(app: &App) -> Known {
-        Known { tried: app.tried, has_failed: app.error.is_some() }
+        Known { tried: app.tried, has_failed: app.error.is_some(), has_uploads: !app.uploads.is_empty() }
     }
 
     /// After a failure single classes count even outside development: they may be what was missing.
-    fn differs_from(self, source: &Source, dev: bool) -> bool {
+    fn differs_from(self, source: Option<&Source>, dev: bool) -> bool {
+        // An app's first upload is not in `webapps` until it serves.
+        let Some(source) = source else { return self.tried.is_some() || !self.has_uploads };
         match self.tried {
             Some(tried) if dev || self.has_failed => Snapshot::of(source) != tried,
             Some(tried) => snapshot::outline(source) != tried.outline,

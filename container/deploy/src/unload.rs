@@ -56,12 +56,12 @@ pub(crate) fn run(shared: &Arc<Shared>) {
         std::thread::sleep(due.map_or(MEMORY_POLL, |due| MEMORY_POLL.min(due - Instant::now().min(due))));
         let began = Instant::now();
         if began >= next_rescue && shared.host.is_memory_short() {
-            shared.unload(true);
+            shared.unload(true, None);
             // What cannot be cut must not keep the apps paused.
             next_rescue = Instant::now() + began.elapsed() * 10;
         }
         if due.is_some_and(|due| due <= Instant::now()) {
-            shared.unload(false);
+            shared.unload(false, None);
         }
     }
 }
@@ -72,24 +72,33 @@ impl Shared {
         let any_idle = |state: &mut State| state.retiring.iter().any(|it| it.generation.usage().in_flight == 0);
         self.stopped.wait_while_for(&mut self.state.lock(), |state| !state.retiring.is_empty(), PAUSES[0]);
         self.stopped.wait_while_for(&mut self.state.lock(), any_idle, STOP_PATIENCE);
+        self.unload_patiently(|_| true, None);
+    }
+
+    /// Frees the stopped generations of an app, and so what they have not released.
+    pub(crate) fn unload_app(&self, name: &str, force: bool) {
+        if self.state.lock().owners.values().any(|(owner, _)| owner.app == name) {
+            self.unload_patiently(|app| app == name, force.then_some(name));
+        }
+    }
+
+    fn unload_patiently(&self, is_awaited: impl Fn(&str) -> bool, forced_app: Option<&str>) {
         for pause in [0, 50, 200, 750] {
             std::thread::sleep(Duration::from_millis(pause));
-            self.unload(true);
+            self.unload(true, forced_app);
             // With no path to show, it is held by the VM itself: by a compilation, a finalizer or an ending thread.
             let state = self.state.lock();
             let is_explained = |id| state.leaks.iter().any(|leak| leak.loader_id == id && leak.is_held);
-            if state
-                .remains
-                .iter()
-                .all(|remains| remains.next_look.is_none() || is_explained(remains.generation.loader_id()))
-            {
+            let hopeful = state.remains.iter().filter(|remains| remains.next_look.is_some());
+            let mut unexplained = hopeful.map(|remains| remains.generation.loader_id()).filter(|id| !is_explained(*id));
+            if !unexplained.any(|id| state.app_of(id).is_some_and(&is_awaited)) {
                 break;
             }
         }
     }
 
     /// Collects, and looks at what holds the stopped generations: all of them, or those that are not given up on.
-    fn unload(&self, all: bool) {
+    fn unload(&self, all: bool, forced_app: Option<&str>) {
         let _turn = self.unloading.lock();
         let mut suspects = Vec::new();
         for remains in self.state.lock().remains.iter_mut().filter(|remains| all || remains.next_look.is_some()) {
@@ -102,7 +111,8 @@ impl Shared {
         self.host.collect();
         let mut has_cured = false;
         for generation in suspects.iter().filter(|generation| !generation.is_unloaded()) {
-            let holds = generation.sweep();
+            let force = forced_app.is_some() && self.state.lock().app_of(generation.loader_id()) == forced_app;
+            let holds = generation.sweep(force);
             has_cured |= holds.iter().any(|hold| hold.cure.is_some());
             self.state.lock().note_holds(generation.loader_id(), holds);
         }
@@ -131,6 +141,10 @@ impl Shared {
 }
 
 impl State {
+    fn app_of(&self, loader_id: u64) -> Option<&str> {
+        self.owners.get(&loader_id).map(|(owner, _)| owner.app.as_str())
+    }
+
     fn note_holds(&mut self, loader_id: u64, holds: Vec<Hold>) {
         let Some(owner) = self.owners.get(&loader_id).map(|(owner, _)| owner.clone()) else { return };
         for Hold { path, cure } in holds {

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 use std::fs;
+use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, AtomicU64, Ordering};
@@ -17,8 +18,8 @@ struct Record {
     /// The version that each context path leads to, or "held".
     routes: Mutex<BTreeMap<String, String>>,
     events: Mutex<Vec<String>>,
-    /// What versions that start with "exclusive" hold while they run.
-    port_is_taken: AtomicBool,
+    /// The generation that has what versions that start with "exclusive" want.
+    port_holder: Mutex<Option<u64>>,
     loaders: AtomicU64,
 }
 
@@ -29,7 +30,8 @@ struct FakeGeneration {
     id: u64,
     path: String,
     version: String,
-    has_port: AtomicBool,
+    number: u64,
+    collided_with: Mutex<Option<u64>>,
     stopped: AtomicBool,
 }
 
@@ -66,7 +68,8 @@ impl Host for FakeHost {
             id: self.0.loaders.fetch_add(1, Ordering::SeqCst),
             path: plan.context_path,
             version: plan.app.descriptor.context_parameters.get("version").cloned().unwrap_or_default(),
-            has_port: AtomicBool::new(false),
+            number: plan.number,
+            collided_with: Mutex::default(),
             stopped: AtomicBool::new(false),
         }))
     }
@@ -95,21 +98,25 @@ impl Generation for FakeGeneration {
         Err("this host has no VM".to_owned())
     }
 
-    fn start(&self, _: Option<&dyn Generation>) -> Result<(), Failure> {
-        let fail = |message: &str| Err(Failure::plain(message.to_owned()));
+    fn start(&self) -> Result<Vec<String>, Failure> {
         let event = format!("start {}", self.version);
         let is_first = !self.record.events.lock().contains(&event);
         self.record.events.lock().push(event);
         if self.version.starts_with("exclusive") {
-            if self.record.port_is_taken.swap(true, Ordering::SeqCst) {
-                return fail("java.net.BindException");
-            }
-            self.has_port.store(true, Ordering::SeqCst);
+            let holder = *self.record.port_holder.lock().get_or_insert(self.number);
+            *self.collided_with.lock() = Some(holder).filter(|holder| *holder != self.number);
         }
         if self.version == "hangs" || self.version == "hangs once" && is_first {
             until("a hanging start is stopped", || self.stopped.load(Ordering::SeqCst));
         }
-        if self.version.ends_with("throws") { fail("no database") } else { Ok(()) }
+        if self.version.ends_with("throws") { Err(Failure::plain("no database".to_owned())) } else { Ok(Vec::new()) }
+    }
+
+    fn collisions(&self) -> Vec<Collision> {
+        let holder = |number| Some((self.path[1..].to_owned(), number));
+        let collision =
+            |number| Collision { resource: "port".to_owned(), holder: holder(number), lasted: Duration::ZERO };
+        self.collided_with.lock().map(collision).into_iter().collect()
     }
 
     fn route(&self) {
@@ -125,11 +132,11 @@ impl Generation for FakeGeneration {
 
     fn stop(&self) {
         assert!(!self.stopped.swap(true, Ordering::SeqCst), "stopped twice");
-        self.record.port_is_taken.fetch_and(!self.has_port.load(Ordering::SeqCst), Ordering::SeqCst);
+        self.record.port_holder.lock().take_if(|holder| *holder == self.number);
         self.record.events.lock().push(format!("stop {}", self.version));
     }
 
-    fn sweep(&self) -> Vec<Hold> {
+    fn sweep(&self, _: bool) -> Vec<Hold> {
         Vec::new()
     }
 
@@ -155,8 +162,13 @@ impl Bench {
         apps.iter().for_each(|(name, version)| write(within("webapps").join(name), version));
         let reader = Reader::new(&within("work"), &within("lib"), ArchiveLimits::default(), &[]).unwrap();
         // With so rare a poll, these tests pass only if file events arrive.
-        let settings =
-            Settings { settle: Duration::from_millis(30), poll: Duration::from_secs(600), ..Settings::default() };
+        let settings = Settings {
+            data_folder: within("data"),
+            settle: Duration::from_millis(30),
+            poll: Duration::from_secs(600),
+            upload_patience: Duration::from_millis(200),
+            ..Settings::default()
+        };
         let deployer =
             Deployer::start(&within("webapps"), reader, settings, Arc::new(FakeHost(record.clone()))).unwrap();
         Bench { base, record, deployer }
@@ -164,6 +176,18 @@ impl Bench {
 
     fn path(&self, name: &str) -> PathBuf {
         self.base.path().join("webapps").join(name)
+    }
+
+    fn upload(&self, version: &str) -> Result<AppStatus, CommandError> {
+        let upload = self.deployer.begin_upload("a.war").unwrap();
+        let mut archive = rawzip::ZipArchiveWriter::new(upload.file());
+        let (mut entry, config) = archive.new_file("WEB-INF/web.xml").start().unwrap();
+        let mut writer = config.wrap(&mut entry);
+        writer.write_all(descriptor(version).as_bytes()).unwrap();
+        let written = writer.finish().unwrap().1;
+        entry.finish(written).unwrap();
+        archive.finish().unwrap();
+        self.deployer.install(upload)
     }
 
     fn await_route(&self, path: &str, version: Option<&str>) {
@@ -188,11 +212,14 @@ impl Drop for Bench {
     }
 }
 
-fn write(app: PathBuf, version: &str) {
+fn descriptor(version: &str) -> String {
     let parameter = format!("<param-name>version</param-name><param-value>{version}</param-value>");
+    format!("<web-app><context-param>{parameter}</context-param></web-app>")
+}
+
+fn write(app: PathBuf, version: &str) {
     fs::create_dir_all(app.join("WEB-INF")).unwrap();
-    fs::write(app.join("WEB-INF/draft"), format!("<web-app><context-param>{parameter}</context-param></web-app>"))
-        .unwrap();
+    fs::write(app.join("WEB-INF/draft"), descriptor(version)).unwrap();
     fs::rename(app.join("WEB-INF/draft"), app.join("WEB-INF/web.xml")).unwrap();
 }
 
@@ -262,6 +289,24 @@ fn a_failed_upload_gives_way_to_the_start_that_it_interrupted() {
 }
 
 #[test]
+fn an_upload_that_hangs_is_ended_by_the_next_or_by_an_undeploy() {
+    let bench = Bench::start(&[("other", "1")]);
+    bench.await_route("/other", Some("1"));
+    let hang = |meanwhile: &dyn Fn()| {
+        std::thread::scope(|scope| {
+            let hanging = scope.spawn(|| bench.upload("hangs"));
+            bench.await_events("start hangs");
+            meanwhile();
+            assert!(matches!(hanging.join().unwrap(), Err(CommandError::Superseded(_))));
+        })
+    };
+    hang(&|| assert!(bench.deployer.remove("a").unwrap().deleted.is_empty()));
+    bench.await_events("stop hangs");
+    hang(&|| assert_eq!(bench.upload("2").unwrap().state, AppState::Running));
+    bench.await_route("/a", Some("2"));
+}
+
+#[test]
 fn an_exclusive_resource_is_handed_over_and_handed_back() {
     let bench = Bench::start(&[("a", "exclusive 1")]);
     bench.await_route("/a", Some("exclusive 1"));
@@ -282,7 +327,8 @@ fn the_latest_version_that_starts_serves() {
     bench.deployer.remove("ROOT##10").unwrap();
     assert_eq!(bench.deployer.apps()[0].source, "ROOT##9");
     bench.deployer.remove("ROOT").unwrap();
-    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 0);
+    assert_eq!(fs::read_dir(bench.path("")).unwrap().count(), 1);
+    assert_eq!(fs::read_dir(bench.path(".undeployed")).unwrap().count(), 3);
 }
 
 #[test]

@@ -45,6 +45,7 @@ pub(crate) struct Bridge {
     pub compile: MethodRef,
     pub note_thread: MethodRef,
     pub start: MethodRef,
+    pub failed_servlets: MethodRef,
     pub service: MethodRef,
     pub run: MethodRef,
     pub begin_drain: MethodRef,
@@ -122,12 +123,15 @@ impl Engine {
     fn describe(&self, plan: &Plan) -> Result<Vec<u8>, Error> {
         let EngineSettings { dev, limits, session_store, .. } = &self.0.settings;
         let roots: Vec<_> = plan.app.document_roots.iter().filter_map(|root| root.canonicalize().ok()).collect();
-        let paths = serde_json::to_value((&*plan.app, roots, std::path::absolute(&plan.temp_folder)?));
+        let (temp, scratch) = (std::path::absolute(&plan.temp_folder)?, std::path::absolute(&plan.scratch_folder)?);
+        let paths = serde_json::to_value((&*plan.app, roots, temp, scratch));
         let mut paths = paths.map_err(|error| Error::new(format!("the app's paths must be UTF-8: {error}")))?;
         Ok(tree::encode(&json!({
             "app": paths[0].take(),
             "document_roots": paths[1].take(),
             "temp_folder": paths[2].take(),
+            "scratch_folder": paths[3].take(),
+            "servlets_that_may_fail": plan.servlets_that_may_fail,
             "name": plan.name,
             "loader_name": format!("{}#{}", plan.name, plan.number),
             "context_path": plan.context_path,
@@ -195,7 +199,8 @@ impl Bridge {
             property: method("property", "(T)T")?,
             compile: method("compile", "(TTT)T")?,
             note_thread: method("noteThread", "(OZ)V")?,
-            start: method("start", "(OO)T")?,
+            start: method("start", "(O)T")?,
+            failed_servlets: method("failedServlets", "(O)T")?,
             service: method("service", "(OJ[B)Z")?,
             run: method("run", "(OO)V")?,
             begin_drain: method("beginDrain", "(O)V")?,

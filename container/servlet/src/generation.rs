@@ -28,6 +28,8 @@ const SESSIONS_PATIENCE: Duration = Duration::from_secs(2);
 
 static RUNNING: RwLock<BTreeMap<i64, Weak<Generation>>> = RwLock::new(BTreeMap::new());
 
+type Started = Result<Vec<String>, Error>;
+
 pub struct Generation {
     pub(crate) engine: Engine,
     pub(crate) id: i64,
@@ -41,7 +43,7 @@ pub struct Generation {
     /// Starting and stopping have threads of their own, since those for requests may all be stuck.
     life_cycle: Pool,
     /// Lets a stop release whoever waits for the start.
-    starting: Mutex<Option<mpsc::Sender<Result<(), Error>>>>,
+    starting: Mutex<Option<mpsc::Sender<Started>>>,
     draining: AtomicBool,
     stopping: AtomicBool,
     pub(crate) files: Cache,
@@ -130,14 +132,19 @@ impl Generation {
     }
 
     /// Runs the app's initializers, listeners, filters and early servlets. Returns when they do, or when a stop begins.
-    pub fn start(&self, previous: Option<&Arc<Generation>>) -> Result<(), Error> {
+    ///
+    /// Gives the names of the early servlets that have failed, as the plan let them.
+    pub fn start(&self) -> Started {
         let stopped = || Error::new("the app was stopped before it had started");
         let (sender, outcome) = mpsc::channel();
         *self.starting.lock() = Some(sender.clone());
         let me = Generation::find(self.id).filter(|_| !self.stopping.load(SeqCst)).ok_or_else(stopped)?;
-        let previous = Value::Object(previous.and_then(|previous| previous.app.read().clone()));
-        let start = move |env: &Env| match as_object(&me.call(env, |bridge| &bridge.start, Some(previous))?) {
-            None => Ok(()),
+        let start = move |env: &Env| match as_object(&me.call(env, |bridge| &bridge.start, None)?) {
+            None => {
+                let names = me.call(env, |bridge| &bridge.failed_servlets, None)?;
+                let names = as_object(&names).map(|names| env.string(names)).unwrap_or_default();
+                Ok(names.lines().map(str::to_owned).collect())
+            }
             Some(report) => {
                 let report = env.string(report);
                 let (message, stack_trace) = report.split_once('\n').unwrap_or((&report, ""));

@@ -51,7 +51,9 @@ fn source_name(base: &Path, url: &str, class: &str) -> String {
     let parts: Vec<_> = path.strip_prefix(base).unwrap_or(path).iter().map(|it| it.to_string_lossy()).collect();
     match &parts.iter().map(AsRef::as_ref).collect::<Vec<&str>>()[..] {
         // Apps and the container's own libraries run from private copies.
-        ["work", "apps", _, "app", rest @ ..] | ["work", "runtime", _, rest @ ..] => rest.join("/"),
+        ["work", "apps", _, "app", rest @ ..]
+        | ["data", "apps", _, _, "app", rest @ ..]
+        | ["work", "runtime", _, rest @ ..] => rest.join("/"),
         ["/", rest @ ..] => format!("/{}", rest.join("/")),
         all => all.join("/"),
     }
@@ -65,7 +67,7 @@ mod tests {
             ("jrt:/java.sql", "java.sql"),
             ("jrt:/java.sql/a/B.class", "java.sql"),
             ("file:/my%20base/work/apps/shop-war-x/app/WEB-INF/classes/", "WEB-INF/classes"),
-            ("file:/my%20base/work/apps/shop-war-x/app/WEB-INF/classes/a/B.class", "WEB-INF/classes"),
+            ("file:/my%20base/data/apps/shop/0f/app/WEB-INF/classes/a/B.class", "WEB-INF/classes"),
             ("jar:file:/my%20base/work/apps/x/app/WEB-INF/lib/%C3%BC.jar!/a/B.class", "WEB-INF/lib/ü.jar"),
             ("jar:file:/my%20base/lib/a.jar!/META-INF/versions/11/a/B.class", "lib/a.jar"),
             ("file:/my%20base/work/runtime/1f/api.jar", "api.jar"),

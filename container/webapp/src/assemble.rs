@@ -59,7 +59,7 @@ pub(crate) fn assemble<'a>(
     }
 
     let (initializers, websocket_classes) = discover(&reader.common, &scanned, index, namespace);
-    unpacked.root.iter().for_each(|root| tomcat_conf::check_app_defaults(root, problems));
+    tomcat_conf::check_app_defaults(&unpacked.root, problems);
     validate::classes(&unpacked.libraries, problems);
     validate::unused_annotations(&scanned, index, namespace, problems);
     validate::mappings(&mut merged, problems);
@@ -72,7 +72,7 @@ pub(crate) fn assemble<'a>(
             library.contents.tag_libraries.iter().map(|entry| (library.path.clone(), entry.clone()))
         });
     WebApp {
-        document_roots: unpacked.root.iter().cloned().chain(jar_roots).collect(),
+        document_roots: [unpacked.root.clone()].into_iter().chain(jar_roots).collect(),
         class_path: unpacked.libraries.iter().map(|library| library.path.clone()).collect(),
         signed_originals: Default::default(),
         source_roots: request.parts.map_or_else(Vec::new, |parts| parts.sources.clone()),
@@ -186,7 +186,7 @@ fn matching<'a>(types: &[String], scanned: &[&'a Library], index: &Index<'a>, hi
 }
 
 fn has_jsp(unpacked: &Unpacked, descriptor: &Descriptor) -> bool {
-    let files = unpacked.root.iter().flat_map(walkdir::WalkDir::new).flatten();
+    let files = walkdir::WalkDir::new(&unpacked.root).into_iter().flatten();
     descriptor.servlets.iter().any(|servlet| servlet.jsp_file.is_some())
         || descriptor.servlet_mappings.iter().any(|mapping| mapping.servlet == "jsp")
         || !descriptor.jsp.property_groups.is_empty()

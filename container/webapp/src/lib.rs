@@ -1,6 +1,6 @@
 //! Turns a WAR, a jar or a folder into one validated [`WebApp`]. Needs no VM and loads no class.
 //!
-//! [`Reader::read`] copies the app's code into a private folder (`files`), indexes its classes (`index`), reads and
+//! [`Reader::read`] lays out the app's files (`files`), indexes its classes (`index`), reads and
 //! merges its descriptors (`descriptor`), and checks the result (`validate`). It goes on after a fault where it can, so
 //! that one pass finds every [`Problem`].
 
@@ -25,7 +25,10 @@ mod xml;
 use std::io;
 use std::path::{Path, PathBuf};
 
-pub use files::{ArchiveLimits, Files, Format, Parts, Stamp, is_project, jars_in};
+use fs_err as fs;
+
+pub use files::{ArchiveLimits, Files, Format, Homes, Parts, Stamp, is_project, jars_in};
+pub use files::{move_aside, rename_durably, replace_durably, sync_folder};
 pub use index::Duplicate;
 pub use linkage::missing_classes;
 pub use model::*;
@@ -35,13 +38,14 @@ pub use plan::Plan;
 pub use problem::{Problem, Severity};
 pub use tomcat_conf::{Listening, TomcatConf};
 
-use files::{Library, Store};
+use files::{Archive, Library, Store, Turn};
 use problem::Problems;
 
 /// Reads apps for one server. Jars that it has seen before, in any app or earlier run, are not read again.
 pub struct Reader {
     store: Store,
     apps_folder: PathBuf,
+    leftovers: Vec<PathBuf>,
     /// The contents of `lib/`.
     common: Vec<Library>,
     /// Classes that the container supplies under Tomcat's names.
@@ -79,25 +83,53 @@ impl Reader {
         container_classes: &'static [&'static str],
     ) -> io::Result<Reader> {
         let apps_folder = work.join("apps");
-        if apps_folder.exists() {
-            std::fs::remove_dir_all(&apps_folder)?;
+        fs::create_dir_all(&apps_folder)?;
+        let mut leftovers = Vec::new();
+        for entry in fs::read_dir(&apps_folder)? {
+            match entry?.path() {
+                folder if folder.join("temp").is_dir() => leftovers.push(folder),
+                folder if folder.is_dir() => fs::remove_dir_all(folder)?,
+                _ => {}
+            }
         }
-        std::fs::create_dir_all(&apps_folder)?;
         let store = Store::open(work.join("jars"), limits)?;
         let common = files::common_libraries(&store, lib).map_err(|problem| io::Error::other(problem.to_string()))?;
-        Ok(Reader { store, apps_folder, common, container_classes })
+        Ok(Reader { store, apps_folder, leftovers, common, container_classes })
     }
 
+    /// The folders in which the first release ran apps, which may have written there. They are the caller's to move.
+    pub fn leftovers(&self) -> &[PathBuf] {
+        &self.leftovers
+    }
+
+    /// Reads an app that is not going to run. Nothing outlasts the result.
     pub fn read(&self, request: &Request) -> Outcome {
+        self.read_with(request, None)
+    }
+
+    /// Reads an app to run it. It finds what earlier generations with the same content have written.
+    pub fn read_into(&self, request: &Request, homes: &Homes) -> Outcome {
+        self.read_with(request, Some(&mut homes.take_turn()))
+    }
+
+    /// What [`Files::content_key`] would be.
+    pub fn content_key(&self, path: &Path, format: Format) -> Result<String, Problem> {
+        match format {
+            Format::Folder => Ok(files::FOLDER_KEY.to_owned()),
+            _ => Archive::open(path, &path.to_string_lossy(), self.store.limits)?.content_key(format),
+        }
+    }
+
+    fn read_with(&self, request: &Request, homes: Option<&mut Turn>) -> Outcome {
         let problems = Problems::default();
         let mut outcome = Outcome::default();
-        match files::unpack(&self.store, &self.apps_folder, request) {
-            Ok(unpacked) => {
+        let label = request.path.file_name().unwrap_or_default().to_string_lossy();
+        match files::unpack(&self.store, &self.apps_folder, request, homes) {
+            Ok(mut unpacked) => {
                 let index = index::Index::new(&unpacked.libraries, &self.common);
                 let mut app = assemble::assemble(self, request, &unpacked, &index, &problems);
                 if app.namespace == Namespace::Javax && !problems.any_fatal() {
-                    let label = request.path.file_name().unwrap_or_default().to_string_lossy();
-                    match files::translate(&self.store, &label, &unpacked.libraries) {
+                    match unpacked.translate(&self.store, &label) {
                         Ok(originals) => app.signed_originals = originals,
                         Err(problem) => problems.add(problem),
                     }
@@ -105,7 +137,10 @@ impl Reader {
                 if request.find_duplicates {
                     outcome.duplicates = index::duplicates(&unpacked.libraries);
                 }
-                outcome.app = (!problems.any_fatal()).then(|| (app, unpacked.into_files()));
+                if !problems.any_fatal() {
+                    let files = unpacked.into_files(&label).map_err(|problem| problems.add(problem));
+                    outcome.app = files.ok().map(|files| (app, files));
+                }
             }
             Err(problem) => problems.add(problem),
         }

@@ -14,7 +14,12 @@ pub struct Plan {
     pub app: Arc<WebApp>,
     /// Whether the app's loader is parent-first.
     pub delegate: bool,
+    /// The app's, which outlasts the generation.
     pub temp_folder: PathBuf,
+    /// The container's, for this generation alone.
+    pub scratch_folder: PathBuf,
+    /// The early servlets whose failure leaves the rest of the app running. `None` stands for all.
+    pub servlets_that_may_fail: Option<Vec<String>>,
     /// The limit on its live heap.
     pub max_heap: Option<u64>,
     /// Whether a sweep also cuts what shared code's own data holds.

@@ -1,11 +1,10 @@
 //! Joins the deployer to the router and the servlet engine.
 
-use std::any::Any;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serval_deploy::{Failure, Generation, Hold, Host, Usage};
+use serval_deploy::{Collision, Failure, Generation, Hold, Host, Usage};
 use serval_http::{App, Reply, Request, Router};
 use serval_servlet::{Engine, Figures};
 use serval_vm::{Leak, TenantFigures, Vm};
@@ -112,9 +111,17 @@ impl Generation for ServletGeneration {
         self.generation.swap(classes)
     }
 
-    fn start(&self, previous: Option<&dyn Generation>) -> Result<(), Failure> {
-        let previous = previous.and_then(|previous| (previous as &dyn Any).downcast_ref::<Self>());
-        self.generation.start(previous.map(|previous| &previous.generation)).map_err(failure)
+    fn start(&self) -> Result<Vec<String>, Failure> {
+        self.generation.start().map_err(failure)
+    }
+
+    fn collisions(&self) -> Vec<Collision> {
+        let describe = |serval_vm::Collision { resource, holder, lasted }| Collision {
+            resource,
+            holder: holder.as_deref().and_then(generation_of),
+            lasted,
+        };
+        self.generation.tenant().collisions().into_iter().map(describe).collect()
     }
 
     fn route(&self) {
@@ -134,8 +141,8 @@ impl Generation for ServletGeneration {
         self.generation.stop();
     }
 
-    fn sweep(&self) -> Vec<Hold> {
-        let leaks = self.generation.sweep(self.force_unload);
+    fn sweep(&self, force: bool) -> Vec<Hold> {
+        let leaks = self.generation.sweep(force || self.force_unload);
         leaks.into_iter().map(|Leak { path, cure }| Hold { path, cure }).collect()
     }
 
@@ -157,6 +164,12 @@ impl App for Explanation {
     fn serve(self: Arc<Self>, _: Request) -> Reply {
         Reply::Now(serval_http::detailed_error_response(&self.0.message, &self.0.detail))
     }
+}
+
+/// A generation's tenant is named `APP#NUMBER`.
+fn generation_of(tenant: &str) -> Option<(String, u64)> {
+    let (app, number) = tenant.rsplit_once('#')?;
+    Some((app.to_owned(), number.parse().ok()?))
 }
 
 fn failure(error: serval_servlet::Error) -> Failure {

@@ -8,7 +8,7 @@ use std::process::ExitCode;
 
 use serde::Serialize;
 use serval_admin::client::{Client, Error};
-use serval_admin::json::App;
+use serval_admin::json::{App, Removal};
 use serval_http::Span;
 
 use super::config::Config;
@@ -29,7 +29,7 @@ pub enum Remote {
         #[command(flatten)]
         target: Target,
     },
-    /// Stop an app and delete it from webapps/
+    /// Stop an app and delete its archive from webapps/; its folders and other versions are kept aside
     Undeploy {
         name: String,
         #[command(flatten)]
@@ -76,7 +76,7 @@ impl Remote {
             Remote::Deploy { file, name, target } => target.report(deploy(&file, name, &target), serves),
             Remote::Undeploy { name, target } => {
                 let outcome = target.client().and_then(|client| client.undeploy(&app_name(&name)));
-                target.report(outcome, |_| format!("{name} is undeployed\n"))
+                target.report(outcome, |removal| undeployed(&name, removal))
             }
             Remote::Reload { name, target } => {
                 target.report(target.client().and_then(|client| client.reload(&app_name(&name))), serves)
@@ -183,6 +183,12 @@ fn show_progress(line: &str) {
 fn serves(app: &App) -> String {
     let warnings: String = app.warnings.iter().map(|warning| format!("{warning}\n")).collect();
     format!("{warnings}{} serves {} as generation {}\n", app.source, app.path, app.generation.unwrap_or(0))
+}
+
+fn undeployed(name: &str, removal: &Removal) -> String {
+    let deleted = removal.deleted.iter().map(|file| format!("{file} is deleted\n"));
+    let kept = removal.kept.iter().map(|kept| format!("{} is kept as {}\n", kept.file, kept.place));
+    [format!("{name} is undeployed\n")].into_iter().chain(deleted).chain(kept).collect()
 }
 
 fn table(apps: &[App]) -> String {

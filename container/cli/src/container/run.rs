@@ -84,13 +84,16 @@ impl Run {
         let admin_listener = TcpListener::bind(admin_address)
             .with_context(|| format!("cannot listen on {admin_address} for the admin API (--admin-port)"))?;
         let admin_address = admin_listener.local_addr()?;
-        fs::write(base.join(ADDRESS_FILE), format!("{admin_address}\n"))?;
+        let address_file = base.join(ADDRESS_FILE);
+        fs::write(&address_file, format!("{admin_address}\n"))
+            .with_context(|| format!("cannot write {}", address_file.display()))?;
 
         // Apps are unpacked while the VM boots, and the first requests wait for them.
         let router = Router::default();
         let host = Arc::new(ServerHost::new(router.clone(), base.clone()));
         let reader = Reader::new(&work, &base.join("lib"), config.archive_limits(), serval_servlet::CONTAINER_CLASSES)?;
-        let settings = serval_deploy::Settings { dev_folder: work.join("develop"), ..config.deployer(self.dev) };
+        let (dev_folder, data_folder) = (work.join("develop"), base.join("data"));
+        let settings = serval_deploy::Settings { dev_folder, data_folder, ..config.deployer(self.dev) };
         let grace = settings.grace;
         let deployer = Deployer::start(&webapps, reader, settings, host.clone())?;
         if self.dev {
@@ -100,7 +103,6 @@ impl Run {
         }
         let server = Server::bind(&config.http, &base, router)?;
 
-        let address_file = base.join(ADDRESS_FILE);
         let settings = EngineSettings {
             base,
             dev: self.dev,

@@ -69,7 +69,7 @@ impl Job<'_> {
             }
             tracing::info!("starting a new generation, since {reason}");
         }
-        Ok(Some(self.read(source, snapshot, Some(prepared))))
+        Ok(Some(self.read(source, &source.path, snapshot, Some(prepared))))
     }
 
     /// The generation that serves, unless a command is waiting for a new one.

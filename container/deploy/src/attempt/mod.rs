@@ -1,57 +1,87 @@
 //! One try at bringing an app's newest source into service.
 
 mod develop;
+mod start;
 
+use std::cell::Cell;
+use std::collections::HashSet;
+use std::fs::File;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Instant;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use serval_webapp::{Plan, Request, Severity};
+use serval_webapp::{Format, Request, Severity};
 
+use crate::commands::CommandError;
 use crate::host::Failure;
+use crate::housekeeping::TidyOnDrop;
 use crate::jars::Jars;
+use crate::last_good::LastGood;
 use crate::project::Prepared;
 use crate::settings::AppSettings;
 use crate::snapshot::Snapshot;
 use crate::source::{Source, context_path};
-use crate::state::{Attempt, Deployment, LoaderOwner, Shared, State, Version};
-
-/// What a start fails with when another generation holds a port, a file lock, an MBean name or a native library.
-const SIGNS_OF_CONFLICT: [&str; 5] = [
-    "java.net.BindException",
-    "OverlappingFileLockException",
-    "InstanceAlreadyExistsException",
-    "already loaded in another classloader",
-    "Database may be already in use",
-];
+use crate::state::{Attempt, Deployment, Shared, State, Version};
 
 /// How many of an app's problems its error lists.
 const PROBLEMS_SHOWN: usize = 5;
 
+/// What an attempt is to bring into service.
+pub(crate) enum Aim {
+    /// The first of these entries of `webapps`, which is as in the snapshot.
+    Sources(Vec<Source>, Snapshot),
+    /// The app's first upload.
+    Upload { source: Source, staged: PathBuf },
+    /// What serves already.
+    Restart(Arc<Version>),
+}
+
 impl Shared {
-    /// Starts an attempt, which supersedes any that is under way. `sources` has the best first and is not empty.
+    /// Starts an attempt at what is in `webapps`, which supersedes all else. `sources` has the best first and is not empty.
     pub(crate) fn begin(self: &Arc<Self>, state: &mut State, name: &str, sources: Vec<Source>) {
-        self.abandon_attempt(state, name);
-        state.last_attempt += 1;
-        let (id, snapshot) = (state.last_attempt, Snapshot::of(&sources[0]));
+        state.refuse_uploads(name);
+        let snapshot = Snapshot::of(&sources[0]);
         let app = state.apps.entry(name.to_owned()).or_default();
-        if app.serving.is_none() || sources[0].is_developed {
+        if sources[0].is_developed {
             self.host.hold(&context_path(name));
         }
-        (app.sources, app.tried, app.has_exited, app.explanation) = (sources.clone(), Some(snapshot), false, None);
-        (app.attempt, app.tried_jars) = (Some(Attempt { id, starting: None }), Jars::default());
-        let name = name.to_owned();
+        (app.sources, app.tried, app.tried_jars) = (sources.clone(), Some(snapshot), Jars::default());
+        (app.has_exited, app.explanation) = (false, None);
+        self.spawn_attempt(state, name, Aim::Sources(sources, snapshot));
+    }
+
+    /// Supersedes the attempt that is under way, if any.
+    pub(crate) fn spawn_attempt(self: &Arc<Self>, state: &mut State, name: &str, aim: Aim) {
+        self.cancel_attempt(state, name);
+        state.last_attempt += 1;
+        let (id, began) = (state.last_attempt, Instant::now());
+        let app = state.apps.entry(name.to_owned()).or_default();
+        if app.serving.is_none() {
+            self.host.hold(&context_path(name));
+        }
+        app.attempt = Some(Attempt { id, began, starting: None });
+        let (name, has_collided) = (name.to_owned(), Cell::new(app.collides_late));
         self.spawn("deploy", move |shared| {
             let settings = shared.settings.of_app(&name);
             let _span = tracing::error_span!("deploy", app = name).entered();
+            let job = Job { shared, name: &name, id, settings, began, has_collided };
             // A superseded attempt has nothing left to do.
-            let _ = Job { shared, name: &name, id, settings, began: Instant::now() }.run(&sources, snapshot);
+            let _ = match aim {
+                Aim::Sources(sources, snapshot) => job.deploy(&sources, snapshot),
+                Aim::Upload { source, staged } => job.install(&source, &staged),
+                Aim::Restart(version) => job.restart(&version),
+            };
         });
     }
 
-    /// Makes the attempt under way end without effect. Its waiters stay.
+    /// Makes the attempt under way, and the app's uploads, end without effect. The waiters stay.
     pub(crate) fn abandon_attempt(self: &Arc<Self>, state: &mut State, name: &str) {
+        state.refuse_uploads(name);
+        self.cancel_attempt(state, name);
+    }
+
+    pub(crate) fn cancel_attempt(self: &Arc<Self>, state: &mut State, name: &str) {
         let attempt = state.apps.get_mut(name).and_then(|app| app.attempt.take());
         if let Some(starting) = attempt.and_then(|attempt| attempt.starting) {
             self.discard(state, starting);
@@ -59,13 +89,10 @@ impl Shared {
     }
 
     /// Ends the app's attempt: releases the requests that were held for it, and answers its waiters.
-    pub(crate) fn conclude(&self, state: &mut State, name: &str, outcome: Result<(), String>) {
+    pub(crate) fn conclude(self: &Arc<Self>, state: &mut State, name: &str, outcome: Result<(), String>) {
         let Some(app) = state.apps.get_mut(name) else { return };
-        let stays_held = app.uploads > 0 && app.serving.is_none() && !state.frozen;
-        (app.attempt, app.displaced) = (None, None);
-        app.has_settled |= !stays_held;
+        (app.attempt, app.displaced, app.has_settled) = (None, None, true);
         match (&app.explanation, &app.serving) {
-            _ if stays_held => {}
             (Some(failure), _) => self.host.explain(&context_path(name), failure),
             (None, None) => self.host.refuse(&context_path(name)),
             // Only in development are requests held while a generation serves.
@@ -76,6 +103,7 @@ impl Shared {
             // A waiter that has left needs no answer.
             let _ = waiter.send(outcome.clone());
         }
+        self.tidy_soon(name);
     }
 }
 
@@ -85,52 +113,149 @@ struct Job<'a> {
     id: u64,
     settings: AppSettings,
     began: Instant,
+    /// Whether the app's generations are known not to bear each other.
+    has_collided: Cell<bool>,
 }
 
 /// The attempt is no longer the app's current one.
 struct Superseded;
 
 impl Job<'_> {
-    fn run(&self, sources: &[Source], snapshot: Snapshot) -> Result<(), Superseded> {
-        let read = match sources[0].is_developed {
-            true => self.swap_or_read(&sources[0], snapshot)?,
-            false => Some(self.read(&sources[0], snapshot, None)),
+    fn deploy(&self, sources: &[Source], snapshot: Snapshot) -> Result<(), Superseded> {
+        let best = &sources[0];
+        let read = match best.is_developed {
+            true => self.swap_or_read(best, snapshot)?,
+            false => Some(self.read(best, &best.path, snapshot, None)),
         };
         let Some(read) = read else { return Ok(()) };
-        let failure = match read {
-            // The copy may mix two versions. The supervisor sees the change too, and begins anew.
-            _ if Snapshot::of(&sources[0]) != snapshot => return self.await_change(),
-            Ok(version) => match self.replace(version)? {
-                Ok(started) => return self.commit(started, None),
-                Err(failure) => failure,
-            },
+        // The copy may mix two versions. The supervisor sees the change too, and begins anew.
+        if Snapshot::of(best) != snapshot {
+            return self.await_change();
+        }
+        let failure = match self.try_version(&read)? {
+            Ok(started) => return self.commit(started, None),
             Err(failure) => failure,
         };
-        let error = format!("{} was not deployed: {}", sources[0].file_name, failure.message);
-        let (is_served, displaced, is_repeat) = {
-            let app = &self.state()?.apps[self.name];
-            (app.serving.is_some(), app.displaced.clone(), app.error.as_ref() == Some(&error))
+        let error = self.report(best, &failure)?;
+        let is_explained = best.is_developed && best.is_project;
+        if !is_explained && let Some(started) = self.start_stand_in(read.ok().as_deref(), sources)? {
+            return self.commit(started, Some(error));
+        }
+        self.give_up(error, is_explained.then_some(failure))
+    }
+
+    /// An upload that fails leaves the app as it was, so the failure is the uploader's and not the app's.
+    fn install(&self, source: &Source, staged: &Path) -> Result<(), Superseded> {
+        let read = self.read(source, staged, Snapshot::of(source), None);
+        let refusal = match self.try_version(&read)? {
+            Ok(started) => {
+                let mut state = self.state()?;
+                let app = state.apps.entry(self.name.to_owned()).or_default();
+                match self.shared.admit_upload(app) {
+                    Ok(()) => {
+                        app.error = None;
+                        self.route_to(&mut state, started);
+                        self.shared.conclude_upload(&mut state, self.name, Ok(()));
+                        return Ok(());
+                    }
+                    Err(refusal) => refusal,
+                }
+            }
+            Err(failure) => CommandError::Failed(self.report(source, &failure)?),
         };
+        self.discard_starting()?;
+        let displaced = self.start_displaced()?;
+        let mut state = self.state()?;
+        if let Some(started) = displaced {
+            self.route_to(&mut state, started);
+        }
+        self.shared.conclude_upload(&mut state, self.name, Err(refusal));
+        Ok(())
+    }
+
+    fn restart(&self, version: &Arc<Version>) -> Result<(), Superseded> {
+        let error = self.state()?.apps[self.name].error.clone();
+        match self.start_alone(version, None)? {
+            Ok(started) => self.commit(started, error),
+            Err(failure) => self.give_up(self.report(&version.source, &failure)?, None),
+        }
+    }
+
+    /// A version in which a servlet fails to start does not replace one in which it did start.
+    fn try_version(&self, read: &Result<Arc<Version>, Failure>) -> Result<start::Started, Superseded> {
+        let version = match read {
+            Ok(version) => version,
+            Err(failure) => return Ok(Err(failure.clone())),
+        };
+        let running = {
+            let app = &self.state()?.apps[self.name];
+            (app.serving.is_some() || app.displaced.is_some()).then(|| app.failed_servlets.clone())
+        };
+        let last_good = self.last_good()?.filter(|good| good.content_key != version.files.content_key());
+        let may_fail = running.or(last_good.map(|good| good.failed_servlets));
+        self.replace(version, may_fail.as_deref())
+    }
+
+    fn last_good(&self) -> Result<Option<LastGood>, Superseded> {
+        let may_use = self.state()?.apps[self.name].may_use_last_good;
+        Ok(may_use.then(|| LastGood::of(&self.shared.homes_of(self.name), &self.shared.webapps)).flatten())
+    }
+
+    /// Logs a failure, and gives it as the app's error.
+    fn report(&self, source: &Source, failure: &Failure) -> Result<String, Superseded> {
+        let error = format!("{} was not deployed: {}", source.file_name, failure.message);
+        let is_repeat = self.state()?.apps[self.name].error.as_ref() == Some(&error);
         if !is_repeat || !failure.detail.is_empty() {
             tracing::error!("{}", format!("{error}\n{}", failure.detail).trim_end());
         }
-        let is_explained = sources[0].is_developed && sources[0].is_project;
-        if !is_served && !is_explained {
-            let older = sources.iter().filter(|source| source.is_other_version_than(&sources[0]));
-            let older = older.filter_map(|source| self.read(source, Snapshot::of(source), None).ok());
-            for version in displaced.into_iter().chain(older) {
-                self.make_room()?;
-                match self.launch(&version)? {
-                    Ok(started) => return self.commit(started, Some(error)),
-                    Err(failure) => {
-                        tracing::error!("{} did not start either: {}", version.source.file_name, failure.message)
-                    }
-                }
+        Ok(error)
+    }
+
+    /// If nothing serves, starts the first that will: the version that was stopped to make room, the last good archive, or an
+    /// earlier version in `webapps`.
+    fn start_stand_in(
+        &self,
+        failed: Option<&Version>,
+        sources: &[Source],
+    ) -> Result<Option<Arc<Deployment>>, Superseded> {
+        let displaced = match &self.state()?.apps[self.name] {
+            app if app.serving.is_some() => return Ok(None),
+            app => app.displaced.clone(),
+        };
+        if let Some(started) = self.start_displaced()? {
+            return Ok(Some(started));
+        }
+        let key_of = |version: &Version| version.files.content_key().to_owned();
+        let mut tried: HashSet<String> = failed.into_iter().chain(displaced.as_deref()).map(key_of).collect();
+        let last_good = self.last_good()?.map(|good| (good.source, good.path));
+        let older = sources.iter().filter(|source| source.is_other_version_than(&sources[0]));
+        for (source, path) in last_good.into_iter().chain(older.map(|source| (source.clone(), source.path.clone()))) {
+            if let Ok(version) = self.read(&source, &path, Snapshot::of(&source), None)
+                && (source.format == Format::Folder || tried.insert(key_of(&version)))
+                && let Some(started) = self.start_instead(&version)?
+            {
+                return Ok(Some(started));
             }
         }
+        Ok(None)
+    }
+
+    fn start_displaced(&self) -> Result<Option<Arc<Deployment>>, Superseded> {
+        let displaced = self.state()?.apps[self.name].displaced.clone();
+        displaced.map_or(Ok(None), |version| self.start_instead(&version))
+    }
+
+    fn start_instead(&self, version: &Arc<Version>) -> Result<Option<Arc<Deployment>>, Superseded> {
+        let log = |failure: &Failure| {
+            tracing::error!("{} did not start either: {}", version.source.file_name, failure.message);
+        };
+        Ok(self.start_alone(version, None)?.inspect_err(log).ok())
+    }
+
+    fn give_up(&self, error: String, explanation: Option<Failure>) -> Result<(), Superseded> {
         let mut state = self.state()?;
         let app = state.apps.entry(self.name.to_owned()).or_default();
-        (app.error, app.explanation) = (Some(error.clone()), is_explained.then_some(failure));
+        (app.error, app.explanation) = (Some(error.clone()), explanation);
         self.shared.conclude(&mut state, self.name, Err(error));
         Ok(())
     }
@@ -151,16 +276,26 @@ impl Job<'_> {
         Ok(())
     }
 
-    fn read(&self, source: &Source, snapshot: Snapshot, prepared: Option<Prepared>) -> Result<Arc<Version>, Failure> {
-        let parts = prepared.as_ref().filter(|_| source.is_project).map(|project| project.parts(&source.path));
-        let outcome = self.shared.reader.read(&Request {
-            path: &source.path,
+    /// `path` has the source, which need not be in `webapps` yet, or any longer.
+    fn read(
+        &self,
+        source: &Source,
+        path: &Path,
+        snapshot: Snapshot,
+        prepared: Option<Prepared>,
+    ) -> Result<Arc<Version>, Failure> {
+        let parts = prepared.as_ref().filter(|_| source.is_project).map(|project| project.parts(path));
+        let archive = File::open(path).ok().filter(|_| source.format != Format::Folder);
+        let tidy = TidyOnDrop { shared: Arc::downgrade(self.shared), app: self.name.to_owned() };
+        let request = Request {
+            path,
             format: source.format,
             parts: parts.as_ref(),
             properties: &|name| self.shared.host.property(name),
             overrides: &self.settings.overrides,
             find_duplicates: false,
-        });
+        };
+        let outcome = self.shared.reader.read_into(&request, &self.shared.homes_of(self.name));
         let Some((app, files)) = outcome.app else {
             let fatal = outcome.problems.iter().filter(|problem| problem.severity == Severity::Fatal);
             let mut lines: Vec<String> = fatal.map(ToString::to_string).collect();
@@ -173,106 +308,39 @@ impl Job<'_> {
         let warnings: Vec<String> = outcome.problems.iter().map(ToString::to_string).collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (contents, jars) = prepared.map(|it| (Mutex::new(it.contents), it.jars)).unwrap_or_default();
-        Ok(Arc::new(Version { source: source.clone(), snapshot, app: Arc::new(app), contents, jars, files, warnings }))
+        let (source, app) = (source.clone(), Arc::new(app));
+        Ok(Arc::new(Version { source, snapshot, app, contents, jars, archive, warnings, files, _tidy: tidy }))
     }
 
-    /// Starts the version beside the old generation, or after it if the two cannot run together.
-    fn replace(&self, version: Arc<Version>) -> Result<Result<Arc<Deployment>, Failure>, Superseded> {
-        if !self.settings.stop_first {
-            let has_predecessor = {
-                let state = self.state()?;
-                state.apps[self.name].serving.is_some() || state.is_retiring(self.name)
-            };
-            match self.launch(&version)? {
-                Err(failure) if has_predecessor && is_conflict(&failure) => {
-                    tracing::warn!("cannot start beside the old generation, so that stops first: {}", failure.message);
-                }
-                outcome => return Ok(outcome),
-            }
-        }
-        self.make_room()?;
-        self.launch(&version)
-    }
-
-    /// Holds new requests, and waits until no generation of the app is left.
-    fn make_room(&self) -> Result<(), Superseded> {
-        let mut state = self.shared.state.lock();
-        if self.is_current(&state)
-            && let Some(app) = state.apps.get_mut(self.name)
-            && let Some(old) = app.serving.take()
-        {
-            self.shared.host.hold(&context_path(self.name));
-            app.displaced = Some(old.version.clone());
-            self.shared.retire(&mut state, old, self.shared.settings.grace);
-        }
-        self.shared.stopped.wait_while(&mut state, |state| self.is_current(state) && state.is_retiring(self.name));
-        if self.is_current(&state) { Ok(()) } else { Err(Superseded) }
-    }
-
-    /// Makes a generation and runs its start-up code.
-    fn launch(&self, version: &Arc<Version>) -> Result<Result<Arc<Deployment>, Failure>, Superseded> {
-        let number = *self.state()?.numbers.entry(self.name.to_owned()).and_modify(|last| *last += 1).or_insert(1);
-        let delegate = self.settings.delegate.or(version.app.context.delegate).unwrap_or(false);
-        let has_exited = Arc::new(AtomicBool::new(false));
-        let (flag, wake) = (has_exited.clone(), self.shared.wake.clone());
-        let generation = match self.shared.host.create(Plan {
-            name: self.name.to_owned(),
-            number,
-            context_path: context_path(self.name),
-            app: version.app.clone(),
-            delegate,
-            temp_folder: version.files.temp_folder(),
-            max_heap: self.settings.max_heap,
-            force_unload: self.settings.force_unload.unwrap_or(self.shared.settings.dev),
-            on_exit: Box::new(move || {
-                flag.store(true, Ordering::Release);
-                wake.request_scan();
-            }),
-        }) {
-            Ok(generation) => generation,
-            Err(failure) => return Ok(Err(failure)),
-        };
-        let deployment = Arc::new(Deployment { number, generation, version: version.clone(), has_exited });
-        let previous = {
-            let mut state = self.shared.state.lock();
-            let owner = LoaderOwner { app: self.name.to_owned(), generation: number, delegate, retired: false };
-            state.owners.insert(deployment.generation.loader_id(), (owner, deployment.generation.clone()));
-            if !self.is_current(&state) {
-                self.shared.discard(&mut state, deployment);
-                return Err(Superseded);
-            }
-            let app = state.apps.entry(self.name.to_owned()).or_default();
-            app.attempt = Some(Attempt { id: self.id, starting: Some(deployment.clone()) });
-            app.serving.as_ref().map(|old| old.generation.clone())
-        };
-        let swappable = version.source.is_developed.then(|| &version.app.class_path[0]);
-        let started = swappable
-            .map_or(Ok(()), |classes| deployment.generation.allow_swaps(classes))
-            .and_then(|()| deployment.generation.start(previous.as_deref()));
-        let Err(failure) = started else { return Ok(Ok(deployment)) };
-        let mut state = self.state()?;
-        state.apps.entry(self.name.to_owned()).or_default().attempt = Some(Attempt { id: self.id, starting: None });
-        self.shared.discard(&mut state, deployment);
-        Ok(Err(failure))
-    }
-
-    /// Flips the routing. With an `error`, `new` stands in for the source that failed.
+    /// With an `error`, `new` stands in for the source that failed.
     fn commit(&self, new: Arc<Deployment>, error: Option<String>) -> Result<(), Superseded> {
         let mut state = self.state()?;
+        state.apps.entry(self.name.to_owned()).or_default().error = error.clone();
+        self.route_to(&mut state, new);
+        self.shared.conclude(&mut state, self.name, error.map_or(Ok(()), Err));
+        Ok(())
+    }
+
+    /// Flips the routing.
+    fn route_to(&self, state: &mut State, new: Arc<Deployment>) {
         new.generation.route();
         let (file, number, time) = (&new.version.source.file_name, new.number, self.began.elapsed().as_millis());
         tracing::info!("{file} serves {}/ as generation {number}, after {time} ms", context_path(self.name));
         let app = state.apps.entry(self.name.to_owned()).or_default();
-        app.error = error.clone();
         self.rehearse(app, &new);
-        if let Some(old) = app.serving.replace(new) {
-            self.shared.retire(&mut state, old, self.shared.settings.grace);
+        let displaced = app.displaced.take();
+        let earlier = displaced.as_ref().or(app.serving.as_ref().map(|old| &old.version));
+        if let Some(earlier) = earlier.filter(|it| it.files.content_key() != new.version.files.content_key())
+            && earlier.source != new.version.source
+            && app.sources.contains(&earlier.source)
+        {
+            let (file, home) = (&earlier.source.file_name, earlier.files.home().display());
+            tracing::info!("{file} is still in webapps, so the files that it has written stay in {home}");
         }
-        self.shared.conclude(&mut state, self.name, error.map_or(Ok(()), Err));
-        Ok(())
+        app.failed_servlets = new.failed_servlets.get().cloned().unwrap_or_default();
+        (app.may_use_last_good, app.has_exited, app.explanation) = (true, false, None);
+        if let Some(old) = app.serving.replace(new) {
+            self.shared.retire(state, old, self.shared.settings.grace);
+        }
     }
-}
-
-fn is_conflict(failure: &Failure) -> bool {
-    SIGNS_OF_CONFLICT.iter().any(|sign| failure.message.contains(sign) || failure.detail.contains(sign))
 }

@@ -1,14 +1,17 @@
 //! Reads zip archives. The file is never mapped, since it may be overwritten meanwhile, and every entry's size and
 //! checksum are verified.
 
-use std::fs::{self, File};
+use std::collections::BTreeMap;
+use std::fs::File;
 use std::io::{self, Read, Write};
 use std::path::Path;
 use std::time::SystemTime;
 
+use fs_err as fs;
 use rawzip::{CompressionMethod, FileReader, ZipArchive, ZipArchiveEntryWayfinder};
+use xxhash_rust::xxh3::Xxh3Default;
 
-use super::{MAX_PARSED_BYTES, too_large_to_parse};
+use super::{Format, MAX_PARSED_BYTES, too_large_to_parse};
 use crate::problem::{Place, Problem};
 
 /// Entries up to this size are inflated in one piece, which is cheaper than a stream for each.
@@ -84,6 +87,21 @@ impl Archive {
         Ok(Archive { zip, label: label.to_owned(), modified, entries })
     }
 
+    /// Stands for the names and contents of the entries, whatever their times, order and compression.
+    pub fn content_key(&self, format: Format) -> Result<String, Problem> {
+        let by_name: BTreeMap<&str, &Entry> = self.entries.iter().map(|entry| (entry.name.as_str(), entry)).collect();
+        let mut hasher = Xxh3Default::new();
+        hasher.update(if format == Format::Jar { b"jar" } else { b"war" });
+        for (name, entry) in by_name.into_iter().filter(|(name, _)| !name.ends_with('/')) {
+            hasher.update(&[name.as_bytes(), &[0], &entry.size.to_le_bytes(), &entry.checksum.to_le_bytes()].concat());
+            // Checksums do for code, which is most of an app. But all files that end in their own checksum have the same.
+            if !name.ends_with(".class") && !name.ends_with(".jar") {
+                self.inflate(entry, &mut hasher).map_err(|error| self.place_of(entry).fatal(error))?;
+            }
+        }
+        Ok(format!("{:016x}", hasher.digest()))
+    }
+
     pub fn place_of(&self, entry: &Entry) -> Place {
         Place::file(format!("{}!/{}", self.label, entry.name))
     }
@@ -115,12 +133,12 @@ impl Archive {
             if name.is_empty() || name.ends_with('/') {
                 return fs::create_dir_all(&target);
             }
-            let mut file = File::create(&target).or_else(|_| {
+            let mut file = fs::File::create(&target).or_else(|_| {
                 fs::create_dir_all(target.parent().unwrap_or(folder))?;
-                File::create(&target)
+                fs::File::create(&target)
             })?;
             self.inflate(entry, &mut file)?;
-            file.set_modified(self.modified)
+            file.file().set_modified(self.modified)
         };
         write().map_err(|error| place.fatal(error))
     }

@@ -1,8 +1,8 @@
 //! One entry of a class path, a jar or a folder, and what a scan of it found.
 
-use std::fs;
 use std::path::{Path, PathBuf};
 
+use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
 use super::archive::Archive;
@@ -13,7 +13,7 @@ use crate::model::Namespace;
 use crate::problem::{Place, Problem};
 
 pub(crate) const FRAGMENT: &str = "META-INF/web-fragment.xml";
-const RESOURCES: &str = "META-INF/resources/";
+pub(super) const RESOURCES: &str = "META-INF/resources/";
 
 pub(crate) struct Library {
     /// Its name within the app, such as `WEB-INF/lib/a.jar`.
@@ -49,12 +49,24 @@ pub(crate) struct Contents {
 
 impl Library {
     pub fn scan_folder(label: &str, path: &Path) -> Result<Library, Problem> {
+        let names = files_below(path).map_err(|error| Place::file(label).fatal(error))?;
+        let files = names.into_iter().filter(|name| is_parsed(name)).map(|name| match read_parsed(&path.join(&name)) {
+            Ok(bytes) => Ok((name, bytes)),
+            Err(error) => Err(Place::file(format!("{label}/{name}")).fatal(error)),
+        });
+        Library::of_folder(label, path, files)
+    }
+
+    /// `files` has the name and contents of each that [is parsed](is_parsed).
+    pub(super) fn of_folder(
+        label: &str,
+        path: &Path,
+        files: impl Iterator<Item = Result<(String, Vec<u8>), Problem>>,
+    ) -> Result<Library, Problem> {
         let mut contents = Contents::default();
-        for name in files_below(path).map_err(|error| Place::file(label).fatal(error))? {
-            if is_parsed(&name) {
-                let bytes = read_parsed(&path.join(&name));
-                contents.add(&name, bytes.map_err(|error| Place::file(format!("{label}/{name}")).fatal(error))?);
-            }
+        for file in files {
+            let (name, bytes) = file?;
+            contents.add(&name, bytes);
         }
         let (label, path) = (label.to_owned(), path.to_owned());
         Ok(Library { label, path, is_jar: false, resources: None, contents: contents.sorted(), item: None })
@@ -132,7 +144,7 @@ impl Contents {
 const JAKARTA_INITIALIZERS: &str = "META-INF/services/jakarta.servlet.ServletContainerInitializer";
 const JAVAX_INITIALIZERS: &str = "META-INF/services/javax.servlet.ServletContainerInitializer";
 
-fn is_parsed(name: &str) -> bool {
+pub(super) fn is_parsed(name: &str) -> bool {
     let is_class = name.ends_with(".class") && !name.starts_with("META-INF/") && !name.ends_with("module-info.class");
     (is_class && !is_clutter(name)) || [FRAGMENT, JAKARTA_INITIALIZERS, JAVAX_INITIALIZERS].contains(&name)
 }

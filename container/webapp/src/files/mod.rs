@@ -1,31 +1,42 @@
-//! Makes the private copy that a generation runs from, so that nothing done to `webapps/` can reach running code.
+//! Lays out the files that a generation runs from, so that nothing done to `webapps/` can reach running code.
 //!
-//! | Format | Copied | Served as static files |
-//! |---|---|---|
-//! | WAR | everything | the copy |
-//! | Jar | the jar and its `lib/*.jar` | each jar's `META-INF/resources` |
-//! | Folder | `WEB-INF/classes` and `WEB-INF/lib/*.jar` | the folder itself, so that edits show at once |
+//! | Format | In its lasting home | In its private folder | Served as static files |
+//! |---|---|---|---|
+//! | WAR | everything | `WEB-INF/lib/*.jar` | the home |
+//! | Jar | its `META-INF/resources` | the jar and its `lib/*.jar` | the home |
+//! | Folder | | `WEB-INF/classes` and `WEB-INF/lib/*.jar` | the folder itself, so that edits show at once |
 
 mod archive;
+mod durable;
+mod homes;
 mod library;
+mod packed;
 mod stamp;
 mod store;
 mod translation;
+mod tree;
 
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 use std::sync::atomic::{AtomicU64, AtomicUsize, Ordering};
-use std::{fs, io, thread};
+use std::{io, thread};
 
+use fs_err as fs;
 use tempfile::TempDir;
 
+pub(crate) use archive::Archive;
 pub use archive::ArchiveLimits;
-use archive::{Archive, Entry};
+use archive::Entry;
+pub use durable::{rename_durably, replace_durably, sync_folder};
+use homes::Home;
+pub(crate) use homes::{FOLDER_KEY, Turn};
+pub use homes::{Homes, move_aside};
 pub(crate) use library::{FRAGMENT, Library, is_jsp};
 pub use stamp::Stamp;
 pub(crate) use store::Store;
 use store::{Item, Origin};
-pub(crate) use translation::translate;
+use tree::Tree;
 
 use crate::Request;
 use crate::problem::{Place, Problem};
@@ -33,6 +44,7 @@ use crate::problem::{Place, Problem};
 pub(crate) const WEB_XML: &str = "WEB-INF/web.xml";
 const CLASSES: &str = "WEB-INF/classes";
 const LIB: &str = "WEB-INF/lib";
+const SCRATCH: &str = "scratch";
 
 /// The most that a class file or a descriptor may have.
 const MAX_PARSED_BYTES: u64 = 32 << 20;
@@ -73,72 +85,113 @@ pub struct Parts {
     pub sources: Vec<PathBuf>,
 }
 
-/// A generation's private files. They are deleted when this is dropped.
+/// A generation's files. Its private folder is deleted when this is dropped, and its home may then be set aside.
 pub struct Files {
     folder: TempDir,
+    home: Arc<Home>,
     _jars: Vec<Item>,
 }
 
 impl Files {
-    /// An empty folder for the generation's own use.
+    /// The folder that holds what outlasts the generation.
+    pub fn home(&self) -> &Path {
+        &self.home.folder
+    }
+
+    /// For the app's own use. It outlasts the generation.
     pub fn temp_folder(&self) -> PathBuf {
-        self.folder.path().join("temp")
+        self.home.folder.join(tree::TEMP)
+    }
+
+    /// For what the container derives from the app's files, such as compiled pages. It starts empty.
+    pub fn scratch_folder(&self) -> PathBuf {
+        self.folder.path().join(SCRATCH)
+    }
+
+    /// The same for all archives with the same content, and for all folders.
+    pub fn content_key(&self) -> &str {
+        &self.home.key
     }
 }
 
 pub(crate) struct Unpacked {
     folder: TempDir,
-    /// The folder that holds `WEB-INF`. A jar app has none.
-    pub root: Option<PathBuf>,
+    home: Arc<Home>,
+    tree: Option<Tree>,
+    /// The app's own static files.
+    pub root: PathBuf,
     /// In class path order. The first is the app's own: its classes folder, or the jar that it is.
     pub libraries: Vec<Library>,
     pub web_xml: Option<Vec<u8>>,
     pub context_xml: Option<Vec<u8>>,
 }
 
+/// Where the parts of an app have been put.
+struct Layout {
+    home: Arc<Home>,
+    /// An archive has one.
+    tree: Option<Tree>,
+    root: PathBuf,
+    libraries: Vec<Library>,
+    /// That of a jar, which is not below `root`.
+    context_xml: Option<Vec<u8>>,
+}
+
 impl Unpacked {
-    pub fn into_files(self) -> Files {
-        Files { folder: self.folder, _jars: self.libraries.into_iter().filter_map(|library| library.item).collect() }
+    /// Gives the class path the names of Jakarta EE. What the app has written stays as it is. Gives the originals of
+    /// signed jars.
+    pub fn translate(&mut self, store: &Store, label: &str) -> Result<BTreeMap<PathBuf, PathBuf>, Problem> {
+        let is_due = |name: &str| self.tree.as_ref().is_none_or(|tree| tree.wants(&format!("{CLASSES}/{name}")));
+        let originals = translation::translate(store, label, &self.libraries, is_due)?;
+        if let Some(tree) = &mut self.tree {
+            tree.forget_checksums_below(CLASSES);
+        }
+        Ok(originals)
+    }
+
+    pub fn into_files(self, label: &str) -> Result<Files, Problem> {
+        let failed = |error: io::Error| Place::file(label).fatal(error);
+        self.tree.map_or(Ok(()), Tree::complete).map_err(failed)?;
+        let jars = self.libraries.into_iter().filter_map(|library| library.item).collect();
+        let files = Files { folder: self.folder, home: self.home, _jars: jars };
+        fs::create_dir_all(files.temp_folder()).map_err(failed)?;
+        Ok(files)
     }
 }
 
-pub(crate) fn unpack(store: &Store, apps_folder: &Path, request: &Request) -> Result<Unpacked, Problem> {
+/// Without `homes`, nothing outlasts the result.
+pub(crate) fn unpack(
+    store: &Store,
+    apps_folder: &Path,
+    request: &Request,
+    homes: Option<&mut Turn>,
+) -> Result<Unpacked, Problem> {
     let path = request.path;
     let label = path.file_name().unwrap_or(path.as_os_str()).to_string_lossy();
     let failed = |error: io::Error| Place::file(&label).fatal(error);
-    // The name ends up in URLs, which not every library decodes.
-    let prefix: String = label.chars().take(40).map(|it| if it.is_ascii_alphanumeric() { it } else { '-' }).collect();
-    let folder = TempDir::with_prefix_in(prefix + "-", apps_folder).map_err(failed)?;
+    let folder = TempDir::with_prefix_in(format!("{:.40}-", plain_name(&label)), apps_folder).map_err(failed)?;
     let copy = folder.path().join("app");
-    fs::create_dir(folder.path().join("temp")).and_then(|()| fs::create_dir(&copy)).map_err(failed)?;
+    fs::create_dir(folder.path().join(SCRATCH)).and_then(|()| fs::create_dir(&copy)).map_err(failed)?;
     let job = Job { store, copy: &copy, label: &label, budget: Budget::new(&label, store.limits) };
-    let (root, libraries) = match (request.format, request.parts) {
-        (Format::War, _) => (copy.clone(), job.war(path)?),
-        (Format::Folder, Some(parts)) => {
-            (parts.web.canonicalize().unwrap_or_else(|_| copy.clone()), job.folder(&parts.classes, &parts.jars)?)
-        }
-        // As an ordinary folder, it would have its sources served as static files.
-        (Format::Folder, None) if is_project(path) => {
-            return Err(
-                Place::file(&label).fatal("a project's sources are served only under --dev; package it as a WAR")
-            );
-        }
-        (Format::Folder, None) => {
-            let root = path.canonicalize().map_err(failed)?;
-            let jars = jars_in(&root.join(LIB)).map_err(|error| Place::file(LIB).fatal(error))?;
-            let jars: Vec<PathBuf> = jars.iter().map(|name| root.join(LIB).join(name)).collect();
-            let classes = files_below(&root.join(CLASSES)).map_err(|error| Place::file(CLASSES).fatal(error))?;
-            let classes: Vec<_> =
-                classes.into_iter().map(|name| (name.clone(), root.join(CLASSES).join(name))).collect();
-            (root.clone(), job.folder(&classes, &jars)?)
-        }
-        (Format::Jar, _) => {
-            let (libraries, context_xml) = job.jar(path)?;
-            return Ok(Unpacked { folder, root: None, libraries, web_xml: None, context_xml });
-        }
+    let lay_out = |homes: &mut Turn| match request.format {
+        Format::War => job.war(path, homes),
+        Format::Jar => job.jar(path, homes),
+        Format::Folder => job.folder(path, request.parts, homes),
     };
-    let (web_xml, context_xml) = (descriptor(&root, WEB_XML)?, descriptor(&root, crate::context_xml::FILE)?);
-    Ok(Unpacked { folder, root: Some(root), libraries, web_xml, context_xml })
+    let Layout { home, tree, root, libraries, context_xml } = match homes {
+        Some(homes) => lay_out(homes)?,
+        None => lay_out(&mut Homes::new(folder.path(), "app").take_turn())?,
+    };
+    let (web_xml, context_xml) = match request.format {
+        Format::Jar => (None, context_xml),
+        _ => (descriptor(&root, WEB_XML)?, descriptor(&root, crate::context_xml::FILE)?),
+    };
+    Ok(Unpacked { folder, home, tree, root, libraries, web_xml, context_xml })
+}
+
+/// Folders' names end up in URLs, which not every library decodes.
+fn plain_name(name: &str) -> String {
+    name.chars().map(|it| if it.is_ascii_alphanumeric() || "._".contains(it) { it } else { '-' }).collect()
 }
 
 /// The classes and jars of the `common` loader.
@@ -151,7 +204,7 @@ pub(crate) fn common_libraries(store: &Store, lib: &Path) -> Result<Vec<Library>
     Ok([Library::scan_folder("lib", lib)?].into_iter().chain(jars).collect())
 }
 
-/// The unpacking of one app into `copy`.
+/// The unpacking of one app. `copy` is in its private folder.
 struct Job<'a> {
     store: &'a Store,
     copy: &'a Path,
@@ -160,40 +213,37 @@ struct Job<'a> {
 }
 
 impl Job<'_> {
-    fn war(&self, path: &Path) -> Result<Vec<Library>, Problem> {
-        let war = Archive::open(path, self.label, self.store.limits)?;
-        self.budget.spend(war.entries.iter())?;
-        if !war.entries.iter().any(|entry| entry.name.starts_with("WEB-INF/"))
-            && let Some(entry) = war.entries.iter().find(|it| !is_clutter(&it.name) && it.name.contains("/WEB-INF/"))
-        {
-            return Err(war
-                .place_of(entry)
-                .fatal("WEB-INF must be at the top; pack the folder's contents, not the folder"));
-        }
-        for entry in war.entries.iter().filter(|entry| !is_jar_in(LIB, &entry.name) && !is_clutter(&entry.name)) {
-            war.extract(entry, self.copy, &entry.name)?;
-        }
-        Ok([self.classes()?].into_iter().chain(self.nested_jars(&war, LIB)?).collect())
+    fn failed(&self, error: io::Error) -> Problem {
+        Place::file(self.label).fatal(error)
     }
 
-    fn jar(&self, path: &Path) -> Result<(Vec<Library>, Option<Vec<u8>>), Problem> {
-        let link = self.copy.join(self.label.replace(['#', '!', '%', '?'], "-"));
-        let own = self.store.jar(self.label, Origin::File(path), Some(&link), &self.budget)?;
-        let jar = Archive::open(&own.path, self.label, self.store.limits)?;
-        for entry in &jar.entries {
-            if entry.name.starts_with("BOOT-INF/") {
-                return Err(jar.place_of(entry).fatal("a Spring Boot jar brings its own server; package it as a WAR"));
-            } else if entry.name == WEB_XML {
-                return Err(jar.place_of(entry).fatal("this archive is laid out as a WAR; name it .war"));
+    fn folder(&self, path: &Path, parts: Option<&Parts>, homes: &mut Turn) -> Result<Layout, Problem> {
+        let (root, libraries) = match parts {
+            Some(parts) => {
+                let root = parts.web.canonicalize().unwrap_or_else(|_| self.copy.to_owned());
+                (root, self.copy_class_path(&parts.classes, &parts.jars)?)
             }
-        }
-        self.budget.spend(jar.entries.iter().filter(|entry| is_jar_in("lib", &entry.name)))?;
-        let context_xml = jar.entries.iter().find(|entry| entry.name == crate::context_xml::FILE);
-        let libraries = [own].into_iter().chain(self.nested_jars(&jar, "lib")?).collect();
-        Ok((libraries, context_xml.map(|entry| jar.read(entry)).transpose()?))
+            // As an ordinary folder, it would have its sources served as static files.
+            None if is_project(path) => {
+                let advice = "a project's sources are served only under --dev; package it as a WAR";
+                return Err(Place::file(self.label).fatal(advice));
+            }
+            None => {
+                let root = fs::canonicalize(path).map_err(|error| self.failed(error))?;
+                let jars = jars_in(&root.join(LIB)).map_err(|error| Place::file(LIB).fatal(error))?;
+                let jars: Vec<PathBuf> = jars.iter().map(|name| root.join(LIB).join(name)).collect();
+                let classes = files_below(&root.join(CLASSES)).map_err(|error| Place::file(CLASSES).fatal(error))?;
+                let classes: Vec<_> =
+                    classes.into_iter().map(|name| (name.clone(), root.join(CLASSES).join(name))).collect();
+                let libraries = self.copy_class_path(&classes, &jars)?;
+                (root, libraries)
+            }
+        };
+        let home = homes.open(FOLDER_KEY.to_owned()).map_err(|error| self.failed(error))?;
+        Ok(Layout { home, tree: None, root, libraries, context_xml: None })
     }
 
-    fn folder(&self, classes: &[(String, PathBuf)], jars: &[PathBuf]) -> Result<Vec<Library>, Problem> {
+    fn copy_class_path(&self, classes: &[(String, PathBuf)], jars: &[PathBuf]) -> Result<Vec<Library>, Problem> {
         let copy_classes = || -> io::Result<()> {
             for (name, file) in classes {
                 let target = self.copy.join(CLASSES).join(name);
@@ -220,18 +270,6 @@ impl Job<'_> {
         let folder = self.copy.join(CLASSES);
         fs::create_dir_all(&folder).map_err(|error| Place::file(CLASSES).fatal(error))?;
         Library::scan_folder(CLASSES, &folder)
-    }
-
-    fn nested_jars(&self, archive: &Archive, folder: &str) -> Result<Vec<Library>, Problem> {
-        let jars = archive.entries.iter().filter(|entry| is_jar_in(folder, &entry.name));
-        let by_name: BTreeMap<&str, &Entry> = jars.map(|entry| (entry.name.as_str(), entry)).collect();
-        if !by_name.is_empty() {
-            fs::create_dir_all(self.copy.join(folder)).map_err(|error| Place::file(folder).fatal(error))?;
-        }
-        in_parallel(&by_name.into_values().collect::<Vec<_>>(), |entry| {
-            let link = self.copy.join(&entry.name);
-            self.store.jar(&entry.name, Origin::Nested(archive, entry), Some(&link), &self.budget)
-        })
     }
 }
 

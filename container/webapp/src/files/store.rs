@@ -5,10 +5,11 @@
 
 use std::collections::HashMap;
 use std::hash::{DefaultHasher, Hash, Hasher};
+use std::io;
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Weak};
-use std::{fs, io};
 
+use fs_err as fs;
 use parking_lot::Mutex;
 use xxhash_rust::xxh3::Xxh3Default;
 
@@ -18,7 +19,7 @@ use super::{Budget, Stamp, files_below};
 use crate::problem::{Place, Problem};
 
 /// Part of every key. Raise it when a scan or a translation would give something else than before.
-const INDEX_FORMAT: u32 = 5;
+pub(super) const INDEX_FORMAT: u32 = 5;
 pub(super) const JAR: &str = "library.jar";
 /// The packed [`Contents`].
 const INDEX: &str = "index";

@@ -1,12 +1,13 @@
-//! Rewrites the private class path of a `javax` app. A translated jar is cached beside its original.
+//! Rewrites the class path of a `javax` app. A translated jar is cached beside its original.
 
 use std::collections::{BTreeMap, HashMap, HashSet};
-use std::fs::{self, File};
+use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use flate2::Compression;
 use flate2::write::DeflateEncoder;
+use fs_err as fs;
 use rawzip::{CompressionMethod, ZipArchiveWriter};
 use serval_image::is_signature;
 
@@ -20,16 +21,17 @@ use crate::problem::{Place, Problem};
 const TRANSLATED: &str = "translated.jar";
 
 /// The JDK would refuse the changed entries of a jar that is still signed, so a translated jar has no signature. Gives the
-/// original of each that had one, for the loader to verify.
-pub(crate) fn translate(
+/// original of each that had one, for the loader to verify. `is_due` picks among the files of the classes folder.
+pub(super) fn translate(
     store: &Store,
     label: &str,
     libraries: &[Library],
+    is_due: impl Fn(&str) -> bool + Sync,
 ) -> Result<BTreeMap<PathBuf, PathBuf>, Problem> {
     let budget = Budget::new(label, store.limits);
     let translate = |library: &Library| {
         let failed = |error: io::Error| Place::file(&library.label).fatal(error);
-        let Some(item) = &library.item else { return folder(&library.path).map(|()| None).map_err(failed) };
+        let Some(item) = &library.item else { return folder(&library.path, &is_due).map(|()| None).map_err(failed) };
         let translated = item.folder.join(TRANSLATED);
         let _building = item.pin.lock();
         if !translated.exists() {
@@ -38,7 +40,9 @@ pub(crate) fn translate(
             let draft = tempfile::NamedTempFile::new_in(&item.folder).map_err(failed)?;
             if !changes.is_empty() {
                 budget.spend(jar.entries.iter().filter(|entry| !javax::concerns(&entry.name)))?;
-                write(&jar, &changes, draft.as_file()).map_err(failed)?;
+                let cannot_write =
+                    |error| Place::file(&library.label).fatal(format!("{}: {error}", translated.display()));
+                write(&jar, &changes, draft.as_file()).map_err(cannot_write)?;
             }
             draft.persist(&translated).map_err(|error| failed(error.into()))?;
             seal(&item.folder).map_err(failed)?;
@@ -52,8 +56,8 @@ pub(crate) fn translate(
     Ok(in_parallel(libraries, translate)?.into_iter().flatten().collect())
 }
 
-fn folder(root: &Path) -> io::Result<()> {
-    for old_name in files_below(root)?.iter().filter(|name| javax::concerns(name)) {
+fn folder(root: &Path, is_due: impl Fn(&str) -> bool) -> io::Result<()> {
+    for old_name in files_below(root)?.iter().filter(|name| javax::concerns(name) && is_due(name)) {
         let path = root.join(old_name);
         if path.metadata()?.len() <= MAX_PARSED_BYTES
             && let Some(change) = javax::file(old_name, &fs::read(&path)?)

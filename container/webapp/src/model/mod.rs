@@ -25,7 +25,7 @@ pub use security::*;
 pub struct WebApp {
     /// Folders of static files, in lookup order: the app's own, then each jar's `META-INF/resources`.
     pub document_roots: Vec<PathBuf>,
-    /// What the app's loader searches, in order: the classes folder, then the jars by name. All are private copies.
+    /// What the app's loader searches, in order: the classes folder, then the jars by name. None is in `webapps`.
     pub class_path: Vec<PathBuf>,
     /// For each jar of the class path that lost its signature by translation, the jar as it was signed.
     pub signed_originals: BTreeMap<PathBuf, PathBuf>,

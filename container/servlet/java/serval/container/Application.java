@@ -31,7 +31,11 @@ public final class Application {
     public final AppLoader loader;
     public final Log log;
     public final boolean dev;
+    /** The app's own, which outlasts the generation. */
     public final File tempFolder;
+    /** The container's, for this generation alone. */
+    public final File scratchFolder;
+
     public final Context context;
     public final Components components = new Components(this);
     final String serverInfo;
@@ -55,6 +59,11 @@ public final class Application {
     final Set<Events> longLived = ConcurrentHashMap.newKeySet();
 
     final Set<Thread> threads = ConcurrentHashMap.newKeySet();
+    /** The early servlets that have failed to start. */
+    final List<String> failedServlets = new ArrayList<>();
+    /** The names of those that may; absent if any may. */
+    private final Node servletsThatMayFail;
+
     private final List<AutoCloseable> closedAtStop = new ArrayList<>();
     private volatile boolean stopping;
 
@@ -67,6 +76,8 @@ public final class Application {
         ClassLoader common = Application.class.getClassLoader().getParent();
         loader = new AppLoader(plan.text("loader_name"), classPath, plan.flag("delegate"), common);
         tempFolder = new File(plan.text("temp_folder"));
+        scratchFolder = new File(plan.text("scratch_folder"));
+        servletsThatMayFail = plan.get("servlets_that_may_fail");
         limits = new Limits(plan.get("limits"));
         Node descriptor = model.get("descriptor");
         sameSite = model.get("context").text("same_site_cookies");
@@ -91,7 +102,7 @@ public final class Application {
         }
     }
 
-    void start(Application previous) throws ServletException {
+    void start() throws ServletException {
         Node descriptor = model.get("descriptor");
         context.setAttribute(ServletContext.TEMPDIR, tempFolder);
         if (model.get("ordered_libs").isPresent()) {
@@ -115,7 +126,7 @@ public final class Application {
         context.seal();
         for (ServletHolder servlet : servlets.values()) servlet.prepare();
         filters.start();
-        startServlets(previous);
+        startServlets();
         if (stopping) throw new StartFailure("the app was stopped while it was starting");
         sessions.start();
     }
@@ -171,7 +182,7 @@ public final class Application {
     /**
      * A servlet that cannot start leaves the rest of the app running, but such a version does not replace a sound one.
      */
-    private void startServlets(Application previous) throws StartFailure {
+    private void startServlets() throws StartFailure {
         List<ServletHolder> early = new ArrayList<>();
         for (ServletHolder servlet : servlets.values()) {
             int place = early.size();
@@ -182,13 +193,18 @@ public final class Application {
             try {
                 if (!stopping) servlet.instance();
             } catch (ServletException | RuntimeException | LinkageError failure) {
-                ServletHolder namesake = previous == null ? null : previous.servlets.get(servlet.getName());
-                boolean failedBefore = previous == null || namesake != null && namesake.failedAtStart;
-                if (!failedBefore) throw new StartFailure("servlet " + servlet.getName(), failure);
-                servlet.failedAtStart = true;
+                if (!mayFail(servlet)) throw new StartFailure("servlet " + servlet.getName(), failure);
+                failedServlets.add(servlet.getName());
                 log.error("servlet " + servlet.getName() + " failed to start", failure);
             }
         }
+    }
+
+    private boolean mayFail(ServletHolder servlet) {
+        for (Node name : servletsThatMayFail.items()) {
+            if (name.text().equals(servlet.getName())) return true;
+        }
+        return !servletsThatMayFail.isPresent();
     }
 
     void windDown() {

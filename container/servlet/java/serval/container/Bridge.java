@@ -38,13 +38,18 @@ public final class Bridge {
     }
 
     /** Returns null, or a report of the failure. */
-    static String start(Object app, Object previous) {
+    static String start(Object app) {
         try {
-            enter(app).start((Application) previous);
+            enter(app).start();
             return null;
         } catch (Throwable failure) {
             return StartFailure.report(failure, ((Application) app).errorPages.sourceLines(failure));
         }
+    }
+
+    /** One name on each line. */
+    static String failedServlets(Object app) {
+        return String.join("\n", enter(app).failedServlets);
     }
 
     /** Returns whether the exchange is over. If not, it is ended later by a call to the server. */

@@ -34,7 +34,7 @@ final class Extensions implements NamingScope {
     Extensions(Application app) {
         this.app = app;
         isJavax = app.model.text("namespace").equals("javax");
-        translated = isJavax ? new TranslatedFiles(app.tempFolder) : null;
+        translated = isJavax ? new TranslatedFiles(app.scratchFolder) : null;
         app.loader.setNaming(this);
     }
 

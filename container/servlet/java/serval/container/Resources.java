@@ -52,11 +52,15 @@ final class Resources {
         return paths.isEmpty() ? null : paths;
     }
 
-    /** Where the file is or, if it does not exist, where it would be. */
+    /**
+     * Where the file is or, if it does not exist, where it would be. As on Tomcat, what only a jar has is nowhere: its
+     * copy is shared with other apps.
+     */
     String realPath(String path) {
         String normal = Paths.normalize(path);
         if (normal == null || roots.length == 0) return null;
-        File found = find(normal);
-        return (found != null ? found : new File(roots[0], normal)).getPath() + (normal.endsWith("/") ? "/" : "");
+        File own = new File(roots[0], normal);
+        if (!own.exists() && find(normal) != null) return null;
+        return own.getPath() + (normal.endsWith("/") ? "/" : "");
     }
 }

@@ -31,7 +31,6 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
 
     int loadOnStartup = -1;
     boolean enabled = true;
-    boolean failedAtStart;
     MultipartConfigElement multipart;
     Map<String, String> roleLinks = Collections.emptyMap();
     private boolean declared;

@@ -37,8 +37,8 @@ public final class TranslatedFiles {
     private final File folder;
     private final Map<File, View> views = new HashMap<>();
 
-    public TranslatedFiles(File tempFolder) {
-        folder = new File(tempFolder, "translated");
+    public TranslatedFiles(File scratchFolder) {
+        folder = new File(scratchFolder, "translated");
     }
 
     public static String translate(String text) {
