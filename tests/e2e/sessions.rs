@@ -217,14 +217,17 @@ fn format_1_is_read_and_a_later_format_is_not_replaced() {
 }
 
 #[test]
-fn a_saved_file_of_format_1_is_read_and_one_of_a_later_format_is_kept() {
+fn a_saved_file_of_each_format_is_read_and_one_of_a_later_format_is_kept() {
     let file = "data/sessions/app.sessions";
     let never_expiring = [0; 3 * 8 + 4];
     let attribute = b"\x01\0\0\0\x05aname\0\0\0\x0a\xac\xed\0\x05t\0\x03ann";
     let saved = |format: &[u8]| {
-        [&b"\0\x11Serval sessions "[..], format, b"\x01\0\x02ID", &never_expiring, attribute, b"\0\0"].concat()
+        let is_new = if format == b"1" { &[][..] } else { &[0] };
+        [&b"\0\x11Serval sessions "[..], format, b"\x01\0\x02ID", &never_expiring, is_new, attribute, b"\0\0"].concat()
     };
-    for (format, answer, kept) in [(b"1", "{name=ann}", None), (b"9", "none", Some(saved(b"9")))] {
+    for (format, answer, kept) in
+        [(b"1", "{name=ann}", None), (b"2", "{name=ann}", None), (b"9", "none", Some(saved(b"9")))]
+    {
         let mut server = Server::new();
         server.write("webapps/app.war", &*APP);
         server.write(file, saved(format));

@@ -75,6 +75,10 @@ impl Sessions {
 
     /// An app that is deployed under the same name afterwards starts without sessions.
     fn end(&self, app: &Arc<AppSessions>) {
+        // Those in a shared store stay, so the next deploy has to take turns with the requests that are still running.
+        if self.folder.is_none() {
+            return;
+        }
         app.is_ending.store(true, SeqCst);
         self.apps.lock().retain(|_, other| !Arc::ptr_eq(other, app));
     }
