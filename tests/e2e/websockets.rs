@@ -13,6 +13,7 @@ static APP: LazyLock<Files> = LazyLock::new(|| compile("sockets/sockets/Sockets.
 fn start() -> Server {
     let mut server = Server::new();
     server.write("webapps/ws.war", APP.zip());
+    server.configure("relaxed-query-chars = '{|}'");
     server.start(&[]);
     server
 }

@@ -21,8 +21,16 @@ const MOST_WAITING_BYTES: usize = 32 << 20;
 
 pub struct AccessLog {
     path: PathBuf,
-    file: Mutex<File>,
+    output: Mutex<Output>,
     waiting: Mutex<Waiting>,
+}
+
+struct Output {
+    file: File,
+    unwritten: Vec<u8>,
+    /// Lines whose loss has not been logged yet.
+    dropped: u64,
+    has_failed: bool,
 }
 
 #[derive(Default)]
@@ -49,7 +57,8 @@ pub struct UserName(pub Box<str>);
 
 impl AccessLog {
     pub fn open(path: PathBuf) -> io::Result<Arc<AccessLog>> {
-        let log = Arc::new(AccessLog { file: Mutex::new(append_to(&path)?), path, waiting: Mutex::default() });
+        let output = Output { file: append_to(&path)?, unwritten: Vec::new(), dropped: 0, has_failed: false };
+        let log = Arc::new(AccessLog { output: Mutex::new(output), path, waiting: Mutex::default() });
         let weak = Arc::downgrade(&log);
         std::thread::Builder::new().name("access-log".into()).spawn(move || {
             while weak.upgrade().inspect(|log| log.flush()).is_some() {
@@ -73,24 +82,59 @@ impl AccessLog {
         Entry { log: self.clone(), text, client, status: None, user: None, bytes: 0 }
     }
 
-    pub fn flush(&self) {
-        let mut file = self.file.lock();
-        let Waiting { lines, dropped } = std::mem::take(&mut *self.waiting.lock());
-        let mut write = || {
-            // A tool that rotates logs has moved the file away.
-            if self.path.metadata().map(|named| named.ino()).ok() != Some(file.metadata()?.ino()) {
-                *file = append_to(&self.path)?;
-            }
-            file.write_all(lines.as_bytes())
+    /// Lines that cannot be written stay for the next time. A failure is logged once, however long it lasts.
+    fn flush(&self) {
+        let mut output = self.output.lock();
+        let Waiting { lines, dropped } = {
+            let mut waiting = self.waiting.lock();
+            if output.unwritten.len() < MOST_WAITING_BYTES { std::mem::take(&mut *waiting) } else { Waiting::default() }
         };
-        if !lines.is_empty()
-            && let Err(error) = write()
-        {
-            tracing::error!("cannot write the access log: {error}");
+        output.unwritten.extend(lines.as_bytes());
+        output.dropped += dropped;
+        let outcome = output.write(&self.path);
+        let had_failed = std::mem::replace(&mut output.has_failed, outcome.is_err());
+        match outcome {
+            Err(_) if had_failed => {}
+            Err(error) => tracing::error!("cannot write {}, so its lines wait in memory: {error}", self.path.display()),
+            Ok(()) if had_failed => tracing::info!("{} is being written again", self.path.display()),
+            Ok(()) => {}
         }
-        if dropped > 0 {
-            tracing::warn!("the access log could not keep up, and lacks {dropped} lines");
+        if !output.has_failed && output.dropped > 0 {
+            tracing::warn!("the access log could not keep up, and lacks {} lines", std::mem::take(&mut output.dropped));
         }
+    }
+
+    /// For the end of the process.
+    pub fn finish(&self) {
+        // The first may only make room for the lines that wait.
+        self.flush();
+        self.flush();
+        let (output, waiting) = (self.output.lock(), self.waiting.lock());
+        let kept = output.unwritten.iter().chain(waiting.lines.as_bytes()).filter(|&&byte| byte == b'\n').count();
+        let lost = kept as u64 + output.dropped + waiting.dropped;
+        if output.has_failed {
+            tracing::error!("{lost} lines of {} are lost", self.path.display());
+        }
+    }
+}
+
+impl Output {
+    fn write(&mut self, path: &Path) -> io::Result<()> {
+        if self.unwritten.is_empty() {
+            return Ok(());
+        }
+        // A tool that rotates logs has moved the file away.
+        if path.metadata().map(|named| named.ino()).ok() != Some(self.file.metadata()?.ino()) {
+            self.file = append_to(path)?;
+        }
+        while !self.unwritten.is_empty() {
+            match self.file.write(&self.unwritten)? {
+                0 => return Err(io::ErrorKind::WriteZero.into()),
+                count => drop(self.unwritten.drain(..count)),
+            }
+        }
+        self.unwritten = Vec::new();
+        Ok(())
     }
 }
 
@@ -122,5 +166,26 @@ impl Drop for Entry {
         } else {
             waiting.dropped += 1;
         }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn lines_wait_while_the_disk_is_full() {
+        let folder = tempfile::tempdir().unwrap();
+        let path = folder.path().join("access.log");
+        std::os::unix::fs::symlink("/dev/full", &path).unwrap();
+        let log = AccessLog::open(path.clone()).unwrap();
+        for line in ["first\n", "second\n"] {
+            log.waiting.lock().lines += line;
+            log.flush();
+            assert!(log.output.lock().has_failed);
+        }
+        fs::remove_file(&path).unwrap();
+        log.flush();
+        assert_eq!(fs::read_to_string(path).unwrap(), "first\nsecond\n");
     }
 }

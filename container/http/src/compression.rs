@@ -34,39 +34,53 @@ pub fn accepts_gzip(headers: &HeaderMap) -> bool {
     })
 }
 
-pub fn compress(response: &mut Response, accepted: bool) {
-    if !is_worth_it(response) {
+/// Whether content of this type and length is worth compressing.
+pub fn suits(content_type: &str, length: Option<u64>) -> bool {
+    let media_type = content_type.split(';').next().unwrap_or_default().trim();
+    let is_text = (media_type.starts_with("text/") && media_type != "text/event-stream")
+        || ["json", "xml", "javascript", "wasm"].iter().any(|end| media_type.ends_with(end));
+    is_text && length.is_none_or(|length| length >= SMALLEST)
+}
+
+/// The answer to HEAD gets the head that GET would.
+pub fn compress(response: &mut Response, accepted: bool, is_head: bool) {
+    let vary = HeaderValue::from_static("Accept-Encoding");
+    // It does not say what content it stands for, but only content with a weak tag can have been compressed.
+    if response.status() == StatusCode::NOT_MODIFIED && text(response.headers(), ETAG).starts_with("W/") {
+        response.headers_mut().append(VARY, vary);
+        return;
+    }
+    if !may_be_compressed(response, is_head) {
         return;
     }
     let headers = response.headers_mut();
-    headers.append(VARY, HeaderValue::from_static("Accept-Encoding"));
+    headers.append(VARY, vary);
     if !accepted {
         return;
     }
     headers.insert(CONTENT_ENCODING, HeaderValue::from_static("gzip"));
     headers.remove(CONTENT_LENGTH);
     headers.remove(ACCEPT_RANGES);
-    // The bytes are no longer those that a strong tag stands for.
-    if text(headers, ETAG).starts_with('"')
-        && let Ok(weak) = HeaderValue::try_from(format!("W/{}", text(headers, ETAG)))
-    {
-        headers.insert(ETAG, weak);
-    }
     let plain = mem::take(response.body_mut());
-    let encoder = Some(GzEncoder::new(Vec::new(), LEVEL));
-    *response.body_mut() = Body::stream(Gzip { plain, encoder, unflushed: false, trailers: None });
+    if !is_head {
+        let encoder = Some(GzEncoder::new(Vec::new(), LEVEL));
+        *response.body_mut() = Body::stream(Gzip { plain, encoder, unflushed: false, trailers: None });
+    } else if plain.whole().is_none() {
+        // Its handler is still at work.
+        *response.body_mut() = plain;
+    }
 }
 
-fn is_worth_it(response: &Response) -> bool {
+fn may_be_compressed(response: &Response, is_head: bool) -> bool {
     let headers = response.headers();
-    let media_type = text(headers, CONTENT_TYPE).split(';').next().unwrap_or_default().trim();
-    let is_text = (media_type.starts_with("text/") && media_type != "text/event-stream")
-        || ["json", "xml", "javascript", "wasm"].iter().any(|end| media_type.ends_with(end));
     let declared = text(headers, CONTENT_LENGTH).parse().ok();
-    let length = response.body().whole().map(|whole| whole.len() as u64).or(declared);
-    is_text
+    let whole = response.body().whole().filter(|whole| !(is_head && whole.is_empty()));
+    let length = whole.map(|whole| whole.len() as u64).or(declared);
+    // A strong tag stands for these very bytes, and a weakened one would fail the app's own If-Match.
+    let has_strong_tag = headers.get(ETAG).is_some_and(|tag| !tag.as_bytes().starts_with(b"W/"));
+    suits(text(headers, CONTENT_TYPE), length)
+        && !has_strong_tag
         && !NEVER_COMPRESSED.contains(&response.status())
-        && length.is_none_or(|length| length >= SMALLEST)
         && !headers.contains_key(CONTENT_ENCODING)
         && !headers.get_all(CACHE_CONTROL).iter().flat_map(HeaderValue::to_str).any(|it| it.contains("no-transform"))
 }

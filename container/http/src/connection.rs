@@ -1,6 +1,5 @@
 //! Serves one connection: the choice of protocol, and the steps that every request goes through.
 
-use std::convert::Infallible;
 use std::future::poll_fn;
 use std::io;
 use std::net::SocketAddr;
@@ -10,10 +9,7 @@ use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
 use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
-use hyper::body::{Body as _, Incoming};
-use hyper::server::conn::http2;
-use hyper::service::Service;
-use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
+use hyper::body::Body as _;
 use tokio::io::{AsyncRead, AsyncWrite};
 use tokio::net::TcpStream;
 use tokio::runtime::Handle;
@@ -23,6 +19,8 @@ use tokio_rustls::TlsAcceptor;
 
 use crate::access_log::Entry;
 use crate::http1::Http1;
+use crate::http2::Http2;
+use crate::incoming::Incoming;
 use crate::outbox::Line;
 use crate::reactor::Desk;
 use crate::replay::Replay;
@@ -122,39 +120,19 @@ where
     S: AsyncRead + AsyncWrite + Unpin + Send + 'static,
 {
     if is_http2 {
-        let limits = &connection.settings().limits;
-        let mut builder = http2::Builder::new(TokioExecutor::new());
-        builder.timer(TokioTimer::new()).max_header_list_size(connection.header_bytes() as u32);
-        builder.max_concurrent_streams(128);
-        builder.keep_alive_interval(limits.idle_timeout.0).keep_alive_timeout(limits.write_timeout.0);
-        let mut protocol = Box::pin(builder.serve_connection(TokioIo::new(stream), Requests(connection.clone())));
-        supervise(protocol.as_mut(), http2::Connection::graceful_shutdown, &connection, closing).await;
+        supervise(Pin::new(&mut Http2::new(stream, connection.clone())), Http2::wind_down, &connection, closing).await;
     } else {
         supervise(Pin::new(&mut Http1::new(stream, connection.clone())), Http1::wind_down, &connection, closing).await;
     }
 }
 
-/// Answers the requests of one connection.
-pub(crate) struct Requests(pub Arc<Connection>);
-
-impl Service<http::Request<Incoming>> for Requests {
-    type Response = Response;
-    type Error = Infallible;
-    type Future = Answer;
-
-    #[inline]
-    fn call(&self, request: http::Request<Incoming>) -> Answer {
-        answer(request, &self.0)
-    }
-}
-
 #[inline]
-fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Answer {
+pub(crate) fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Answer {
     let server = &connection.server;
     let patience = server.settings.limits.start_timeout.0;
     let is_head = request.method() == http::Method::HEAD;
     let drops_body = is_head && request.version() == http::Version::HTTP_2;
-    let gzip = server.settings.compression.then(|| !is_head && compression::accepts_gzip(request.headers()));
+    let gzip = server.settings.compression.then(|| compression::accepts_gzip(request.headers()));
     let mut entry = server.access_log.as_ref().map(|log| Box::new(log.begin(&request, connection.peer.ip())));
     connection.activity.request_is_read.store(request.body().is_end_stream(), Relaxed);
     let checked = Request::check(request, connection.clone());
@@ -171,35 +149,36 @@ fn answer(request: http::Request<Incoming>, connection: &Arc<Connection>) -> Ans
             }))
         }
     };
-    Answer { reply, gzip, drops_body, busy: Some(Busy::new(&connection.activity, entry)) }
+    Answer { reply, gzip, is_head, drops_body, busy: Some(Busy::new(&connection.activity, entry)) }
 }
 
 pub(crate) struct Answer {
     reply: Reply,
     /// With compression on, whether the client accepts it.
     gzip: Option<bool>,
-    /// hyper leaves the body out of an answer to HEAD only over HTTP/1.
+    is_head: bool,
+    /// Over HTTP/1, hyper leaves the body out of an answer to HEAD.
     drops_body: bool,
     busy: Option<Busy>,
 }
 
 impl Future for Answer {
-    type Output = Result<Response, Infallible>;
+    type Output = Response;
 
     fn poll(mut self: Pin<&mut Self>, context: &mut Context<'_>) -> Poll<Self::Output> {
         let mut response = ready!(Pin::new(&mut self.reply).poll(context));
+        if let Some(accepted) = self.gzip {
+            compression::compress(&mut response, accepted, self.is_head);
+        }
         if self.drops_body && response.body().whole().is_some() {
             *response.body_mut() = crate::Body::default();
-        }
-        if let Some(accepted) = self.gzip {
-            compression::compress(&mut response, accepted);
         }
         if let Some(busy) = &mut self.busy {
             busy.note_output(0);
             busy.entry.iter_mut().for_each(|entry| entry.note_answer(&mut response));
         }
         response.body_mut().busy = self.busy.take();
-        Poll::Ready(Ok(response))
+        Poll::Ready(response)
     }
 }
 

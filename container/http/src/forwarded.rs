@@ -4,7 +4,7 @@ use std::net::{IpAddr, SocketAddr};
 
 use http::HeaderMap;
 
-use crate::request::is_authority;
+use crate::head::is_authority;
 use crate::{Network, Origin};
 
 /// What one proxy saw.

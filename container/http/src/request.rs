@@ -9,12 +9,13 @@ use std::sync::atomic::Ordering::Relaxed;
 use std::time::Duration;
 
 use bytes::{Bytes, BytesMut};
-use http::header::{ALLOW, CONTENT_TYPE, COOKIE, EXPECT, HOST};
+use http::header::{ALLOW, CONNECTION, CONTENT_TYPE, COOKIE, EXPECT, HOST};
 use http::request::Parts;
 use http::uri::Authority;
 use http::{HeaderMap, HeaderValue, Method, StatusCode, Version};
-use hyper::body::{Body as _, Incoming};
+use hyper::body::Body as _;
 
+use crate::incoming::Incoming;
 use crate::{Connection, Response, error_response, forwarded, path};
 
 /// Bodies up to this size are gathered before a thread is taken for them.
@@ -69,11 +70,14 @@ impl Request {
             refusal.headers_mut().insert(ALLOW, HeaderValue::from_static(PASSED_METHODS));
             return Err(refusal);
         }
+        if let Err((status, reason)) = crate::head::check(&head, !body.is_end_stream(), connection.settings()) {
+            // A proxy in front may have another idea of where such a request ends.
+            let mut refusal = refuse(status, reason);
+            refusal.headers_mut().insert(CONNECTION, HeaderValue::from_static("close"));
+            return Err(refusal);
+        }
         if head.method == Method::OPTIONS && head.uri.path() == "*" {
             return Err(Box::default());
-        }
-        if !has_valid_host(&head) {
-            return Err(refuse(StatusCode::BAD_REQUEST, "The request needs exactly one valid Host header."));
         }
         let rewritten_path = match path::canonicalize(head.uri.path()) {
             Ok(Cow::Borrowed(path)) if path.len() == head.uri.path().len() => None,
@@ -88,7 +92,7 @@ impl Request {
         if rest.as_ref().is_some_and(|rest| i64::try_from(rest.size_hint().lower()).is_err()) {
             return Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "The Content-Length is out of range."));
         }
-        let awaits_continue = rest.is_some() && head.version == Version::HTTP_11 && head.headers.contains_key(EXPECT);
+        let awaits_continue = rest.is_some() && head.version != Version::HTTP_10 && head.headers.contains_key(EXPECT);
         let body = RequestBody { ready: Bytes::new(), rest, trailers: None, awaits_continue };
         Ok(Request { head, connection, origin, rewritten_path, context_length: 0, has_body: body.rest.is_some(), body })
     }
@@ -141,7 +145,7 @@ impl Request {
                     Err(frame) => body.trailers = frame.into_trailers().ok().map(Box::new),
                 }
             }
-            Ok::<(), hyper::Error>(())
+            Ok::<(), ()>(())
         };
         match tokio::time::timeout(patience, gather).await {
             Ok(Ok(())) => {
@@ -164,26 +168,4 @@ fn join_cookies(headers: &mut HeaderMap) {
         let joined = HeaderValue::from_bytes(&cookies.join(&b"; "[..])).expect("each piece is a valid value");
         headers.insert(COOKIE, joined);
     }
-}
-
-fn has_valid_host(head: &Parts) -> bool {
-    let mut hosts = head.headers.get_all(HOST).into_iter();
-    match (hosts.next(), hosts.next(), head.uri.authority()) {
-        (_, Some(_), _) => false,
-        (_, _, Some(authority)) => is_authority(authority.as_str().as_bytes()),
-        (Some(host), ..) => is_authority(host.as_bytes()),
-        (None, ..) => head.version == Version::HTTP_10,
-    }
-}
-
-/// Whether `text` is a host name or address, and perhaps a port.
-pub(crate) fn is_authority(text: &[u8]) -> bool {
-    let colon = text.iter().rposition(|&byte| byte == b':').filter(|_| !text.ends_with(b"]"));
-    let (host, port) = colon.map_or((text, None), |at| (&text[..at], Some(&text[at + 1..])));
-    let is_port = |port: &[u8]| port.len() <= 5 && port.iter().all(u8::is_ascii_digit);
-    let is_host = match host {
-        [b'[', address @ .., b']'] => address.iter().all(|byte| byte.is_ascii_hexdigit() || b":.".contains(byte)),
-        name => name.iter().all(|&byte| byte.is_ascii_alphanumeric() || matches!(byte, b'.' | b'-' | b'_' | b'~')),
-    };
-    is_host && port.is_none_or(is_port)
 }

@@ -94,7 +94,7 @@ impl Server {
             let _ = done.send(());
         });
         let _ = finished.recv_timeout(grace);
-        self.access_log.iter().for_each(|log| log.flush());
+        self.access_log.iter().for_each(|log| log.finish());
     }
 }
 

@@ -11,6 +11,8 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 
+use crate::{PathCharacters, QueryCharacters};
+
 #[derive(Debug, Clone, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct Settings {
@@ -22,6 +24,9 @@ pub struct Settings {
     pub trusted_proxies: Vec<Network>,
     /// A file for one line about each request, relative to the base folder.
     pub access_log: Option<PathBuf>,
+    /// Characters beyond the standard's that a target may have without percent-encoding.
+    pub relaxed_path_chars: PathCharacters,
+    pub relaxed_query_chars: QueryCharacters,
     pub tls: Option<Tls>,
     pub limits: Limits,
 }
@@ -34,6 +39,8 @@ impl Default for Settings {
             compression: false,
             trusted_proxies: Vec::new(),
             access_log: None,
+            relaxed_path_chars: PathCharacters::default(),
+            relaxed_query_chars: QueryCharacters::default(),
             tls: None,
             limits: Limits::default(),
         }

@@ -35,6 +35,8 @@ pub struct Activity {
     pub awaiting_app: Tally,
     /// Whether the last request is known to have been read to its end.
     pub request_is_read: AtomicBool,
+    /// Set by each read from the socket.
+    pub has_received: AtomicBool,
 }
 
 /// A count that only the tasks of one event loop change. They never run at the same time, so it needs no locked instruction.
@@ -98,6 +100,7 @@ impl AsyncRead for Socket {
             });
             outcome.or_else(|error| if error.kind() == ErrorKind::WouldBlock { Ok(()) } else { Err(error) })?;
         }
+        self.activity.has_received.store(true, Relaxed);
         self.input_ended = received == Some(0);
         Poll::Ready(Ok(()))
     }

@@ -1,5 +1,10 @@
 //! Writes literal bytes to a server on loopback, whose app is a Rust function.
 
+#[path = "wire/certificates.rs"]
+mod certificates;
+#[path = "wire/protocols.rs"]
+mod protocols;
+
 use std::io::{Read, Write};
 use std::net::{SocketAddr, TcpStream};
 use std::path::Path;
@@ -305,28 +310,6 @@ fn compresses_text_for_clients_that_accept_it() {
     assert_eq!(read_all(flate2::read::GzDecoder::new(&compressed[body..])), "/ab".repeat(1000));
     let plain = String::from_utf8(ask("gzip;q=0")).unwrap();
     assert!(plain.contains("Vary: Accept-Encoding") && plain.ends_with("/ab/ab"));
-}
-
-#[test]
-fn compression_weakens_the_tag_and_spares_what_must_stay_as_it_is() {
-    let handler = |path: &str, exchange: &Exchange| {
-        let head = http::Response::builder().header("Content-Type", "text/plain").header("ETag", "\"1\"");
-        let head = match path {
-            "/empty" => head.status(204),
-            "/exact" => head.header("Cache-Control", "private").header("Cache-Control", "no-transform"),
-            _ => head,
-        };
-        // A stream, whose length is unknown.
-        exchange.respond(head.body(files::body(tempfile::tempfile().unwrap(), Vec::new())).unwrap());
-    };
-    let (server, _) = start("compression = true", app(handler));
-    for (line, is_compressed) in [("GET /", true), ("HEAD /", false), ("GET /empty", false), ("GET /exact", false)] {
-        let stream = connect(server.address(), &format!("{line} HTTP/1.0\r\nAccept-Encoding: gzip\r\n\r\n"));
-        let answer = String::from_utf8_lossy(&read_bytes(stream)).into_owned();
-        let tags: Vec<_> = answer.lines().filter_map(|line| line.strip_prefix("Etag: ")).collect();
-        assert_eq!(answer.contains("Content-Encoding: gzip"), is_compressed, "{line}");
-        assert_eq!(tags, [if is_compressed { "W/\"1\"" } else { "\"1\"" }], "{line}");
-    }
 }
 
 #[test]

@@ -9,10 +9,11 @@ use std::task::{Context, Poll, ready};
 use std::time::Duration;
 
 use bytes::Bytes;
-use hyper::body::{Body as _, Frame, Incoming};
+use hyper::body::{Body as _, Frame};
 use tokio::sync::mpsc;
 
 use crate::Connection;
+use crate::incoming::Incoming;
 
 /// A body with more frames than this counts as long.
 const DIRECT_FRAMES: u8 = 4;
@@ -43,7 +44,7 @@ impl Inflow {
         loop {
             match self {
                 Inflow::Direct { body, frames } if *frames < DIRECT_FRAMES => {
-                    let piece = ready!(Pin::new(body).poll_frame(context).map_err(drop));
+                    let piece = ready!(Pin::new(body).poll_frame(context));
                     *frames += 1;
                     return Poll::Ready(piece);
                 }
@@ -112,7 +113,7 @@ async fn pump(mut body: Incoming, sender: mpsc::Sender<Batch>, patience: Duratio
 }
 
 async fn next(body: &mut Incoming) -> Piece {
-    poll_fn(|context| Pin::new(&mut *body).poll_frame(context).map_err(drop)).await
+    poll_fn(|context| Pin::new(&mut *body).poll_frame(context)).await
 }
 
 fn length(piece: &Piece) -> usize {

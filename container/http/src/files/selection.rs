@@ -9,7 +9,7 @@ use bytes::Bytes;
 use http::header::*;
 use http::{Method, StatusCode};
 
-use crate::Response;
+use crate::{Response, compression};
 
 /// A request for more ranges than this gets the whole file.
 const MOST_RANGES: usize = 32;
@@ -35,11 +35,14 @@ impl Description {
     pub fn new(file: &Metadata, media_type: Option<&str>) -> Description {
         let age = file.modified().ok().and_then(|time| time.duration_since(UNIX_EPOCH).ok()).unwrap_or_default();
         let modified = UNIX_EPOCH + Duration::from_secs(age.as_secs());
+        // A tag must be the same in every answer, and cannot be strong if some are compressed.
+        let may_be_compressed = media_type.is_some_and(|it| compression::suits(it, Some(file.len())));
+        let weak = if may_be_compressed { "W/" } else { "" };
         Description {
             length: file.len(),
             modified,
             last_modified: ascii(super::format_date(modified)),
-            tag: ascii(format!("\"{:x}-{:x}\"", file.len(), age.as_micros())),
+            tag: ascii(format!("{weak}\"{:x}-{:x}\"", file.len(), age.as_micros())),
             media_type: media_type.and_then(|text| text.parse().ok()),
         }
     }
@@ -114,14 +117,24 @@ impl Description {
         let mut values = headers.get_all(name).into_iter().peekable();
         values.peek()?;
         let mut tags = values.flat_map(|value| value.to_str().unwrap_or_default().split(',')).map(str::trim);
-        Some(tags.any(|tag| tag == "*" || self.tag == tag.strip_prefix("W/").filter(|_| weakly).unwrap_or(tag)))
+        Some(tags.any(|tag| tag == "*" || self.has_tag(tag.as_bytes(), weakly)))
+    }
+
+    /// The two comparisons of RFC 9110, section 8.8.3.2.
+    fn has_tag(&self, other: &[u8], weakly: bool) -> bool {
+        let own = self.tag.as_bytes();
+        match (own.strip_prefix(b"W/"), other.strip_prefix(b"W/")) {
+            (None, None) => own == other,
+            (own_opaque, opaque) => weakly && own_opaque.unwrap_or(own) == opaque.unwrap_or(other),
+        }
     }
 
     /// The satisfiable ranges that were asked for. `None` if the whole file is to be sent.
     fn ranges(&self, headers: &HeaderMap) -> Option<Vec<Range<u64>>> {
         let (unit, list) = headers.get(RANGE)?.to_str().ok()?.split_once('=')?;
-        let is_current =
-            headers.get(IF_RANGE).is_none_or(|version| version == self.tag || version == self.last_modified);
+        let is_current = headers
+            .get(IF_RANGE)
+            .is_none_or(|version| self.has_tag(version.as_bytes(), false) || version == self.last_modified);
         if !unit.eq_ignore_ascii_case("bytes") || !is_current || list.split(',').count() > MOST_RANGES {
             return None;
         }

@@ -89,7 +89,9 @@ impl TomcatConf {
         let mut continues = false;
         for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
             let key = line.split(['=', ':', ' ', '\t']).next().unwrap_or_default();
-            if !continues && RESTRICTING_PROPERTIES.split_whitespace().any(|prefix| key.starts_with(prefix)) {
+            let may_restrict = RESTRICTING_PROPERTIES.split_whitespace().any(|prefix| key.starts_with(prefix));
+            // Tomcat 7's stock file has some of the latter.
+            if !continues && may_restrict && !key.ends_with(".jarsToSkip") {
                 let place = Place { file: file.to_owned(), line: Some(index + 1) };
                 problems.add(place.fatal(format!("the property {key} would not be in force. {REMEDY}")));
             }

@@ -109,7 +109,6 @@ public class Actions extends HttpServlet {
                 throw new IllegalStateException("after the commit");
             }
             case "trailers" -> {
-                response.setHeader("Trailer", "X-Sum");
                 response.setTrailerFields(() -> Map.of("X-Sum", "7"));
                 return "data";
             }

@@ -140,6 +140,7 @@ public final class DefaultServlet extends GenericServlet {
         if (pieces.size() == 1
                 && response instanceof Response own
                 && !own.isCommitted()
+                && own.getTrailerFields() == null
                 && own.output().length > COPY_BYTES) {
             own.output().finishWith(file, pieces.get(0).number("start", 0));
             return;

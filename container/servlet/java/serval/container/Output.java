@@ -331,8 +331,8 @@ public final class Output extends ServletOutputStream {
         if (exchange.isSwitching()) return;
         committed = true;
         bodiless = response.isBodiless();
-        // The answer to HEAD tells the length that the body would have had.
-        long declared = !response.allowsBody()
+        // The answer to HEAD tells the length that the body would have had. Trailers need a chunked body.
+        long declared = !response.allowsBody() || !bodiless && response.getTrailerFields() != null
                 ? -1
                 : length < 0 && flags == Native.LAST && bodiless && accepted > 0 ? accepted : length;
         try {

@@ -1,5 +1,8 @@
 //! The TLS listener's certificates, which are read again when their files change.
 
+mod p521;
+mod version_1;
+
 use std::fmt::Display;
 use std::io;
 use std::os::unix::fs::MetadataExt;
@@ -12,8 +15,10 @@ use tokio_rustls::rustls::crypto::ring;
 use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
+use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
 use tokio_rustls::rustls::{RootCertStore, ServerConfig, ServerConnection};
 
+use self::version_1::{ClientVerifier, readable};
 use crate::Tls;
 
 const CHECK_PERIOD: Duration = Duration::from_secs(1);
@@ -81,22 +86,26 @@ impl Files {
 
     fn read(&self) -> io::Result<TlsAcceptor> {
         #[expect(deprecated, reason = "ring lacks post-quantum key exchange, but builds in seconds")]
-        let provider = Arc::new(ring::default_provider());
+        let provider = Arc::new(p521::add_to(ring::default_provider()));
         let verifier = match &self.client_ca {
             None => WebPkiClientVerifier::no_client_auth(),
             Some(path) => {
                 let mut roots = RootCertStore::empty();
                 read_chain(path)?.into_iter().try_for_each(|root| roots.add(root)).map_err(fault(path))?;
-                let builder = WebPkiClientVerifier::builder_with_provider(roots.into(), provider.clone());
-                builder.allow_unauthenticated().build().map_err(fault(path))?
+                Arc::new(ClientVerifier::new(roots, provider.signature_verification_algorithms))
             }
         };
         let chain = read_chain(&self.certificate)?;
         let key = PrivateKeyDer::from_pem_file(&self.key)
             .map_err(|error| fault(&self.key)(format!("expected an unencrypted private key in PEM format: {error}")))?;
+        let key = p521::load_key(&key).map_or_else(|| provider.key_provider.load_private_key(key), Ok);
+        let key = key.map_err(fault(&self.key))?;
+        CertifiedKey::new(vec![readable(&chain[0]).into_owned()], key.clone())
+            .keys_match()
+            .map_err(fault(&self.certificate))?;
         let builder = ServerConfig::builder_with_provider(provider).with_safe_default_protocol_versions();
         let builder = builder.map_err(io::Error::other)?.with_client_cert_verifier(verifier);
-        let mut config = builder.with_single_cert(chain, key).map_err(fault(&self.certificate))?;
+        let mut config = builder.with_cert_resolver(Arc::new(SingleCertAndKey::from(CertifiedKey::new(chain, key))));
         config.alpn_protocols = vec![b"h2".to_vec(), b"http/1.1".to_vec()];
         Ok(Arc::new(config).into())
     }
