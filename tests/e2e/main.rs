@@ -28,6 +28,7 @@ mod server;
 mod servlets;
 mod sessions;
 mod settings;
+mod shared_libraries;
 mod signed_jars;
 mod snapshot;
 mod soak;

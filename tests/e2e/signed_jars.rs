@@ -90,3 +90,19 @@ fn a_sealed_package_is_closed_in_lib_and_open_in_an_app() {
     server.start(&[]);
     assert_eq!(report(&server, "shared", "library.First$Second,library.First"), "second;refused;");
 }
+
+#[test]
+fn an_altered_fragment_or_static_file_stops_the_deploy() {
+    let mut server = Server::new();
+    let cases = [("fragment", "META-INF/web-fragment.xml"), ("file", "META-INF/resources/a.xml")];
+    for (name, entry) in cases {
+        let sound = sign(&Files::default().with(entry, "<web-fragment><!-- version-0 --></web-fragment>"));
+        server.write(&format!("webapps/sound-{name}/WEB-INF/lib/a.jar"), sound.zip());
+        server.write(&format!("webapps/{name}/WEB-INF/lib/a.jar"), sound.with_version(1).zip());
+    }
+    server.start(&[]);
+    for (name, entry) in cases {
+        server.await_app(&format!("sound-{name}"), |app| app["state"] == "running");
+        server.await_error(name, &format!("digest error for {entry}"));
+    }
+}

@@ -119,5 +119,7 @@ fn rules_of_all_apps() {
     expect("jaspic-providers.xml", "<jaspic-providers/>", "");
     expect("jaspic-providers.xml", "<jaspic-providers><provider className='a.B'/></jaspic-providers>", "a.B");
     expect("catalina.properties", "# jdk.serialFilter=!*\nskip=a.jar,\\\njdk.tools.jar\n", "");
+    expect("catalina.properties", "a=b\rjdk.serialFilter=!*\r", "line 2: the property jdk.serialFilter");
+    expect("catalina.properties", "org.apache.catalina.startup.TldConfig.jarsToSkip=\n", "");
     expect("catalina.properties", "# a\\\n jdk.serialFilter = !*\r\n", "jdk.serialFilter");
 }

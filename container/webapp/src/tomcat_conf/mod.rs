@@ -85,7 +85,7 @@ impl TomcatConf {
     fn check_properties(&self, problems: &Problems) {
         let file = "conf/catalina.properties";
         let bytes = self.read(file, problems).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes);
+        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
         let mut continues = false;
         for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
             let key = line.split(['=', ':', ' ', '\t']).next().unwrap_or_default();

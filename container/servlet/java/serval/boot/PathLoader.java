@@ -131,6 +131,13 @@ public class PathLoader extends URLClassLoader {
         return defineClass(name, bytes, 0, bytes.length, source);
     }
 
+    /** Throws if a signed jar's web fragment or static files have been altered. */
+    protected final void verifyWebContent() throws IOException {
+        for (int index = 0, size = size(path); index < size; index++) {
+            if (signedJarPath(path, index) != null) signedJar(index).verifyWebContent();
+        }
+    }
+
     /** Whether a sealed package refuses classes from elsewhere. */
     protected boolean enforcesSealing() {
         return true;

@@ -5,6 +5,7 @@ import java.io.IOException;
 import java.io.InputStream;
 import java.io.OutputStream;
 import java.security.CodeSigner;
+import java.util.Collections;
 import java.util.jar.JarEntry;
 import java.util.jar.JarFile;
 
@@ -27,6 +28,16 @@ final class SignedJar {
             return entry.getCodeSigners();
         } catch (IllegalStateException closed) {
             throw new IOException("the class loader has been closed", closed);
+        }
+    }
+
+    /** Verifies the descriptor and the static files, which the server reads without a loader. */
+    void verifyWebContent() throws IOException {
+        for (JarEntry entry : Collections.list(jar.entries())) {
+            String name = entry.getName();
+            if (name.startsWith("META-INF/resources/") || name.equals("META-INF/web-fragment.xml")) {
+                verify(name, OutputStream.nullOutputStream());
+            }
         }
     }
 

@@ -2,6 +2,7 @@ package serval.loader;
 
 import java.io.IOException;
 import java.io.InputStream;
+import java.io.UncheckedIOException;
 import java.lang.instrument.ClassFileTransformer;
 import java.lang.instrument.IllegalClassFormatException;
 import java.net.URL;
@@ -41,6 +42,11 @@ public final class AppLoader extends PathLoader implements NamingScope {
     public AppLoader(String name, long path, boolean parentFirst, ClassLoader common) {
         super(name, path, "", common);
         this.parentFirst = parentFirst;
+        try {
+            verifyWebContent();
+        } catch (IOException unreadable) {
+            throw new UncheckedIOException(unreadable);
+        }
     }
 
     @Override
