@@ -186,10 +186,17 @@ fn refuses_what_is_beyond_a_limit() {
 fn form_login_changes_the_session_id_and_replays_the_request() {
     let server = serve(&with_descriptor("BASIC", "FORM"), "");
     let url = |path| format!("{}/app/{path}", server.url);
-    let before = session_cookie(&server);
-    let form = [("Cookie", &*before), ("Content-Type", "application/x-www-form-urlencoded")];
-    let login = send("POST", &url("j_security_check"), &form, b"j_username=ann&j_password=passwd");
-    assert_eq!((login.status, login.header("Location")), (303, "/app/"));
+    let log_in = |cookie| {
+        let form = [("Cookie", cookie), ("Content-Type", "application/x-www-form-urlencoded")];
+        send("POST", &url("j_security_check"), &form, b"j_username=ann&j_password=passwd")
+    };
+    let first = session_cookie(&server);
+    assert_eq!(["", &first].map(|cookie| log_in(cookie).status), [408; 2], "neither was shown the form");
+    let shown = send("GET", &url("do/private/who"), &[("Cookie", &first)], b"");
+    let before = shown.header("Set-Cookie").split(';').next().unwrap().to_owned();
+    assert_ne!(before, first);
+    let login = log_in(&before);
+    assert_eq!((login.status, login.header("Location")), (303, "/app/do/private/who"));
     assert!(login.header("Set-Cookie").contains("HttpOnly") && !login.header("Set-Cookie").contains(&before));
     assert_eq!(send("GET", &url("do/private/who"), &[("Cookie", &before)], b"").ok(), "0123456789");
 
@@ -207,13 +214,14 @@ fn form_login_changes_the_session_id_and_replays_the_request() {
 fn the_access_log_names_the_signed_in_user() {
     let mut server = serve(&with_descriptor("BASIC", "FORM"), "access-log = 'access.log'");
     let browser = Browser::default();
-    browser.submit(&format!("{}/app/j_security_check", server.url), "j_username=ann&j_password=wrong").ok();
+    browser.get(&format!("{}/app/do/private/who", server.url)).ok();
+    browser.submit("j_security_check", "j_username=ann&j_password=wrong").ok();
     browser.submit("j_security_check", "j_username=ann&j_password=passwd").ok();
     server.terminate();
     assert_eq!(server.exit_code(), Some(0));
     let log = std::fs::read_to_string(server.path("access.log")).unwrap();
     let users: Vec<_> = log.lines().map(|line| between(line, " - ", " [")).collect();
-    assert_eq!(users, ["-", "ann", "ann"], "the failed login, the login, and the page that it leads to");
+    assert_eq!(users, ["-", "-", "ann", "ann"], "the form, the failed login, the login, and the page that it leads to");
 }
 
 #[test]

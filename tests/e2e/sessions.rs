@@ -151,7 +151,9 @@ fn a_new_id_and_an_end_hold_everywhere() {
 #[test]
 fn a_websocket_closes_when_another_instance_ends_its_login() {
     let (_redis, a, b) = pair();
-    let form = [("Content-Type", "application/x-www-form-urlencoded")];
+    let shown = a.get("/app/private/user");
+    let before = shown.header("Set-Cookie").split(';').next().unwrap();
+    let form = [("Cookie", before), ("Content-Type", "application/x-www-form-urlencoded")];
     let login = send("POST", &format!("{}/app/j_security_check", a.url), &form, b"j_username=ann&j_password=passwd");
     let cookie = login.header("Set-Cookie").split(';').next().unwrap();
     let mut socket = Socket::ask(&b, "/app/private/socket", &format!("Cookie: {cookie}\r\n"));

@@ -14,9 +14,7 @@ fn a_protective_rule_stops_its_app_or_the_server() {
     }
     server.write("conf/Catalina/localhost/a#b##2.xml", GUARDED);
     server.write("conf/context.xml", "<Context/>");
-    server.write("webapps/own/WEB-INF/tomcat-web.xml", "<web-app><security-constraint/></web-app>");
     server.start(&[]);
-    server.await_error("own", "WEB-INF/tomcat-web.xml, line 1: <security-constraint>");
     let rule = "conf/Catalina/localhost/a#b##2.xml, line 1: <Valve> org.apache.catalina.valves.RemoteAddrValve";
     server.await_error("a#b", rule);
     assert_eq!((server.get("/a/b/x.txt").status, server.get("/open/x.txt").status), (503, 200));

@@ -55,7 +55,8 @@ pub(crate) fn outline(source: &Source) -> u64 {
     let within = |name: &str| source.path.join(name);
     source.file_name.hash(&mut hasher);
     let descriptors_and_jars = |web: &Path| {
-        let descriptors = ["WEB-INF/web.xml", "META-INF/context.xml"].map(|it| Stamp::of(&web.join(it)).ok());
+        let names = ["WEB-INF/web.xml", "WEB-INF/tomcat-web.xml", "META-INF/context.xml"];
+        let descriptors = names.map(|it| Stamp::of(&web.join(it)).ok());
         (descriptors, Jars::within(web), source.is_developed.then(|| framework_descriptors(web)))
     };
     if source.is_project {

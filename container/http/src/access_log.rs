@@ -44,7 +44,8 @@ pub struct Entry {
     log: Arc<AccessLog>,
     /// What comes before and after the status and the size.
     text: (String, String),
-    pub client: IpAddr,
+    /// `None` if a proxy did not give its address.
+    pub client: Option<IpAddr>,
     /// `None` if the client left before there was an answer.
     status: Option<StatusCode>,
     user: Option<UserName>,
@@ -79,7 +80,7 @@ impl AccessLog {
             format!("[{day}/{month}/{year}:{time} +0000] \"{method} {target} {version:?}\""),
             format!("\"{}\" \"{}\"", header(REFERER).escape_ascii(), header(USER_AGENT).escape_ascii()),
         );
-        Entry { log: self.clone(), text, client, status: None, user: None, bytes: 0 }
+        Entry { log: self.clone(), text, client: Some(client), status: None, user: None, bytes: 0 }
     }
 
     /// Lines that cannot be written stay for the next time. A failure is logged once, however long it lasts.
@@ -159,7 +160,8 @@ impl Drop for Entry {
         // The name stands without quotes, so a space would shift the later fields.
         let user = self.user.as_ref().map(|name| name.0.as_bytes().escape_ascii().to_string().replace(' ', r"\x20"));
         let user = user.as_deref().unwrap_or("-");
-        let line = format!("{} - {user} {} {status} {} {}\n", self.client, self.text.0, self.bytes, self.text.1);
+        let client = self.client.map_or_else(|| "-".to_owned(), |address| address.to_string());
+        let line = format!("{client} - {user} {} {status} {} {}\n", self.text.0, self.bytes, self.text.1);
         let mut waiting = self.log.waiting.lock();
         if waiting.lines.len() < MOST_WAITING_BYTES {
             waiting.lines += &line;

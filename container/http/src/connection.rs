@@ -136,8 +136,10 @@ pub(crate) fn answer(request: http::Request<Incoming>, connection: &Arc<Connecti
     let mut entry = server.access_log.as_ref().map(|log| Box::new(log.begin(&request, connection.peer.ip())));
     connection.activity.request_is_read.store(request.body().is_end_stream(), Relaxed);
     let checked = Request::check(request, connection.clone());
-    if let (Some(entry), Ok(request)) = (&mut entry, &checked) {
-        entry.client = request.client().ip();
+    if let (Some(entry), Ok(request)) = (&mut entry, &checked)
+        && let Some(client) = request.forwarded_client()
+    {
+        entry.client = client.address.map(|address| address.ip());
     }
     let reply = match checked {
         Err(refusal) => Reply::Now(*refusal),

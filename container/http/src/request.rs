@@ -2,7 +2,6 @@
 
 use std::borrow::Cow;
 use std::future::poll_fn;
-use std::net::SocketAddr;
 use std::pin::Pin;
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
@@ -16,7 +15,7 @@ use http::{HeaderMap, HeaderValue, Method, StatusCode, Version};
 use hyper::body::Body as _;
 
 use crate::incoming::Incoming;
-use crate::{Connection, Response, error_response, forwarded, path};
+use crate::{Client, Connection, Origin, Response, error_response, forwarded, path};
 
 /// Bodies up to this size are gathered before a thread is taken for them.
 const GATHERED_BYTES: u64 = 64 << 10;
@@ -37,14 +36,6 @@ pub struct Request {
     pub(crate) context_length: usize,
     has_body: bool,
     pub(crate) body: RequestBody,
-}
-
-/// The client's side of a request that came through a proxy.
-#[derive(Debug, Default, PartialEq)]
-pub struct Origin {
-    pub client: Option<SocketAddr>,
-    pub secure: Option<bool>,
-    pub authority: Option<String>,
 }
 
 #[derive(Default)]
@@ -87,7 +78,7 @@ impl Request {
         if head.version == Version::HTTP_2 {
             join_cookies(&mut head.headers);
         }
-        let origin = forwarded::origin(&head.headers, connection.peer.ip(), &connection.settings().trusted_proxies);
+        let origin = forwarded::origin(&head.headers, connection.peer.ip(), connection.settings());
         let rest = (!body.is_end_stream()).then_some(body);
         if rest.as_ref().is_some_and(|rest| i64::try_from(rest.size_hint().lower()).is_err()) {
             return Err(refuse(StatusCode::PAYLOAD_TOO_LARGE, "The Content-Length is out of range."));
@@ -107,9 +98,9 @@ impl Request {
         self.rewritten_path.as_deref().unwrap_or_else(|| self.head.uri.path())
     }
 
-    /// The connection's peer or, behind a trusted proxy, the one that it names.
-    pub fn client(&self) -> SocketAddr {
-        self.origin.as_ref().and_then(|origin| origin.client).unwrap_or(self.connection.peer)
+    /// The client, if a trusted proxy stands between it and the server.
+    pub fn forwarded_client(&self) -> Option<&Client> {
+        self.origin.as_ref()?.client.as_ref()
     }
 
     pub fn is_secure(&self) -> bool {

@@ -11,6 +11,7 @@ use ipnet::IpNet;
 use serde::Deserialize;
 use serde::de::{self, Deserializer};
 
+use crate::forwarded::ProxyHeader;
 use crate::{PathCharacters, QueryCharacters};
 
 #[derive(Debug, Clone, Deserialize)]
@@ -20,8 +21,9 @@ pub struct Settings {
     pub port: u16,
     /// Whether text responses are compressed for clients that accept gzip.
     pub compression: bool,
-    /// The peers whose `Forwarded` and `X-Forwarded-*` headers are believed.
+    /// The peers whose `proxy_headers` are believed.
     pub trusted_proxies: Vec<Network>,
+    pub proxy_headers: Vec<ProxyHeader>,
     /// A file for one line about each request, relative to the base folder.
     pub access_log: Option<PathBuf>,
     /// Characters beyond the standard's that a target may have without percent-encoding.
@@ -38,6 +40,7 @@ impl Default for Settings {
             port: 8080,
             compression: false,
             trusted_proxies: Vec::new(),
+            proxy_headers: vec![ProxyHeader::For, ProxyHeader::Proto],
             access_log: None,
             relaxed_path_chars: PathCharacters::default(),
             relaxed_query_chars: QueryCharacters::default(),

@@ -40,12 +40,13 @@ fn encode(request: &Request, bytes: &mut Vec<u8>) {
         connection.tls.is_some(),
         head.headers.contains_key(COOKIE) || head.uri.path().contains(';'),
     ];
-    let client = request.client();
-    let client_address = (client != connection.peer).then(|| client.ip().to_string());
+    let client = request.forwarded_client();
+    let client_port = client.map_or(Some(connection.peer), |client| client.address).map_or(0, |it| it.port());
+    let hops = client.map_or(0, |client| client.hops.try_into().unwrap_or(u16::MAX));
 
     bytes.push(flags.iter().rev().fold(0, |bits, &flag| bits << 1 | u8::from(flag)));
-    for port in [client.port(), connection.local.port(), connection.tls_port().unwrap_or(0)] {
-        bytes.extend_from_slice(&port.to_be_bytes());
+    for number in [client_port, connection.local.port(), connection.tls_port().unwrap_or(0), hops] {
+        bytes.extend_from_slice(&number.to_be_bytes());
     }
     bytes.extend_from_slice(&connection.id.to_be_bytes());
     let mut field = |content: &[u8]| {
@@ -57,7 +58,7 @@ fn encode(request: &Request, bytes: &mut Vec<u8>) {
     field(head.uri.path().as_bytes());
     field(head.uri.query().unwrap_or_default().as_bytes());
     field(request.authority());
-    field(client_address.as_ref().unwrap_or(&connection.peer_address).as_bytes());
+    field(client.map_or(&connection.peer_address, |client| &client.name).as_bytes());
     field(connection.local_address.as_bytes());
     // Apps that predate HTTP/2 look for this header.
     if head.version == Version::HTTP_2 && !head.headers.contains_key(HOST) {

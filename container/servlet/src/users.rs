@@ -8,19 +8,20 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use parking_lot::Mutex;
+use parking_lot::{Mutex, MutexGuard};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, pbkdf2};
 use serde::{Deserialize, Serialize};
+use serval_webapp::Stamp;
 
 use crate::toml_file::read;
 
 const SCHEME: &str = "pbkdf2-sha256";
 const ROUNDS: NonZeroU32 = NonZeroU32::new(600_000).unwrap();
 
-/// After this many wrong passwords in a row, a user's logins are refused for a while.
-const MOST_FAILURES: u32 = 10;
-const LOCK_OUT: Duration = Duration::from_secs(60);
+/// After this many wrong passwords in a row, a user's logins are refused for a while. Both are as in a stock Tomcat.
+const MOST_FAILURES: u32 = 5;
+const LOCK_OUT: Duration = Duration::from_secs(300);
 
 /// A login that has to wait longer for its turn fails.
 const HASHING_PATIENCE: Duration = Duration::from_secs(10);
@@ -75,6 +76,22 @@ pub(crate) fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
     Ok(bytes)
 }
 
+/// What the file says of a user.
+#[derive(Debug, PartialEq, Serialize)]
+pub(crate) struct Account {
+    roles: Vec<String>,
+    /// Changes with the password, and is no help in guessing it. A login keeps it, and ends when it differs.
+    credential: String,
+}
+
+impl User {
+    fn account(&self) -> Account {
+        let hash = self.password.clone().map(String::from).unwrap_or_default();
+        let digest = digest::digest(&digest::SHA256, hash.as_bytes());
+        Account { roles: self.roles.clone(), credential: hex::encode(&digest.as_ref()[..16]) }
+    }
+}
+
 pub(crate) struct Users {
     path: PathBuf,
     state: Mutex<State>,
@@ -84,23 +101,42 @@ pub(crate) struct Users {
 
 #[derive(Default)]
 struct State {
-    stamp: Option<(u64, i64, i64)>,
+    stamp: Option<Stamp>,
+    /// Counts the readings of the file.
+    version: i64,
     file: Arc<File>,
-    /// Only of users in the file, so that strangers cannot fill it.
-    attempts: HashMap<String, Attempts>,
+    /// By name and password hash. Only of users in the file, so that strangers cannot fill it.
+    attempts: HashMap<(String, Vec<u8>), Attempts>,
 }
 
 #[derive(Default)]
 struct Attempts {
-    /// A quick digest of the last right password. BASIC sends it with every request, and the real hash is slow on purpose.
-    proven: Vec<u8>,
+    /// A quick digest of the right password. BASIC sends it with every request, and the real hash is slow on purpose.
+    proven: Option<Vec<u8>>,
     failures: u32,
     locked_until: Option<Instant>,
 }
 
 impl Attempts {
-    fn is_locked(&self) -> bool {
-        self.locked_until.is_some_and(|until| Instant::now() < until)
+    /// Counts an attempt, and tells whether it logs the user in.
+    fn count(&mut self, name: &str, is_right: bool) -> bool {
+        if self.locked_until.take_if(|until| *until <= Instant::now()).is_some() {
+            self.failures = 0;
+        }
+        if is_right {
+            let is_admitted = self.locked_until.is_none();
+            self.failures = if is_admitted { 0 } else { self.failures };
+            return is_admitted;
+        }
+        self.failures = self.failures.saturating_add(1);
+        if self.failures == MOST_FAILURES {
+            let seconds = LOCK_OUT.as_secs();
+            tracing::warn!("user {name:?} is locked out for {seconds} s after {MOST_FAILURES} wrong passwords");
+        }
+        if self.failures >= MOST_FAILURES {
+            self.locked_until = Some(Instant::now() + LOCK_OUT);
+        }
+        false
     }
 }
 
@@ -110,56 +146,65 @@ impl Users {
         Ok(Users { path, state: Mutex::default(), hashing: Mutex::default() })
     }
 
-    pub fn roles_of(&self, name: &str) -> Option<Vec<String>> {
-        Some(self.current().users.get(name)?.roles.clone())
+    /// Differs after any change to the file.
+    pub fn version(&self) -> i64 {
+        self.current().version
     }
 
-    /// The user's roles, if the password is right.
-    pub fn log_in(&self, name: &str, password: &str) -> Option<Vec<String>> {
-        let file = self.current();
-        let Some(User { password: Some(hash), roles }) = file.users.get(name) else {
-            // Takes as long as a wrong password, so that the time does not tell which names exist.
-            let _turn = self.hashing.try_lock_for(HASHING_PATIENCE)?;
-            file.users.values().find_map(|user| user.password.as_ref()).inspect(|hash| _ = hash.matches(password));
+    pub fn account(&self, name: &str) -> Option<Account> {
+        self.current().file.users.get(name).map(User::account)
+    }
+
+    /// The user's account, if the password is right.
+    pub fn log_in(&self, name: &str, password: &str) -> Option<Account> {
+        let file = self.current().file.clone();
+        let Some(user @ User { password: Some(hash), .. }) = file.users.get(name) else {
+            self.take_time(file.users.values().find_map(|user| user.password.as_ref())?, password);
             return None;
         };
+        let key = (name.to_owned(), hash.derived.clone());
         let quick = digest::digest(&digest::SHA256, &[&hash.derived, password.as_bytes()].concat()).as_ref().to_vec();
-        let is_proven = |attempts: &Attempts| attempts.proven == quick && !attempts.is_locked();
-        if self.state.lock().attempts.get(name).is_some_and(is_proven) {
-            return Some(roles.clone());
+        // A guess that is held against the quick digest is counted at once, or guesses could outrun the lock-out.
+        let verdict = self.state.lock().attempts.get_mut(&key).and_then(|attempts| {
+            let is_right = *attempts.proven.as_ref()? == quick;
+            Some(attempts.count(name, is_right))
+        });
+        if let Some(is_admitted) = verdict {
+            if !is_admitted {
+                self.take_time(hash, password);
+            }
+            return is_admitted.then(|| user.account());
         }
         let _turn = self.hashing.try_lock_for(HASHING_PATIENCE)?;
         let is_right = hash.matches(password);
         let mut state = self.state.lock();
-        let attempts = state.attempts.entry(name.to_owned()).or_default();
-        if attempts.is_locked() {
-            return None;
-        }
+        let attempts = state.attempts.entry(key).or_default();
         if is_right {
-            *attempts = Attempts { proven: quick, ..Attempts::default() };
-            return Some(roles.clone());
+            attempts.proven = Some(quick);
         }
-        attempts.failures += 1;
-        if attempts.failures >= MOST_FAILURES {
-            tracing::warn!(
-                "user {name:?} is locked out for {} s after {} wrong passwords",
-                LOCK_OUT.as_secs(),
-                attempts.failures
-            );
-            attempts.locked_until = Some(Instant::now() + LOCK_OUT);
+        attempts.count(name, is_right).then(|| user.account())
+    }
+
+    /// Every refusal takes as long as a hash, so that the time tells neither which names exist nor who is locked out.
+    fn take_time(&self, hash: &Hash, password: &str) {
+        if let Some(_turn) = self.hashing.try_lock_for(HASHING_PATIENCE) {
+            std::hint::black_box(hash.matches(password));
         }
-        None
     }
 
     /// A file that has become unreadable lets nobody in: the edit may have been meant to shut someone out.
-    fn current(&self) -> Arc<File> {
-        let stamp = self.path.metadata().ok().map(|file| (file.ino(), file.ctime(), file.ctime_nsec()));
+    fn current(&self) -> MutexGuard<'_, State> {
+        let stamp = Stamp::of(&self.path).ok();
         let mut state = self.state.lock();
         if state.stamp != stamp {
             let file = read(&self.path).inspect_err(|error| tracing::error!("nobody can log in: {error}"));
-            *state = State { stamp, file: Arc::new(file.unwrap_or_default()), attempts: HashMap::new() };
+            let file: File = file.unwrap_or_default();
+            let hash_of = |name: &str| file.users.get(name)?.password.as_ref();
+            state.attempts.retain(|(name, derived), _| hash_of(name).is_some_and(|hash| hash.derived == *derived));
+            (state.stamp, state.file) = (stamp, Arc::new(file));
+            state.version += 1;
         }
-        state.file.clone()
+        state
     }
 }
 
@@ -211,13 +256,37 @@ mod tests {
         let path = folder.path().join("users.toml");
         std::fs::write(&path, format!("\u{feff}{}", ANN.replace('\n', "\r\n"))).unwrap();
         let users = Users::open(path.clone()).unwrap();
-        assert_eq!(users.log_in("ann", "passwd"), Some(vec!["admin".to_owned()]));
+        assert_eq!(users.log_in("ann", "passwd").unwrap().roles, ["admin"]);
         assert_eq!((users.log_in("ann", "wrong"), users.log_in("bob", "passwd")), (None, None));
 
         add(&path, "CN=bob", "", &["clerk".to_owned()]).unwrap();
-        assert_eq!((users.roles_of("CN=bob"), users.log_in("CN=bob", "")), (Some(vec!["clerk".to_owned()]), None));
+        assert_eq!(users.account("CN=bob").unwrap().roles, ["clerk"]);
+        assert_eq!(users.log_in("CN=bob", ""), None);
+        let guess = |times| (0..times).for_each(|_| assert_eq!(users.log_in("ann", "wrong"), None));
+        for _ in 0..3 {
+            assert!(users.log_in("ann", "passwd").is_some(), "only wrong passwords in a row count");
+            guess(MOST_FAILURES - 1);
+        }
+        guess(1);
+        assert_eq!(users.log_in("ann", "passwd"), None);
+        add(&path, "CN=cy", "", &[]).unwrap();
+        assert_eq!(users.log_in("ann", "passwd"), None, "an edit of someone else lifts no lock-out");
+    }
+
+    #[test]
+    fn guesses_that_wait_for_their_turn_are_counted() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&file, ANN).unwrap();
+        let users = Users::open(file.path().into()).unwrap();
         assert!(users.log_in("ann", "passwd").is_some());
-        (0..MOST_FAILURES).for_each(|_| assert_eq!(users.log_in("ann", "wrong"), None));
+        std::thread::scope(|scope| {
+            let _busy = users.hashing.lock();
+            let guesses: Vec<_> = (0..MOST_FAILURES).map(|_| scope.spawn(|| users.log_in("ann", "wrong"))).collect();
+            while users.state.lock().attempts.values().all(|attempts| attempts.locked_until.is_none()) {
+                assert!(!guesses.iter().all(|guess| guess.is_finished()), "the guesses were never counted");
+                std::thread::yield_now();
+            }
+        });
         assert_eq!(users.log_in("ann", "passwd"), None);
     }
 

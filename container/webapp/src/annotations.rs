@@ -3,19 +3,14 @@
 use crate::class_summary::{Annotation, ClassSummary};
 use crate::descriptor::{Part, Subject, url_pattern};
 use crate::files::Library;
-use crate::index::Index;
 use crate::model::*;
 use crate::problem::{Place, Problems};
 
-/// One descriptor for each annotation in the library, in the order of class names.
-pub(crate) fn read<'a>(
-    library: &'a Library,
-    index: &Index<'a>,
-    namespace: Namespace,
-    problems: &Problems,
-) -> Vec<Part> {
+/// One descriptor for each annotation in the library, in the order of class names. As on Tomcat, a class counts even if
+/// another of its name hides it: a patched copy of a filter need not repeat the annotation.
+pub(crate) fn read(library: &Library, namespace: Namespace, problems: &Problems) -> Vec<Part> {
     let mut parts = Vec::new();
-    for class in index.visible_in(library) {
+    for class in &library.contents.classes {
         // A javax app is translated as it loads, so it can use either package. For a jakarta app, javax is dead code.
         let usable = |annotation: &&Annotation| namespace == Namespace::Javax || annotation.namespace == namespace;
         for annotation in class.web_annotations.iter().filter(usable) {
@@ -42,7 +37,7 @@ pub(crate) fn read<'a>(
 
 fn servlet(class: &ClassSummary, annotation: &Annotation, place: &Place, part: &mut Part) -> Result<(), String> {
     let name = annotation.one("name").unwrap_or(&class.name);
-    for url_pattern in url_patterns(annotation, str::to_owned)? {
+    for url_pattern in url_patterns(annotation, url_pattern)? {
         part.note(Subject::ServletMapping, &url_pattern, place.clone());
         part.descriptor.servlet_mappings.push(ServletMapping { url_pattern, servlet: name.to_owned() });
     }
@@ -62,18 +57,14 @@ fn filter(class: &ClassSummary, annotation: &Annotation, place: &Place, part: &m
     let name = annotation.one("filterName").unwrap_or(&class.name);
     let named = annotation.all("dispatcherTypes");
     let dispatchers = Dispatcher::NAMES.iter().filter(|(name, _)| named.iter().any(|it| it == name));
-    let mut mapping = FilterMapping {
+    let pattern = |text: &str| if text == "*" { Ok(text.to_owned()) } else { url_pattern(text) };
+    // One that names no target can still give its dispatchers to a mapping in web.xml.
+    part.descriptor.filter_mappings.push(FilterMapping {
         filter: name.to_owned(),
-        url_patterns: url_patterns(annotation, |pattern| if pattern == "*" { "/*" } else { pattern }.to_owned())?,
+        url_patterns: url_patterns(annotation, pattern)?,
         servlet_names: annotation.all("servletNames").to_vec(),
         dispatchers: dispatchers.map(|&(_, dispatcher)| dispatcher).collect(),
-    };
-    if mapping.dispatchers.is_empty() {
-        mapping.dispatchers.insert(Dispatcher::Request);
-    }
-    if !mapping.url_patterns.is_empty() || !mapping.servlet_names.is_empty() {
-        part.descriptor.filter_mappings.push(mapping);
-    }
+    });
     part.note(Subject::Filter, name, place.clone());
     part.descriptor.filters.push(Filter {
         name: name.to_owned(),
@@ -88,10 +79,10 @@ fn async_supported(annotation: &Annotation) -> Option<bool> {
     annotation.one("asyncSupported").map(|flag| flag == "true")
 }
 
-fn url_patterns(annotation: &Annotation, respell: fn(&str) -> String) -> Result<Vec<String>, String> {
+fn url_patterns(annotation: &Annotation, read: fn(&str) -> Result<String, String>) -> Result<Vec<String>, String> {
     let (value, patterns) = (annotation.all("value"), annotation.all("urlPatterns"));
     if !value.is_empty() && !patterns.is_empty() {
         return Err("give the patterns as value or as urlPatterns, not both".to_owned());
     }
-    value.iter().chain(patterns).map(|pattern| url_pattern(&respell(pattern))).collect()
+    value.iter().chain(patterns).map(|pattern| read(pattern)).collect()
 }

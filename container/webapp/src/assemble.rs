@@ -3,11 +3,12 @@
 use std::collections::HashSet;
 
 use crate::descriptor::{self, Layer, Part, merge};
-use crate::files::{FRAGMENT, Library, Unpacked, WEB_XML, is_jsp};
+use crate::files::{FRAGMENT, Library, TOMCAT_WEB_XML, Unpacked, WEB_XML, is_jsp};
 use crate::index::{Hierarchy, Index};
+use crate::jar_filter::JarFilter;
 use crate::model::*;
 use crate::problem::{Place, Problems};
-use crate::{Reader, Request, annotations, context_xml, javax, tomcat_conf, validate};
+use crate::{Reader, Request, annotations, context_xml, javax, validate};
 
 /// WARs that can also run by themselves bring this initializer. It would replace the container's WebSocket support.
 const TOMCAT_WEBSOCKET: &str = "org.apache.tomcat.websocket.server.WsSci";
@@ -19,11 +20,15 @@ pub(crate) fn assemble<'a>(
     index: &Index<'a>,
     problems: &Problems,
 ) -> WebApp {
-    let web_xml = unpacked.web_xml.as_ref();
-    let main = web_xml.and_then(|bytes| descriptor::read(WEB_XML, bytes, "web-app", request.properties, problems));
-    let main = main.unwrap_or_else(|| Part::empty(WEB_XML));
+    let read = |file, bytes: &Option<Vec<u8>>| {
+        descriptor::read(file, bytes.as_ref()?, "web-app", request.properties, problems)
+    };
+    let main = read(WEB_XML, &unpacked.web_xml).unwrap_or_else(|| Part::empty(WEB_XML));
     let own = &unpacked.libraries[0];
-    let (fragments, is_ordered) = ordered_fragments(&main, &unpacked.libraries, request, problems);
+    let jar_filter = JarFilter::of(unpacked.context_xml.as_deref(), request.properties);
+    let (pluggable, skipped): (Vec<&Library>, Vec<&Library>) = (unpacked.libraries.iter())
+        .partition(|library| std::ptr::eq(*library, own) || jar_filter.admits(library.file_name()));
+    let (fragments, is_ordered) = ordered_fragments(&main, &pluggable, request, problems);
     let jars: Vec<&Library> = fragments.iter().map(|(jar, _)| *jar).collect();
     // What an absolute ordering leaves out is not scanned at all.
     let scanned: Vec<&Library> = [own].into_iter().filter(|own| !own.is_jar).chain(jars.iter().copied()).collect();
@@ -31,9 +36,12 @@ pub(crate) fn assemble<'a>(
 
     let mut merged = main;
     if !merged.descriptor.metadata_complete {
-        let annotated = |part: Part, library| match part.descriptor.metadata_complete {
-            true => part,
-            false => merge(part, annotations::read(library, index, namespace, problems), Layer::Annotations, problems),
+        let annotated = |part: Part, library: &Library| {
+            let layer = if library.is_jar { Layer::JarAnnotations } else { Layer::OwnAnnotations };
+            match part.descriptor.metadata_complete {
+                true => part,
+                false => merge(part, annotations::read(library, namespace, problems), layer, problems),
+            }
         };
         if !own.is_jar {
             merged = annotated(merged, own);
@@ -49,6 +57,13 @@ pub(crate) fn assemble<'a>(
         merged = merge(merged, parts, Layer::Fragments, problems);
         merged.descriptor.metadata_complete &= !own.is_jar;
     }
+    // Tomcat's own descriptor gives way to all the others, and counts even beside a complete one.
+    if let Some(mut defaults) = read(TOMCAT_WEB_XML, &unpacked.tomcat_web_xml) {
+        if !merged.descriptor.welcome_files.is_empty() {
+            defaults.descriptor.welcome_files.clear();
+        }
+        merged = merge(merged, vec![defaults], Layer::Fragments, problems);
+    }
     let read_context = |bytes: &Vec<u8>| {
         context_xml::read(bytes, &mut merged.descriptor, request.overrides, request.properties, problems)
     };
@@ -58,14 +73,16 @@ pub(crate) fn assemble<'a>(
         javax::descriptor(&mut merged.descriptor);
     }
 
-    let (initializers, websocket_classes) = discover(&reader.common, &scanned, index, namespace);
-    tomcat_conf::check_app_defaults(&unpacked.root, problems);
+    // The jar filter keeps a jar's initializers from running only where there is an order, as on Tomcat.
+    let unscanned = if is_ordered { &[][..] } else { &skipped };
+    let (initializers, websocket_classes) = discover(&reader.common, &scanned, unscanned, index, namespace);
     validate::classes(&unpacked.libraries, problems);
-    validate::unused_annotations(&scanned, index, namespace, problems);
+    validate::unused_annotations(&scanned, namespace, problems);
     validate::mappings(&mut merged, problems);
+    validate::empty_patterns(&merged, problems);
     validate::components(&merged, index, reader.container_classes, problems);
 
-    let excluded = unpacked.libraries.iter().filter(|library| !jars.iter().any(|jar| std::ptr::eq(*jar, *library)));
+    let excluded = pluggable.iter().copied().filter(|library| !jars.iter().any(|jar| std::ptr::eq(*jar, *library)));
     let jar_roots = jars.iter().copied().chain(excluded).filter_map(|library| library.resources.clone());
     let tag_libraries =
         unpacked.libraries.iter().chain(&reader.common).flat_map(|library| {
@@ -90,7 +107,7 @@ pub(crate) fn assemble<'a>(
 /// The jars that take part, in order, each with its fragment; and whether any descriptor asked for an order.
 fn ordered_fragments<'a>(
     main: &Part,
-    libraries: &'a [Library],
+    libraries: &[&'a Library],
     request: &Request,
     problems: &Problems,
 ) -> (Vec<(&'a Library, Part)>, bool) {
@@ -100,7 +117,7 @@ fn ordered_fragments<'a>(
         let part = bytes.and_then(|bytes| descriptor::read(&file, bytes, "web-fragment", request.properties, &faults));
         Some((jar, part.unwrap_or_else(|| Part::empty(&jar.label)), faults))
     };
-    let mut fragments: Vec<_> = libraries.iter().filter(|library| library.is_jar).map(read).collect();
+    let mut fragments: Vec<_> = libraries.iter().copied().filter(|library| library.is_jar).map(read).collect();
     let orderings: Vec<_> = fragments.iter().flatten().map(|(_, part, _)| &part.ordering).collect();
     let is_ordered = main.absolute_ordering.is_some() || orderings.iter().any(|ordering| ordering.is_constrained());
     let order = descriptor::order(main.absolute_ordering.as_deref(), &orderings).unwrap_or_else(|(at, message)| {
@@ -151,12 +168,14 @@ fn namespace<'a>(main: &Part, scanned: &[&'a Library], own: &Library, index: &In
 fn discover<'a>(
     common: &'a [Library],
     scanned: &[&'a Library],
+    unscanned: &[&'a Library],
     index: &Index<'a>,
     namespace: Namespace,
 ) -> (Vec<Initializer>, Vec<String>) {
     let hierarchy = index.hierarchy();
-    let shared = common.iter().flat_map(|library| library.contents.initializers(Namespace::Jakarta));
-    let names = shared.chain(scanned.iter().flat_map(|library| library.contents.initializers(namespace)));
+    let shared: Vec<_> = common.iter().flat_map(|library| library.contents.initializers(Namespace::Jakarta)).collect();
+    let own = scanned.iter().chain(unscanned).flat_map(|library| library.contents.initializers(namespace));
+    let names = shared.iter().copied().chain(own);
     // As on Tomcat, an initializer also hears of the classes in `lib/`. Those are not translated.
     let searched = common.iter().filter(|_| namespace == Namespace::Jakarta).chain(scanned.iter().copied());
     let scanned: &[&Library] = &searched.collect::<Vec<_>>();
@@ -165,7 +184,7 @@ fn discover<'a>(
         let annotations = index.get(name).into_iter().flat_map(|(class, _)| &class.web_annotations);
         let types = annotations.filter(|it| it.simple_name == "HandlesTypes").map(|it| it.all("value")).next();
         let handled_classes = types.map(|types| matching(types, scanned, index, &hierarchy)).unwrap_or_default();
-        Initializer { class: name.clone(), handled_classes }
+        Initializer { class: name.clone(), is_shared: shared.contains(&name), handled_classes }
     });
     let package = if namespace == Namespace::Javax { "javax" } else { "jakarta" };
     let websocket_types = ["server.ServerEndpoint", "server.ServerApplicationConfig", "Endpoint"]

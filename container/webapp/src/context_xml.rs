@@ -1,9 +1,10 @@
 //! Tomcat's `META-INF/context.xml`.
 //!
-//! What only tunes Tomcat is passed over. A valve, realm or listener that Serval lacks refuses the app, which may rely
-//! on it for protection.
+//! What only tunes Tomcat is passed over. A valve, realm, listener or protective attribute that Serval lacks refuses
+//! the app, which may rely on it.
 
 use crate::descriptor::relative_name;
+use crate::jar_filter::JarFilter;
 use crate::model::*;
 use crate::overrides::{Overrides, set_attributes};
 use crate::placeholders::Properties;
@@ -12,13 +13,23 @@ use crate::xml::{self, Element};
 
 pub(crate) const FILE: &str = "META-INF/context.xml";
 
-/// Attributes of `Context` that are read below, followed by those that ask for nothing that Serval does not do anyway.
+/// Attributes of `Context` that are read below.
 const KNOWN_ATTRIBUTES: &str = "sessionCookieName sessionCookiePath sessionCookieDomain useHttpOnly cookies \
-    allowCasualMultipartParsing crossContext displayName \
-    path docBase reloadable antiResourceLocking antiJARLocking unpackWAR workDir privileged debug copyXML override \
-    swallowOutput backgroundProcessorDelay unloadDelay useNaming containerSciFilter failCtxIfServletStartFails \
+    usePartitioned sessionCookiePathUsesTrailingSlash allowCasualMultipartParsing crossContext displayName \
+    denyUncoveredHttpMethods preemptiveAuthentication failCtxIfServletStartFails containerSciFilter className \
+    wrapperClass dispatchersUseEncodedPaths urlPatternsProvidedInDecodedForm";
+
+/// Attributes that ask for nothing that Serval does not do anyway.
+const HARMLESS_ATTRIBUTES: &str = "path docBase reloadable antiResourceLocking antiJARLocking unpackWAR workDir \
+    privileged debug copyXML override swallowOutput backgroundProcessorDelay unloadDelay useNaming \
     parallelAnnotationScanning logEffectiveWebXml tldValidation xmlValidation xmlNamespaceAware xmlBlockExternal \
-    renewThreadsWhenStoppingContext";
+    renewThreadsWhenStoppingContext warnOnSessionAttributeFilterFailure";
+
+/// Attributes of `Context` that name other descriptors, whose protections would be left out.
+const DESCRIPTOR_ATTRIBUTES: [&str; 3] = ["altDDName", "defaultWebXml", "defaultContextXml"];
+
+/// The random bytes in a session's id.
+const SESSION_ID_BYTES: u32 = 16;
 
 /// Each valve with the attributes that Serval's equivalent takes.
 const VALVES: [(&str, ValveKind, &str); 3] = [
@@ -54,23 +65,83 @@ pub(crate) fn read(
 }
 
 fn read_attributes(root: Element, context: &mut Context, descriptor: &mut Descriptor) {
-    let cookie = &mut descriptor.session.cookie;
+    let is_set = |name| root.flag_attribute(name) == Some(true);
+    read_session_attributes(root, context, &mut descriptor.session);
+    descriptor.display_name = descriptor.display_name.take().or(root.attribute("displayName"));
+    descriptor.security.deny_uncovered_methods |= is_set("denyUncoveredHttpMethods");
+    context.casual_multipart = is_set("allowCasualMultipartParsing");
+    context.cross_context = is_set("crossContext");
+    context.preemptive_authentication = is_set("preemptiveAuthentication");
+    context.needs_every_servlet = is_set("failCtxIfServletStartFails");
+    context.skipped_initializers = root.attribute("containerSciFilter").filter(|pattern| !pattern.is_empty());
+    root.expect_standard_class("className", "StandardContext");
+    root.expect_standard_class("wrapperClass", "StandardWrapper");
+    refuse_flag(root, "dispatchersUseEncodedPaths", false);
+    refuse_flag(root, "urlPatternsProvidedInDecodedForm", true);
+    report_others(root, KNOWN_ATTRIBUTES);
+}
+
+fn read_session_attributes(root: Element, context: &mut Context, session: &mut SessionConfig) {
+    let cookie = &mut session.cookie;
     cookie.name = root.attribute("sessionCookieName").or(cookie.name.take());
     cookie.path = root.attribute("sessionCookiePath").or(cookie.path.take());
     cookie.domain = root.attribute("sessionCookieDomain").or(cookie.domain.take());
-    if let Some(http_only) = root.flag_attribute("useHttpOnly") {
-        cookie.http_only = Some(http_only || cookie.http_only == Some(true));
+    if root.flag_attribute("usePartitioned") == Some(true) {
+        cookie.attributes.insert("Partitioned".to_owned(), String::new());
     }
+    context.scripts_may_read_cookie = root.flag_attribute("useHttpOnly") == Some(false);
+    context.cookie_path_ends_in_slash = root.flag_attribute("sessionCookiePathUsesTrailingSlash") == Some(true);
     if root.flag_attribute("cookies") == Some(false) {
-        descriptor.session.tracking_modes = [TrackingMode::Url].into();
+        if session.tracking_modes.contains(&TrackingMode::Cookie) {
+            root.refuse("cookies=\"false\" contradicts the descriptor's <tracking-mode> COOKIE; remove one of them");
+        }
+        session.tracking_modes = [TrackingMode::Url].into();
     }
-    descriptor.display_name = descriptor.display_name.take().or(root.attribute("displayName"));
-    context.casual_multipart = root.flag_attribute("allowCasualMultipartParsing").unwrap_or(false);
-    context.cross_context = root.flag_attribute("crossContext").unwrap_or(false);
-    descriptor.security.deny_uncovered_methods |= root.flag_attribute("denyUncoveredHttpMethods").unwrap_or(false);
-    let known: Vec<&str> = KNOWN_ATTRIBUTES.split(' ').chain(["denyUncoveredHttpMethods"]).collect();
-    for name in root.attributes_except(&known).keys().filter(|name| !name.starts_with("clearReferences")) {
-        root.warn(format!("the attribute {name} of <Context> is ignored"));
+}
+
+/// Refuses the value that would change what the app's protections mean.
+fn refuse_flag(element: Element, name: &str, unsupported: bool) {
+    if element.flag_attribute(name) == Some(unsupported) {
+        element
+            .refuse(format!("{name}=\"{unsupported}\" of <{}> is not supported, and is not skipped", element.name()));
+    }
+}
+
+/// Reports the attributes that are not among the space-separated `known` names.
+fn report_others(element: Element, known: &str) {
+    let passed: Vec<&str> = known.split(' ').chain(HARMLESS_ATTRIBUTES.split(' ')).collect();
+    for name in element.attributes_except(&passed).keys().filter(|name| !name.starts_with("clearReferences")) {
+        let subject = format!("the attribute {name} of <{}>", element.name());
+        // Tomcat also takes a name that starts with a capital.
+        let mut weighty = known.split(' ').chain(DESCRIPTOR_ATTRIBUTES);
+        if xml::sounds_protective(name) || weighty.any(|it| it.eq_ignore_ascii_case(name)) {
+            element.refuse(format!("{subject} is not supported; it may protect the app, so it is not skipped"));
+        } else {
+            element.warn(format!("{subject} is ignored"));
+        }
+    }
+}
+
+fn read_manager(manager: Element, context: &mut Context) {
+    context.max_sessions = match manager.number_attribute::<i32>("maxActiveSessions") {
+        Some(0) => {
+            manager.refuse("maxActiveSessions=\"0\" is not supported; expected -1 or a positive number");
+            None
+        }
+        limit => limit.and_then(|limit| limit.try_into().ok()),
+    };
+    refuse_flag(manager, "persistAuthentication", false);
+    report_others(manager, "className pathname maxActiveSessions persistAuthentication");
+    for child in manager.children() {
+        if child.name() != "SessionIdGenerator" {
+            child.refuse(format!("<{}> in <Manager> is not supported, and is not skipped", child.name()));
+            continue;
+        }
+        child.expect_standard_class("className", "StandardSessionIdGenerator");
+        if child.number_attribute("sessionIdLength").is_some_and(|bytes: u32| bytes > SESSION_ID_BYTES) {
+            child.refuse(format!("a sessionIdLength above {SESSION_ID_BYTES} is not supported"));
+        }
+        report_others(child, "className sessionIdLength");
     }
 }
 
@@ -105,11 +176,14 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor) 
             context.delegate = element.flag_attribute("delegate");
         }
         "CookieProcessor" if class.is_empty() || class.starts_with("org.apache.tomcat.util.http.") => {
+            refuse_flag(element, "partitioned", true);
+            report_others(element, "className partitioned sameSiteCookies");
             let choices = [("strict", Some("Strict")), ("lax", Some("Lax")), ("none", Some("None")), ("unset", None)];
             let value = element.attribute("sameSiteCookies")?;
             context.same_site_cookies = element.choose("sameSiteCookies", &value, &choices)?.map(str::to_owned);
         }
         "Resources" => {
+            element.expect_standard_class("className", "StandardRoot");
             if element.flag_attribute("allowLinking") == Some(true) {
                 element.warn("allowLinking is ignored: symbolic links inside an app are not followed");
             }
@@ -117,15 +191,12 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor) 
                 element.refuse(format!("<{}> is not supported; put the files into the app or into lib/", child.name()));
             }
         }
-        "Manager" if class.is_empty() || class.ends_with(".StandardManager") => {
-            for name in element.attributes_except(&["className", "pathname"]).keys() {
-                element.warn(format!("the attribute {name} of <Manager> is ignored"));
-            }
-        }
+        "Manager" if class.is_empty() || class.ends_with(".StandardManager") => read_manager(element, context),
         "Manager" => element.refuse(format!(
             "the session manager {class} is not supported; remove it, and share sessions by [sessions] in conf/server.toml"
         )),
-        "WatchedResource" | "JarScanner" | "Logger" => {}
+        "JarScanner" => drop(JarFilter::read(element)),
+        "WatchedResource" | "Logger" => {}
         "Realm" => element.refuse(format!("the realm {class} is not supported; Serval's users are in conf/users.toml")),
         name => element.refuse(format!("<{name}> {class} is not supported, and is not skipped").replace("  ", " ")),
     }

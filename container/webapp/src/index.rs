@@ -46,13 +46,6 @@ impl<'a> Index<'a> {
         self.classes.get(name).copied()
     }
 
-    /// The classes of `library` that no earlier one hides.
-    pub fn visible_in(&self, library: &'a Library) -> impl Iterator<Item = &'a ClassSummary> {
-        let is_visible =
-            |class: &&ClassSummary| self.get(&class.name).is_some_and(|found| std::ptr::eq(found.0, *class));
-        library.contents.classes.iter().filter(is_visible)
-    }
-
     /// Whether any supertype of the class, however distant, passes `test`.
     pub fn has_supertype(&self, name: &'a str, test: impl Fn(&str) -> bool) -> bool {
         let (mut waiting, mut seen) = (vec![name], HashSet::new());

@@ -11,6 +11,7 @@ mod context_xml;
 mod descriptor;
 mod files;
 mod index;
+mod jar_filter;
 pub mod javax;
 mod linkage;
 mod model;

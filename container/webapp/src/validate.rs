@@ -8,7 +8,7 @@ use crate::class_summary::ClassSummary;
 use crate::descriptor::{Part, Subject};
 use crate::files::Library;
 use crate::index::Index;
-use crate::model::Namespace;
+use crate::model::{Dispatcher, Namespace, Version};
 use crate::problem::{Place, Problems, Severity};
 
 /// Packages that the JDK or the container supplies, and that the index therefore lacks.
@@ -48,16 +48,11 @@ fn too_new_message(class: &ClassSummary) -> String {
 }
 
 /// Names the `javax` servlets, filters and listeners of a Jakarta app, which never run.
-pub(crate) fn unused_annotations<'a>(
-    scanned: &[&'a Library],
-    index: &Index<'a>,
-    namespace: Namespace,
-    problems: &Problems,
-) {
+pub(crate) fn unused_annotations(scanned: &[&Library], namespace: Namespace, problems: &Problems) {
     for library in scanned.iter().filter(|library| namespace == Namespace::Jakarta && library.contents.uses_javax) {
         // A library may bring a class for each package.
         let severity = if library.is_jar { Severity::Warning } else { Severity::Fault };
-        for class in index.visible_in(library) {
+        for class in &library.contents.classes {
             let old = class.web_annotations.iter().filter(|annotation| annotation.namespace == Namespace::Javax);
             for name in old.map(|annotation| &annotation.simple_name).filter(|name| name.starts_with("Web")) {
                 let message = format!(
@@ -70,21 +65,18 @@ pub(crate) fn unused_annotations<'a>(
     }
 }
 
-/// Checks that mappings name what exists and do not clash. Drops repeated ones, and those of disabled servlets.
+/// Checks that mappings name what exists and do not clash. Drops repeated ones, and fills in defaults.
 pub(crate) fn mappings(part: &mut Part, problems: &Problems) {
     let mut mappings = std::mem::take(&mut part.descriptor.servlet_mappings);
     let descriptor = &part.descriptor;
-    let servlets: HashMap<&str, _> = descriptor.servlets.iter().map(|it| (it.name.as_str(), it.enabled)).collect();
+    let servlets: HashSet<&str> =
+        descriptor.servlets.iter().map(|it| it.name.as_str()).chain(BUILT_IN_SERVLETS).collect();
     let mut owners: HashMap<String, String> = HashMap::new();
     mappings.retain(|mapping| {
         let (pattern, servlet) = (&mapping.url_pattern, &mapping.servlet);
         let refuse = |message| problems.add(part.place_of(Subject::ServletMapping, pattern).fatal(message));
-        match servlets.get(servlet.as_str()) {
-            Some(Some(false)) => return false,
-            None if !BUILT_IN_SERVLETS.contains(&servlet.as_str()) => {
-                refuse(format!("\"{pattern}\" is mapped to the servlet {servlet}, which is not declared"));
-            }
-            _ => {}
+        if !servlets.contains(servlet.as_str()) {
+            refuse(format!("\"{pattern}\" is mapped to the servlet {servlet}, which is not declared"));
         }
         let earlier = owners.insert(pattern.clone(), servlet.clone());
         if let Some(other) = earlier.as_ref().filter(|other| *other != servlet) {
@@ -98,6 +90,21 @@ pub(crate) fn mappings(part: &mut Part, problems: &Problems) {
         problems.add(part.place_of(Subject::FilterMapping, &mapping.filter).fatal(message));
     }
     part.descriptor.servlet_mappings = mappings;
+    for mapping in part.descriptor.filter_mappings.iter_mut().filter(|mapping| mapping.dispatchers.is_empty()) {
+        mapping.dispatchers.insert(Dispatcher::Request);
+    }
+}
+
+/// Under a descriptor of version 2.2, Tomcat reads the empty pattern as `/`. It then covers far more than the root.
+pub(crate) fn empty_patterns(part: &Part, problems: &Problems) {
+    let descriptor = &part.descriptor;
+    let collections = descriptor.security.constraints.iter().flat_map(|constraint| &constraint.collections);
+    let of_servlets = descriptor.servlet_mappings.iter().map(|mapping| &mapping.url_pattern);
+    let mut patterns = collections.flat_map(|collection| &collection.url_patterns).chain(of_servlets);
+    if descriptor.version == (Version { major: 2, minor: 2 }) && patterns.any(String::is_empty) {
+        let message = "version 2.2 has no empty URL pattern; write / for every path, or give a later version";
+        problems.add(Place::file(&part.file).fatal(message));
+    }
 }
 
 /// Checks that the class of each servlet, filter and listener can be loaded.

@@ -17,6 +17,15 @@ use crate::problem::{Place, Problems, Severity};
 /// The tree parser recurses, and no descriptor comes near this.
 const MAX_DEPTH: usize = 64;
 
+/// An unknown element or attribute with one of these in its name is most likely a misspelt or misplaced protection.
+const PROTECTIVE_WORDS: [&str; 9] =
+    ["secur", "constrain", "auth", "login", "filter", "deny", "http-method", "httponly", "samesite"];
+
+pub(crate) fn sounds_protective(name: &str) -> bool {
+    let name = name.to_lowercase();
+    PROTECTIVE_WORDS.iter().any(|word| name.contains(word))
+}
+
 #[derive(Clone, Copy)]
 pub(crate) struct Element<'a> {
     node: Node<'a, 'a>,
@@ -141,11 +150,12 @@ impl<'a> Element<'a> {
         first
     }
 
-    /// Reports children that are not among the space-separated `known` names.
+    /// Reports children that are not among the space-separated `known` names. One that sounds protective is fatal.
     pub fn expect_children(self, known: &str, severity: Severity) {
         for child in self.children().filter(|child| !known.split(' ').any(|name| name == child.name())) {
             let (name, parent, known) = (child.name(), self.name(), known.replace(' ', ", "));
             let message = format!("unknown element <{name}> in <{parent}>; expected one of {known}");
+            let severity = if sounds_protective(name) { Severity::Fatal } else { severity };
             self.file.problems.add(child.place().problem(severity, message));
         }
     }
@@ -173,10 +183,13 @@ impl<'a> Element<'a> {
     }
 
     pub fn number<T: FromStr>(self) -> Option<T> {
-        let text = self.text();
+        self.parse_number(&format!("<{}>", self.name()), &self.text())
+    }
+
+    fn parse_number<T: FromStr>(self, subject: &str, text: &str) -> Option<T> {
         let number = text.parse().ok();
         if number.is_none() {
-            self.refuse(format!("<{}> is \"{text}\"; expected a whole number within its range", self.name()));
+            self.refuse(format!("{subject} is \"{text}\"; expected a whole number within its range"));
         }
         number
     }
@@ -215,8 +228,21 @@ impl<'a> Element<'a> {
         value
     }
 
+    pub fn number_attribute<T: FromStr>(self, name: &str) -> Option<T> {
+        self.parse_number(name, self.attribute(name)?.trim())
+    }
+
     pub fn flag_attribute(self, name: &str) -> Option<bool> {
         self.choose(name, self.attribute(name)?.trim(), FLAGS)
+    }
+
+    /// Refuses a class in place of the one of Tomcat's that Serval has the equal of.
+    pub fn expect_standard_class(self, attribute: &str, simple_name: &str) {
+        let is_standard =
+            |class: &String| class.starts_with("org.apache.") && class.ends_with(&format!(".{simple_name}"));
+        if let Some(class) = self.attribute(attribute).filter(|class| !is_standard(class)) {
+            self.refuse(format!("the class {class} of <{}> is not supported, and is not skipped", self.name()));
+        }
     }
 
     pub fn attributes_except(self, names: &[&str]) -> Parameters {

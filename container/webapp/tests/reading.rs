@@ -102,7 +102,7 @@ fn descriptors_are_read_however_they_were_saved() {
     ] {
         let descriptor = bench.accept(&[("WEB-INF\\web.xml", &bytes)]).0.descriptor;
         assert_eq!(descriptor.context_parameters["greeting"], "Grüße & test");
-        assert_eq!((descriptor.version.minor, descriptor.metadata_complete), (minor, minor > 1));
+        assert_eq!((descriptor.version.minor, descriptor.metadata_complete), (minor, false));
     }
 }
 
@@ -135,6 +135,7 @@ fn faults_in_a_descriptor_are_refused_with_line_and_cause() {
             "expected a whole number",
         ),
         ("<security-constraints/>".to_owned(), "line 2: unknown element <security-constraints>"),
+        (servlet("a", "/a").replace("</servlet>", "<auth-constraint/></servlet>"), "<auth-constraint> in <servlet>"),
         (constraint("<url-patern>/*</url-patern>"), "unknown element <url-patern>"),
         (constraint("<url-pattern>/*</url-pattern><http-method>get</http-method>"), "expected one method in capitals"),
         ("<login-config><auth-method>DIGEST</auth-method></login-config>".to_owned(), "expected one of BASIC, FORM"),
@@ -146,6 +147,8 @@ fn faults_in_a_descriptor_are_refused_with_line_and_cause() {
         &zip(&[("WEB-INF/web.xml", b"<web-app>\n\xfc</web-app>")]),
         "web.xml, line 2: the text is not valid UTF-8",
     );
+    let old = format!("<web-app version='2.2'>{}</web-app>", constraint("<url-pattern/>"));
+    bench.refuse(&zip(&[("WEB-INF/web.xml", old.as_bytes())]), "version 2.2 has no empty URL pattern");
     bench.refuse(&zip(&[("WEB-INF/web.xml", b"<beans/>")]), "expected <web-app>");
     let external = b"<!DOCTYPE web-app [<!ENTITY more SYSTEM 'more.xml'>]><web-app>&more;</web-app>";
     bench.refuse(&zip(&[("WEB-INF/web.xml", external), ("WEB-INF/more.xml", b"")]), "unknown entity");
@@ -242,10 +245,19 @@ fn context_xml_and_the_operator_override_web_xml() {
         ("<Valve className='com.example.Guard'/>", "line 2: the valve com.example.Guard is not supported"),
         ("<Valve className='org.apache.catalina.valves.RemoteAddrValve' alow='x'/>", "the attribute alow of"),
         ("<Realm className='org.apache.catalina.realm.JNDIRealm'/>", "the realm org.apache.catalina.realm.JNDIRealm"),
+        ("<Manager sessionAttributeValueClassNameFilter='a'/>", "sessionAttributeValueClassNameFilter of <Manager>"),
+        ("<Manager secureRandomAlgorithm='DRBG'/>", "it may protect the app"),
+        ("<Manager><SessionIdGenerator sessionIdLength='32'/></Manager>", "a sessionIdLength above 16"),
+        ("<CookieProcessor partitioned='true'/>", "partitioned=\"true\" of <CookieProcessor> is not supported"),
+        ("<CookieProcessor sameSiteCookie='strict'/>", "the attribute sameSiteCookie of"),
+        ("<Resources className='a.Guarded'/>", "the class a.Guarded of <Resources>"),
         ("<Listener className='a.B'/>", "<Listener> a.B is not supported"),
         ("<ResourceLink name='jdbc/other' global='x'/>", "[resources.\"x\"]"),
     ] {
         bench.refuse(&zip(&[("META-INF/context.xml", format!("<Context>\n{element}</Context>").as_bytes())]), expected);
+    }
+    for (name, value) in [("altDDName", "a.xml"), ("dispatchersUseEncodedPaths", "false"), ("useHttponly", "true")] {
+        bench.refuse(&zip(&[("META-INF/context.xml", format!("<Context {name}='{value}'/>").as_bytes())]), name);
     }
 }
 

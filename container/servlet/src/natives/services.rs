@@ -9,7 +9,7 @@ use serval_vm::Value;
 
 use super::{Call, Class, Outcome};
 use crate::response_head::{latin_1, parse_headers};
-use crate::users::{self, Users};
+use crate::users::{self, Account, Users};
 use crate::{Generation, SessionStore, forwarding, timers};
 
 pub(super) fn register(class: &Class, users: Users) {
@@ -18,10 +18,11 @@ pub(super) fn register(class: &Class, users: Users) {
     class.add("selectFile", "(TTTT)[B", select_file);
     class.add("randomId", "()T", |call| call.return_text(Some(&hex::encode_upper(call.io(users::random::<16>())?))));
     let users = Arc::new(users);
-    let known = users.clone();
-    let roles = |roles: Vec<String>| json!({ "roles": roles });
-    class.add("logIn", "(TT)[B", move |call| call.return_tree(users.log_in(&call.text(0)?, &call.text(1)?).map(roles)));
-    class.add("rolesOf", "(T)[B", move |call| call.return_tree(known.roles_of(&call.text(0)?).map(roles)));
+    let (accounts, versions) = (users.clone(), users.clone());
+    let tree = |account: Account| json!(account);
+    class.add("logIn", "(TT)[B", move |call| call.return_tree(users.log_in(&call.text(0)?, &call.text(1)?).map(tree)));
+    class.add("account", "(T)[B", move |call| call.return_tree(accounts.account(&call.text(0)?).map(tree)));
+    class.add("usersVersion", "()J", move |_| Ok(Value::Long(versions.version())));
 }
 
 pub(super) fn register_session_store(class: &Class, store: Arc<SessionStore>) {

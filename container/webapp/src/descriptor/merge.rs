@@ -10,7 +10,10 @@ use crate::problem::{Place, Problems};
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Layer {
-    Annotations,
+    /// Those of `WEB-INF/classes`, below `web.xml`.
+    OwnAnnotations,
+    /// Those of a jar, below its fragment.
+    JarAnnotations,
     Fragments,
 }
 
@@ -61,6 +64,7 @@ impl Merger<'_> {
         self.naming(&main.naming, &mut into.naming, from.naming);
         from.servlets.into_iter().for_each(|servlet| self.servlet(&main.servlets, &mut into.servlets, servlet));
         from.filters.into_iter().for_each(|filter| self.filter(&main.filters, &mut into.filters, filter));
+        from.filter_mappings.into_iter().for_each(|it| self.filter_mapping(main, &mut into.filter_mappings, it));
         from.error_pages.into_iter().for_each(|page| self.error_page(&main.error_pages, &mut into.error_pages, page));
 
         // An annotation that claims one of the descriptor's patterns stays, and is reported as a clash later.
@@ -70,8 +74,28 @@ impl Merger<'_> {
             main.servlet_mappings.iter().any(|it| it.servlet == mapping.servlet || same_pattern(it))
         };
         into.servlet_mappings.extend(from.servlet_mappings.into_iter().filter(|mapping| !overruled(mapping)));
-        let overruled = |mapping: &FilterMapping| main.filter_mappings.iter().any(|it| it.filter == mapping.filter);
-        into.filter_mappings.extend(from.filter_mappings.into_iter().filter(|mapping| !overruled(mapping)));
+    }
+
+    /// The specification lets any mapping of the main descriptor replace an annotation's. Tomcat keeps more of the
+    /// annotations in `WEB-INF/classes`, and the filter may be a guard.
+    fn filter_mapping(&self, main: &Descriptor, all: &mut Vec<FilterMapping>, from: FilterMapping) {
+        let has_target = !from.url_patterns.is_empty() || !from.servlet_names.is_empty();
+        let Some(first) = main.filter_mappings.iter().position(|it| it.filter == from.filter) else {
+            return all.extend(has_target.then_some(from));
+        };
+        if self.layer != Layer::OwnAnnotations {
+            return;
+        }
+        let declared = &mut all[first];
+        if declared.url_patterns.is_empty() {
+            declared.url_patterns.clone_from(&from.url_patterns);
+        }
+        if declared.dispatchers.is_empty() {
+            declared.dispatchers.extend(from.dispatchers.iter().chain([&Dispatcher::Request]));
+        }
+        if has_target && !main.filters.iter().any(|filter| filter.name == from.filter) {
+            all.push(from);
+        }
     }
 
     fn servlet(&self, main: &[Servlet], all: &mut Vec<Servlet>, mut from: Servlet) {
@@ -110,8 +134,13 @@ impl Merger<'_> {
         let owner = "the session cookie";
         fields!(self.one, owner, main.cookie, into.cookie, from.cookie, name, domain, path, http_only, secure, max_age);
         fields!(self.map, owner, main.cookie, into.cookie, from.cookie, attributes);
-        if main.tracking_modes.is_empty() {
-            into.tracking_modes.extend(from.tracking_modes);
+        if into.tracking_modes.is_empty() {
+            into.tracking_modes = from.tracking_modes;
+        } else if main.tracking_modes.is_empty()
+            && !from.tracking_modes.is_empty()
+            && into.tracking_modes != from.tracking_modes
+        {
+            self.conflict("tracking modes of sessions");
         }
     }
 

@@ -50,6 +50,11 @@ pub(super) fn data_source(element: Element, naming: &mut Naming) -> Option<()> {
     for child in element.children().filter(|child| child.name() != "name") {
         match DATA_SOURCE_PROPERTIES.iter().find(|(name, _)| *name == child.name()) {
             Some(&(_, property)) => drop(properties.insert(property.to_owned(), child.text())),
+            // It may be what turns TLS on.
+            None if child.name() == "property" => {
+                let pair = format!("{}={};", child.required("name")?, child.text_of("value").unwrap_or_default());
+                properties.entry("connectionProperties".to_owned()).or_default().push_str(&pair);
+            }
             None => child.warn(format!("<{}> in <data-source> is ignored", child.name())),
         }
     }

@@ -17,7 +17,12 @@ pub(super) fn constraint(element: Element) -> SecurityConstraint {
     };
     let confidential = |data: Element| {
         data.expect_children("transport-guarantee", Severity::Fatal);
-        data.child("transport-guarantee")?.choice(&[("NONE", false), ("INTEGRAL", true), ("CONFIDENTIAL", true)])
+        let guarantee = data.child("transport-guarantee")?;
+        let is_confidential = guarantee.choice(&[("NONE", false), ("INTEGRAL", true), ("CONFIDENTIAL", true)])?;
+        if !is_confidential && guarantee.text() != "NONE" {
+            guarantee.refuse("write NONE in capitals, or CONFIDENTIAL: Tomcat takes any other spelling for the latter");
+        }
+        Some(is_confidential)
     };
     SecurityConstraint {
         collections,

@@ -11,17 +11,12 @@ const PLATFORM_ELEMENTS: &str = "ejb-ref ejb-local-ref service-ref persistence-c
     message-destination jms-connection-factory jms-destination mail-session connection-factory administered-object \
     context-service managed-executor managed-scheduled-executor managed-thread-factory";
 
-/// An unknown element with one of these in its name is most likely a misspelt protection.
-const PROTECTIVE_WORDS: [&str; 7] = ["secur", "constrain", "auth", "login", "filter", "deny", "http-method"];
-
 /// Reads a `web-app` or a `web-fragment`, as `root` says.
 pub(crate) fn read(file: &str, bytes: &[u8], root: &str, properties: Properties, problems: &Problems) -> Option<Part> {
     xml::parse(file, bytes, root, properties, problems, |root| {
         let mut part = Part::empty(file);
-        let version = version(root, bytes);
-        part.descriptor.version = version;
-        part.descriptor.metadata_complete =
-            root.flag_attribute("metadata-complete").unwrap_or(false) || version < Version { major: 2, minor: 5 };
+        part.descriptor.version = version(root, bytes);
+        part.descriptor.metadata_complete = is_complete(root);
         part.descriptor.display_name = root.named("display-name").next().map(Element::text);
         for element in root.children() {
             read_element(element, &mut part);
@@ -34,6 +29,16 @@ pub(crate) fn read(file: &str, bytes: &[u8], root: &str, properties: Properties,
         part.absolute_ordering = root.child("absolute-ordering").map(ordering::absolute);
         part
     })
+}
+
+/// As on Tomcat, only the exact word turns annotations and fragments off, and an old version does not: they may be guards.
+fn is_complete(root: Element) -> bool {
+    let is_meant = root.flag_attribute("metadata-complete") == Some(true);
+    let is_exact = root.attribute("metadata-complete").as_deref() == Some("true");
+    if is_meant && !is_exact {
+        root.warn("metadata-complete counts only if it is exactly \"true\"");
+    }
+    is_exact
 }
 
 fn version(root: Element, bytes: &[u8]) -> Version {
@@ -79,6 +84,7 @@ fn read_element(element: Element, part: &mut Part) -> Option<()> {
             descriptor.servlets.push(servlet);
         }
         "servlet-mapping" => {
+            element.expect_children("servlet-name url-pattern", Severity::Warning);
             let servlet = element.required("servlet-name")?;
             if element.named("url-pattern").next().is_none() {
                 element.refuse("<servlet-mapping> needs a <url-pattern>");
@@ -152,7 +158,7 @@ fn report_unknown(element: Element) {
     let name = element.name();
     if PLATFORM_ELEMENTS.split(' ').any(|known| known == name) {
         element.warn(format!("<{name}> needs a full Jakarta EE server and is ignored"));
-    } else if PROTECTIVE_WORDS.iter().any(|word| name.to_lowercase().contains(word)) {
+    } else if xml::sounds_protective(name) {
         element.refuse(format!("unknown element <{name}>: it may be meant to protect the app, so it is not skipped"));
     } else {
         element.warn(format!("unknown element <{name}> is ignored"));
@@ -219,14 +225,11 @@ fn filter_mapping(element: Element) -> Option<FilterMapping> {
     };
     // Tomcat takes a lone * for every path, and apps rely on that.
     match element.texts_of("url-pattern") {
-        patterns if patterns.iter().any(|pattern| pattern == "*") => mapping.url_patterns.push("/*".to_owned()),
+        patterns if patterns.iter().any(|pattern| pattern == "*") => mapping.url_patterns.push("*".to_owned()),
         patterns if patterns.is_empty() && mapping.servlet_names.is_empty() => {
             element.refuse("<filter-mapping> needs a <url-pattern> or a <servlet-name>");
         }
         _ => mapping.url_patterns = url_patterns(element),
-    }
-    if mapping.dispatchers.is_empty() {
-        mapping.dispatchers.insert(Dispatcher::Request);
     }
     Some(mapping)
 }

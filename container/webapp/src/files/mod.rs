@@ -42,6 +42,7 @@ use crate::Request;
 use crate::problem::{Place, Problem};
 
 pub(crate) const WEB_XML: &str = "WEB-INF/web.xml";
+pub(crate) const TOMCAT_WEB_XML: &str = "WEB-INF/tomcat-web.xml";
 const CLASSES: &str = "WEB-INF/classes";
 const LIB: &str = "WEB-INF/lib";
 const SCRATCH: &str = "scratch";
@@ -123,6 +124,7 @@ pub(crate) struct Unpacked {
     /// In class path order. The first is the app's own: its classes folder, or the jar that it is.
     pub libraries: Vec<Library>,
     pub web_xml: Option<Vec<u8>>,
+    pub tomcat_web_xml: Option<Vec<u8>>,
     pub context_xml: Option<Vec<u8>>,
 }
 
@@ -182,11 +184,15 @@ pub(crate) fn unpack(
         Some(homes) => lay_out(homes)?,
         None => lay_out(&mut Homes::new(folder.path(), "app").take_turn())?,
     };
-    let (web_xml, context_xml) = match request.format {
-        Format::Jar => (None, context_xml),
-        _ => (descriptor(&root, WEB_XML)?, descriptor(&root, crate::context_xml::FILE)?),
+    let (web_xml, tomcat_web_xml, context_xml) = match request.format {
+        Format::Jar => (None, None, context_xml),
+        _ => (
+            descriptor(&root, WEB_XML)?,
+            descriptor(&root, TOMCAT_WEB_XML)?,
+            descriptor(&root, crate::context_xml::FILE)?,
+        ),
     };
-    Ok(Unpacked { folder, home, tree, root, libraries, web_xml, context_xml })
+    Ok(Unpacked { folder, home, tree, root, libraries, web_xml, tomcat_web_xml, context_xml })
 }
 
 /// Folders' names end up in URLs, which not every library decodes.

@@ -15,6 +15,18 @@ pub struct Context {
     pub casual_multipart: bool,
     /// `crossContext`, which is not supported. The container warns of it.
     pub cross_context: bool,
+    /// `useHttpOnly="false"`: the session cookie is `HttpOnly` only if the descriptor or code asks for that.
+    pub scripts_may_read_cookie: bool,
+    /// `sessionCookiePathUsesTrailingSlash`.
+    pub cookie_path_ends_in_slash: bool,
+    /// `preemptiveAuthentication`: credentials are checked even where no constraint asks for them.
+    pub preemptive_authentication: bool,
+    /// `failCtxIfServletStartFails`.
+    pub needs_every_servlet: bool,
+    /// `containerSciFilter`: a regular expression for the initializers of the container and `lib/` that do not run.
+    pub skipped_initializers: Option<String>,
+    /// `maxActiveSessions` of the manager.
+    pub max_sessions: Option<u32>,
     /// They run in this order, before security constraints and filters.
     pub valves: Vec<Valve>,
 }

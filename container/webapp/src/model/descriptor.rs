@@ -14,7 +14,7 @@ use super::{JspConfig, Naming, Parameters, Security};
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Descriptor {
     pub version: Version,
-    /// Annotations on classes are to be ignored. Implied by a version before 2.5.
+    /// Annotations on classes are to be ignored.
     pub metadata_complete: bool,
     pub display_name: Option<String>,
     pub context_parameters: Parameters,
@@ -61,7 +61,7 @@ pub struct Servlet {
     pub jsp_file: Option<String>,
     pub init_parameters: Parameters,
     pub load_on_startup: Option<i32>,
-    /// The mappings of a disabled servlet are already left out.
+    /// A disabled servlet keeps its mappings, so that nothing else serves its paths.
     pub enabled: Option<bool>,
     pub async_supported: Option<bool>,
     pub run_as: Option<String>,
@@ -96,10 +96,11 @@ pub struct Filter {
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct FilterMapping {
     pub filter: String,
+    /// `*` stands for every path, and for a dispatch by name.
     pub url_patterns: Vec<String>,
     /// `*` stands for every servlet.
     pub servlet_names: Vec<String>,
-    /// Never empty.
+    /// Never empty once the descriptors are merged.
     pub dispatchers: BTreeSet<Dispatcher>,
 }
 

@@ -62,6 +62,8 @@ pub enum Namespace {
 #[derive(Debug, Clone, Default, PartialEq, Serialize)]
 pub struct Initializer {
     pub class: String,
+    /// Whether it comes from `lib/`.
+    pub is_shared: bool,
     /// The app's classes that extend, implement or are annotated with a handled type. If empty, `onStartup` gets null.
     pub handled_classes: Vec<String>,
 }

@@ -133,11 +133,6 @@ impl TomcatConf {
     }
 }
 
-/// An app's `WEB-INF/tomcat-web.xml`, which Tomcat merges as it does `conf/web.xml`.
-pub(crate) fn check_app_defaults(root: &Path, problems: &Problems) {
-    TomcatConf::of_base(root).check("WEB-INF/tomcat-web.xml", "web-app", problems, web::check);
-}
-
 fn unreadable(file: &str, error: &io::Error) -> Problem {
     Place::file(file).fatal(format!("it may hold protective rules of Tomcat's, and cannot be read: {error}"))
 }

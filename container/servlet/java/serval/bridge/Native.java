@@ -99,11 +99,14 @@ public final class Native {
     /** 128 unpredictable bits, in hexadecimal. */
     public static native String randomId();
 
-    /** The user's roles as a tree, or null if the users file has no such user or the password is wrong. */
+    /** The user's account as a tree, or null if the users file has no such user or the password is wrong. */
     public static native byte[] logIn(String name, String password);
 
-    /** As {@link #logIn}, for a user who is known by a verified certificate. */
-    public static native byte[] rolesOf(String name);
+    /** As {@link #logIn}, for a user who is known by a verified certificate or an earlier login. */
+    public static native byte[] account(String name);
+
+    /** Differs after any change to the users file. */
+    public static native long usersVersion();
 
     static native void log(int level, String app, String message);
 }

@@ -15,6 +15,7 @@ import java.util.List;
 import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.ConcurrentHashMap;
+import java.util.regex.Pattern;
 import serval.bridge.Log;
 import serval.bridge.Node;
 import serval.loader.AppLoader;
@@ -78,7 +79,7 @@ public final class Application {
         tempFolder = new File(plan.text("temp_folder"));
         scratchFolder = new File(plan.text("scratch_folder"));
         servletsThatMayFail = plan.get("servlets_that_may_fail");
-        limits = new Limits(plan.get("limits"));
+        limits = new Limits(plan.get("limits"), model.get("context"));
         Node descriptor = model.get("descriptor");
         sameSite = model.get("context").text("same_site_cookies");
         casualMultipart = model.get("context").flag("casual_multipart");
@@ -92,7 +93,7 @@ public final class Application {
         sessions = sharesSessions
                 ? SharedSessions.of(context, generation, limits.sessions, plan.text("name"), log)
                 : new MemorySessions(context, generation, limits.sessions, log);
-        sessionSettings = new SessionSettings(context, descriptor.get("session"));
+        sessionSettings = new SessionSettings(context, descriptor.get("session"), model.get("context"));
     }
 
     /** Has {@code resource} closed when the app stops, after its listeners and in reverse order. */
@@ -145,6 +146,10 @@ public final class Application {
             for (String pattern : group.texts("url_patterns")) mapper.addReplaceable(pattern, servlets.get("jsp"));
         }
         for (Node mapping : descriptor.items("servlet_mappings")) {
+            // As on Tomcat, an app that maps the default servlet itself has static files only where it says.
+            if (mapping.text("servlet").equals("default")) mapper.addReplaceable("/", ServletHolder.absent(this));
+        }
+        for (Node mapping : descriptor.items("servlet_mappings")) {
             mapper.add(mapping.text("url_pattern"), servlets.get(mapping.text("servlet")));
         }
     }
@@ -160,8 +165,15 @@ public final class Application {
         for (String pattern : patterns) mapper.addReplaceable(pattern, servlet);
     }
 
+    /** Whether {@code context.xml} keeps an initializer that is not the app's own from running. */
+    boolean skipsInitializer(String className) {
+        String skipped = model.get("context").text("skipped_initializers");
+        return skipped != null && Pattern.compile(skipped).matcher(className).find();
+    }
+
     private void initialize(Node initializer) throws StartFailure {
         String name = initializer.text("class");
+        if (initializer.flag("is_shared") && skipsInitializer(name)) return;
         Set<Class<?>> handled = new LinkedHashSet<>();
         for (String type : initializer.texts("handled_classes")) {
             try {
@@ -201,6 +213,7 @@ public final class Application {
     }
 
     private boolean mayFail(ServletHolder servlet) {
+        if (model.get("context").flag("needs_every_servlet")) return false;
         for (Node name : servletsThatMayFail.items()) {
             if (name.text().equals(servlet.getName())) return true;
         }

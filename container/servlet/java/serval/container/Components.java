@@ -2,6 +2,7 @@ package serval.container;
 
 import jakarta.annotation.PostConstruct;
 import jakarta.annotation.PreDestroy;
+import jakarta.servlet.Servlet;
 import jakarta.servlet.ServletException;
 import java.lang.annotation.Annotation;
 import java.lang.reflect.InvocationTargetException;
@@ -9,7 +10,10 @@ import java.lang.reflect.Method;
 import java.lang.reflect.Modifier;
 import java.util.ArrayList;
 import java.util.Arrays;
+import java.util.Collections;
 import java.util.List;
+import java.util.Map;
+import java.util.WeakHashMap;
 import serval.boot.PathLoader;
 import serval.bridge.Node;
 
@@ -26,6 +30,8 @@ public final class Components {
 
     private final Application app;
     private volatile Injector injector;
+    /** Weak, since the app need not register them. */
+    private final Map<Servlet, Boolean> createdServlets = Collections.synchronizedMap(new WeakHashMap<>());
 
     Components(Application app) {
         this.app = app;
@@ -54,6 +60,17 @@ public final class Components {
 
     public <T> T create(Class<T> type) throws ServletException {
         return adopt(construct(type));
+    }
+
+    /** For the app to register. */
+    <T extends Servlet> T createServlet(Class<T> type) throws ServletException {
+        T servlet = create(type);
+        createdServlets.put(servlet, true);
+        return servlet;
+    }
+
+    boolean hasCreated(Servlet servlet) {
+        return createdServlets.containsKey(servlet);
     }
 
     static <T> T construct(Class<T> type) throws ServletException {

@@ -270,7 +270,7 @@ public final class Context implements ServletContext {
 
     @Override
     public <T extends Servlet> T createServlet(Class<T> type) throws ServletException {
-        return app.components.create(type);
+        return app.components.createServlet(type);
     }
 
     @Override

@@ -36,8 +36,12 @@ public final class DefaultServlet extends GenericServlet {
     };
     private static final int COPY_BYTES = 32 << 10;
 
+    private boolean takesPost;
+
     @Override
     public void init() {
+        String postAsGet = getInitParameter("allowPostAsGet");
+        takesPost = postAsGet == null || Boolean.parseBoolean(postAsGet);
         if ("true".equalsIgnoreCase(getInitParameter("listings"))
                 || "false".equalsIgnoreCase(getInitParameter("readonly"))) {
             ((ServletHolder) getServletConfig())
@@ -58,8 +62,8 @@ public final class DefaultServlet extends GenericServlet {
         if (request.getDispatcherType() == DispatcherType.REQUEST
                 && !method.equals("GET")
                 && !method.equals("HEAD")
-                && !method.equals("POST")) {
-            response.setHeader("Allow", ALLOWED);
+                && !(method.equals("POST") && takesPost)) {
+            response.setHeader("Allow", takesPost ? ALLOWED : ALLOWED.replace("POST, ", ""));
             if (!method.equals("OPTIONS")) response.sendError(HttpServletResponse.SC_METHOD_NOT_ALLOWED);
         } else if (file != null && file.isFile() && file.canRead()) {
             serve(app, request, response, file);

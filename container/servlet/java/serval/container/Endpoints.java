@@ -19,6 +19,10 @@ public final class Endpoints implements ServletConnection {
     static final String CERTIFICATES = "jakarta.servlet.request.X509Certificate";
 
     public String remoteAddress;
+    /** The header that gave the remote address, and how many items at its end have been used up on the way. */
+    public String addressHeader = "X-Forwarded-For";
+
+    public int hopsTaken;
     public String serverName;
     public int serverPort;
     public boolean secure;
@@ -29,7 +33,9 @@ public final class Endpoints implements ServletConnection {
     Endpoints(long exchange, RequestHead head) {
         this.exchange = exchange;
         this.head = head;
-        remoteAddress = javaForm(head.field(RequestHead.REMOTE_ADDRESS));
+        hopsTaken = head.forwardedHops();
+        String client = head.field(RequestHead.REMOTE_ADDRESS);
+        remoteAddress = hopsTaken > 0 ? client : javaForm(client);
         secure = head.has(RequestHead.SECURE);
         setAuthority(head.field(RequestHead.AUTHORITY));
     }

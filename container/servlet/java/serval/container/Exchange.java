@@ -112,6 +112,11 @@ final class Exchange {
         } else if (isPrivate(path)) {
             response.sendError(404);
         } else if (app.security.admits(this, path)) {
+            // Not even a filter may answer for a servlet that is disabled.
+            if (!match.servlet.enabled) {
+                response.sendError(404);
+                return;
+            }
             List<FilterHolder> filters = app.filters.select(DispatcherType.REQUEST, match.path, match.servlet);
             isPlain = filters.isEmpty() && app.filters.valves.isEmpty() && !announced;
             new Chain(filters, match.servlet, this).doFilter(request, response);

@@ -22,6 +22,8 @@ import serval.websocket.WebSockets;
  */
 final class Extensions implements NamingScope {
     static final String WEB_SOCKETS = "jakarta.websocket.server.ServerContainer";
+    /** The initializer that deploys endpoints on Tomcat. */
+    private static final String TOMCAT_WEB_SOCKETS = "org.apache.tomcat.websocket.server.WsSci";
 
     /** Whether the app was built for {@code javax.servlet}. */
     final boolean isJavax;
@@ -45,7 +47,9 @@ final class Extensions implements NamingScope {
         if (!naming.get("resources").fields().isEmpty()
                 || !naming.get("environment").fields().isEmpty()) names().start();
         if (app.model.flag("has_jsp")) Pages.install(app);
-        if (!app.model.items("websocket_classes").isEmpty()) webSockets().deploy(app.model.texts("websocket_classes"));
+        if (!app.model.items("websocket_classes").isEmpty() && !app.skipsInitializer(TOMCAT_WEB_SOCKETS)) {
+            webSockets().deploy(app.model.texts("websocket_classes"));
+        }
     }
 
     @Override

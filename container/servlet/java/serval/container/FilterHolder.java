@@ -67,11 +67,13 @@ public final class FilterHolder extends Holder<Filter> implements FilterRegistra
     @Override
     public void addMappingForUrlPatterns(EnumSet<DispatcherType> types, boolean last, String... patterns) {
         int bits = checkedBits(types, patterns);
-        for (String pattern : patterns) {
+        String[] decoded = new String[patterns.length];
+        for (int i = 0; i < patterns.length; i++) {
             // A filter that silently matches nothing may be a guard.
-            if (!"*".equals(pattern)) Paths.checkPatterns(pattern);
+            if (!"*".equals(patterns[i])) Paths.checkPatterns(patterns[i]);
+            decoded[i] = Paths.decodePattern(patterns[i]);
         }
-        map(bits, last, patterns.clone(), new String[0]);
+        map(bits, last, decoded, new String[0]);
     }
 
     @Override

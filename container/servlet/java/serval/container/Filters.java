@@ -85,9 +85,10 @@ final class Filters {
         List<FilterHolder> chain = new ArrayList<>();
         int bit = 1 << type.ordinal();
         for (Mapping mapping : mappings) {
-            if (path == null || (mapping.dispatchers & bit) == 0) continue;
+            if ((mapping.dispatchers & bit) == 0) continue;
             for (String pattern : mapping.patterns) {
-                if (Paths.matches(pattern, path) && !chain.contains(mapping.filter)) chain.add(mapping.filter);
+                boolean matches = path == null ? pattern.equals("*") : Paths.matches(pattern, path);
+                if (matches && !chain.contains(mapping.filter)) chain.add(mapping.filter);
             }
         }
         for (Mapping mapping : mappings) {

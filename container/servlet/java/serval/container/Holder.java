@@ -26,7 +26,7 @@ public abstract class Holder<T> implements Registration.Dynamic {
     boolean asyncSupported;
     private Class<? extends T> type;
     /** An instance that the app made itself. */
-    private T given;
+    T given;
 
     Holder(Application app, String name, Class<T> kind) {
         this.app = app;

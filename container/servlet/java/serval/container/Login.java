@@ -9,7 +9,6 @@ import java.io.Serializable;
 import java.nio.charset.StandardCharsets;
 import java.security.cert.X509Certificate;
 import java.util.Base64;
-import serval.bridge.Native;
 import serval.bridge.Node;
 import serval.session.Session;
 import serval.session.User;
@@ -21,13 +20,24 @@ final class Login {
     private static final String SAVED_REQUEST = "saved request";
     /** Anyone can have a body of this size kept, without logging in. */
     private static final int SAVED_BODY_BYTES = 16 << 10;
+    /**
+     * The headers by which an app tells another site's request from its own. A restored request has those that it came
+     * with. They are stored by position.
+     */
+    private static final String[] PROVENANCE = {"origin", "referer", "sec-fetch-site"};
+
+    private static final int SAVED_HEADER_CHARS = 2 << 10;
 
     private final Application app;
     private final Node config;
     private final String method;
 
-    /** The request that led to the login form. */
-    private record SavedRequest(String method, String path, String query, String type, byte[] body)
+    /**
+     * The request that led to the login form.
+     *
+     * @param provenance the value of each header of {@link #PROVENANCE}; null in a request that was stored without them
+     */
+    private record SavedRequest(String method, String path, String query, String type, byte[] body, String[] provenance)
             implements Serializable {}
 
     Login(Application app, Node config) {
@@ -36,10 +46,20 @@ final class Login {
         method = config.text("method", "NONE");
     }
 
-    /** The user of the request's session, or null. */
+    /** The user of the request's session as the users file now has it, or null. */
     static User recall(Exchange exchange) {
         Session session = exchange.tracking().session();
-        return session == null ? null : (User) session.note(USER);
+        User stored = session == null ? null : (User) session.note(USER);
+        User user = stored == null ? null : stored.current();
+        if (user != null && !stored.hasCredential()) session.note(USER, user);
+        return user;
+    }
+
+    /** Whether the request brings credentials without having been asked for them. */
+    boolean isOffered(Request request) {
+        return method.equals(HttpServletRequest.BASIC_AUTH) && basicCredentials(request) != null
+                || method.equals(HttpServletRequest.CLIENT_CERT_AUTH)
+                        && request.getAttribute(Endpoints.CERTIFICATES) != null;
     }
 
     /** If the request does not say who the client is, asks for that and returns false. */
@@ -53,7 +73,7 @@ final class Login {
     }
 
     boolean logIn(Exchange exchange, String name, String password) {
-        return name != null && password != null && accept(exchange, name, Native.logIn(name, password));
+        return name != null && password != null && accept(exchange, User.byPassword(name, password, method));
     }
 
     void logOut(Exchange exchange) {
@@ -63,23 +83,22 @@ final class Login {
     }
 
     /** A session gets a new id, since someone else may know the one from before the login. */
-    private boolean accept(Exchange exchange, String name, byte[] roles) {
-        if (roles == null) return false;
-        User user = new User(name, Node.decode(roles).texts("roles"), method);
+    private boolean accept(Exchange exchange, User user) {
+        if (user == null) return false;
         exchange.request.setUser(user);
         Session session = exchange.tracking().session();
-        if (session != null) exchange.tracking().changeId();
-        else if (method.equals(HttpServletRequest.FORM_AUTH))
-            session = exchange.tracking().sessionOrNew();
-        if (session != null) session.note(USER, user);
+        if (session == null && !method.equals(HttpServletRequest.FORM_AUTH)) return true;
+        // Even a new session may have the client's id, from a cookie that apps share.
+        if (session == null) session = exchange.tracking().sessionOrNew();
+        exchange.tracking().changeId();
+        session.note(USER, user);
         return true;
     }
 
     private boolean basic(Exchange exchange, HttpServletResponse response) throws IOException {
-        String header = exchange.request.getHeader("authorization");
-        if (header != null && header.regionMatches(true, 0, "Basic ", 0, 6)) {
-            String[] credentials = decode(header.substring(6).trim()).split(":", 2);
-            if (credentials.length == 2 && logIn(exchange, credentials[0], credentials[1])) return true;
+        String[] credentials = basicCredentials(exchange.request);
+        if (credentials != null && credentials.length == 2 && logIn(exchange, credentials[0], credentials[1])) {
+            return true;
         }
         String realm = config.text("realm_name", "Authentication required")
                 .replace("\\", "\\\\")
@@ -87,6 +106,13 @@ final class Login {
         response.setHeader("WWW-Authenticate", "Basic realm=\"" + realm + "\"");
         response.sendError(HttpServletResponse.SC_UNAUTHORIZED);
         return false;
+    }
+
+    /** The name and the password, as far as they can be read. Null if the request has none. */
+    private static String[] basicCredentials(Request request) {
+        String header = request.getHeader("authorization");
+        boolean isBasic = header != null && header.regionMatches(true, 0, "Basic ", 0, 6);
+        return isBasic ? decode(header.substring(6)).split(":", 2) : null;
     }
 
     private static String decode(String base64) {
@@ -100,7 +126,7 @@ final class Login {
     private boolean certificate(Exchange exchange, HttpServletResponse response) throws IOException {
         if (exchange.request.getAttribute(Endpoints.CERTIFICATES) instanceof X509Certificate[] chain) {
             String subject = chain[0].getSubjectX500Principal().getName();
-            if (accept(exchange, subject, Native.rolesOf(subject))) return true;
+            if (accept(exchange, User.byName(subject, method))) return true;
         }
         response.sendError(HttpServletResponse.SC_UNAUTHORIZED, "A client certificate of a known user is required.");
         return false;
@@ -109,8 +135,20 @@ final class Login {
     private boolean showForm(Exchange exchange, HttpServletResponse response) throws IOException, ServletException {
         Request request = exchange.request;
         byte[] body = request.content().readAll(SAVED_BODY_BYTES);
+        String[] provenance = new String[PROVENANCE.length];
+        for (int i = 0; i < provenance.length; i++) {
+            String value = request.getHeader(PROVENANCE[i]);
+            provenance[i] = value == null ? null : value.substring(0, Math.min(value.length(), SAVED_HEADER_CHARS));
+        }
         SavedRequest saved = new SavedRequest(
-                request.getMethod(), request.head.path(), request.getQueryString(), request.getContentType(), body);
+                request.getMethod(),
+                request.head.path(),
+                request.getQueryString(),
+                request.getContentType(),
+                body,
+                provenance);
+        // Someone else who knows the session's id could otherwise swap the saved request for one of theirs.
+        if (exchange.tracking().session() != null) exchange.tracking().changeId();
         exchange.tracking().sessionOrNew().note(SAVED_REQUEST, saved);
         show(exchange, response, "login_page");
         return false;
@@ -140,12 +178,6 @@ final class Login {
         dispatcher.forward(asGet, response);
     }
 
-    /** The login pages are open to all, even under a constraint that covers them. */
-    boolean isOwnPage(String path) {
-        return method.equals(HttpServletRequest.FORM_AUTH)
-                && (path.equals(config.text("login_page")) || path.equals(config.text("error_page")));
-    }
-
     /** Restores the request that led to the login form, if this one comes back to its path. */
     void resume(Exchange exchange, String path) {
         Request request = exchange.request;
@@ -155,28 +187,44 @@ final class Login {
         if (saved == null || !saved.path.equals(path) || request.user() == null) return;
         session.note(SAVED_REQUEST, null);
         if (!saved.method.equals("HEAD")) request.replay(saved.method, saved.type, saved.body);
+        for (int i = 0; saved.provenance != null && i < saved.provenance.length; i++) {
+            request.head.replaceHeader(PROVENANCE[i], saved.provenance[i]);
+        }
     }
 
     private static SavedRequest savedRequest(Session session) {
         return session == null ? null : (SavedRequest) session.note(SAVED_REQUEST);
     }
 
-    /** Answers the request if it is a submitted login form, and returns whether it was. */
-    boolean takesForm(Exchange exchange, String path) throws IOException, ServletException {
-        if (!method.equals(HttpServletRequest.FORM_AUTH) || !path.endsWith("/j_security_check")) return false;
+    boolean isFormAction(String path) {
+        return method.equals(HttpServletRequest.FORM_AUTH) && path.endsWith("/j_security_check");
+    }
+
+    /** Only a client that was shown the form can log in by it, or any site could log its visitors in as it likes. */
+    void takeForm(Exchange exchange) throws IOException, ServletException {
         Request request = exchange.request;
-        SavedRequest saved = savedRequest(exchange.tracking().session());
         Response response = exchange.response;
-        if (request.getMethod().equals("POST")
+        SavedRequest saved = savedRequest(exchange.tracking().session());
+        if (request.user() != null) {
+            goBack(exchange, saved);
+        } else if (saved == null) {
+            response.sendError(
+                    HttpServletResponse.SC_REQUEST_TIMEOUT,
+                    "The login form has expired. Go to the page that you wanted, and log in again.");
+        } else if (request.getMethod().equals("POST")
                 && logIn(exchange, request.getParameter("j_username"), request.getParameter("j_password"))) {
-            String target =
-                    saved == null ? "/" : Paths.encode(saved.path) + (saved.query == null ? "" : "?" + saved.query);
-            response.sendRedirect(
-                    response.encodeRedirectURL(app.context.getContextPath() + target),
-                    HttpServletResponse.SC_SEE_OTHER);
+            goBack(exchange, saved);
         } else {
             show(exchange, response, "error_page");
         }
-        return true;
+    }
+
+    private void goBack(Exchange exchange, SavedRequest saved) throws IOException {
+        String target = saved == null ? "/" : Paths.encode(saved.path) + (saved.query == null ? "" : "?" + saved.query);
+        Response response = exchange.response;
+        boolean knowsSeeOther = !exchange.request.head.has(RequestHead.HTTP_1_0);
+        response.sendRedirect(
+                response.encodeRedirectURL(app.context.getContextPath() + target),
+                knowsSeeOther ? HttpServletResponse.SC_SEE_OTHER : HttpServletResponse.SC_FOUND);
     }
 }

@@ -1,5 +1,6 @@
 package serval.container;
 
+import java.io.ByteArrayOutputStream;
 import java.nio.charset.Charset;
 import java.nio.charset.StandardCharsets;
 import java.util.ArrayList;
@@ -23,8 +24,9 @@ final class RequestHead {
     static final int REMOTE_PORT = 1;
     static final int LOCAL_PORT = 3;
     static final int TLS_PORT = 5;
-    private static final int CONNECTION_ID = 7;
-    private static final int FIXED_BYTES = 15;
+    private static final int FORWARDED_HOPS = 7;
+    private static final int CONNECTION_ID = 9;
+    private static final int FIXED_BYTES = 17;
 
     private static final int METHOD = 0;
     private static final int PATH = 1;
@@ -35,7 +37,7 @@ final class RequestHead {
     static final int LOCAL_ADDRESS = 6;
     private static final int HEADERS = 7;
 
-    final byte[] bytes;
+    byte[] bytes;
     private int headersStart;
 
     RequestHead(byte[] bytes) {
@@ -53,6 +55,11 @@ final class RequestHead {
 
     int port(int offset) {
         return (int) number(offset, 2);
+    }
+
+    /** How many items at the end of {@code X-Forwarded-For} led the server to the remote address. */
+    int forwardedHops() {
+        return (int) number(FORWARDED_HOPS, 2);
     }
 
     long connectionId() {
@@ -97,6 +104,20 @@ final class RequestHead {
             if (names.isEmpty() || !names.get(names.size() - 1).equals(name)) names.add(name);
         }
         return names;
+    }
+
+    /** The name is in lower case. A null value removes the header. */
+    void replaceHeader(String name, String value) {
+        ByteArrayOutputStream changed = new ByteArrayOutputStream(bytes.length);
+        changed.write(bytes, 0, headersStart());
+        for (int at = headersStart(); at < bytes.length; at = next(next(at))) {
+            if (!text(at, StandardCharsets.ISO_8859_1).equals(name)) changed.write(bytes, at, next(next(at)) - at);
+        }
+        for (String field : value == null ? List.<String>of() : List.of(name, value)) {
+            for (int shift = 16; shift >= 0; shift -= 8) changed.write(field.length() >> shift);
+            changed.writeBytes(field.getBytes(StandardCharsets.ISO_8859_1));
+        }
+        bytes = changed.toByteArray();
     }
 
     /** Where the value of the next header with that name starts, or -1. */

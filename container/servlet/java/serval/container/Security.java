@@ -10,16 +10,14 @@ import java.io.IOException;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.Collections;
-import java.util.HashMap;
 import java.util.HashSet;
 import java.util.List;
-import java.util.Map;
 import java.util.Set;
 import serval.bridge.Node;
+import serval.container.Constraints.Rule;
 import serval.session.User;
-import serval.text.Paths;
 
-/** An app's security constraints, combined and applied by section 13.8 of the specification. */
+/** Admits requests to an app, or refuses them, by its security constraints. */
 final class Security {
     final Set<String> roles = new HashSet<>();
     /** The patterns that the descriptor constrains. Annotations and code have no say over them. */
@@ -28,19 +26,24 @@ final class Security {
     private final Application app;
     private final Node config;
     private final boolean hasLoginMethod;
-    private final Map<String, List<Rule>> rules = new HashMap<>();
-    private volatile Login login;
-
+    private final boolean isPreemptive;
+    private final Constraints constraints;
     /**
-     * @param methods those covered or, if {@code inverted}, those not covered
-     * @param roles null lets everyone in, and an empty list nobody
+     * The same without the annotations that Tomcat ignores. A constraint can open what a broader one closes, so where
+     * there are such annotations a request must pass both with and without them.
      */
-    private record Rule(Collection<String> methods, boolean inverted, List<String> roles, boolean confidential) {}
+    private final Constraints undisputed;
+
+    private boolean hasDisputed;
+    private volatile Login login;
 
     Security(Application app, Node config) {
         this.app = app;
         this.config = config;
         hasLoginMethod = config.get("login").text("method") != null;
+        isPreemptive = hasLoginMethod && app.model.get("context").flag("preemptive_authentication");
+        constraints = new Constraints(config.flag("deny_uncovered_methods"));
+        undisputed = new Constraints(config.flag("deny_uncovered_methods"));
         Collections.addAll(roles, config.texts("roles"));
         for (Node constraint : config.items("constraints")) {
             List<String> allowed = constraint.get("roles").isPresent() ? List.of(constraint.texts("roles")) : null;
@@ -51,32 +54,39 @@ final class Security {
                         inverted,
                         allowed,
                         constraint.flag("confidential"));
-                for (String pattern : collection.texts("url_patterns")) add(pattern, rule);
+                for (String pattern : collection.texts("url_patterns")) add(pattern, rule, false);
             }
         }
-        declaredPatterns.addAll(rules.keySet());
+        declaredPatterns.addAll(constraints.patterns());
     }
 
-    private void add(String pattern, Rule rule) {
-        if (!rules.containsKey(pattern)) rules.put(pattern, new ArrayList<>());
-        rules.get(pattern).add(rule);
+    private void add(String pattern, Rule rule, boolean isDisputed) {
+        constraints.add(pattern, rule);
+        if (isDisputed) hasDisputed = true;
+        else undisputed.add(pattern, rule);
     }
 
-    void add(ServletSecurityElement element, Collection<String> patterns) {
-        for (String pattern : patterns) {
-            if (declaredPatterns.contains(pattern)) continue;
-            add(pattern, rule(element, element.getMethodNames(), true));
-            for (HttpMethodConstraintElement method : element.getHttpMethodConstraints()) {
-                add(pattern, rule(method, List.of(method.getMethodName()), false));
+    /** @param declaresRoles whether {@code *} comes to include the roles that the element names */
+    void add(ServletSecurityElement element, String pattern, boolean isDisputed, boolean declaresRoles) {
+        if (declaredPatterns.contains(pattern)) return;
+        List<Rule> rules = new ArrayList<>();
+        Rule general = rule(element, element.getMethodNames(), true);
+        // One that asks for nothing leaves its methods uncovered (section 13.4.1).
+        if (general.roles() != null || general.confidential()) rules.add(general);
+        for (HttpMethodConstraintElement method : element.getHttpMethodConstraints()) {
+            rules.add(rule(method, List.of(method.getMethodName()), false));
+        }
+        for (Rule rule : rules) {
+            add(pattern, rule, isDisputed);
+            if (!declaresRoles || rule.roles() == null) continue;
+            for (String role : rule.roles()) {
+                if (!role.equals("**")) roles.add(role);
             }
         }
     }
 
-    private Rule rule(HttpConstraintElement element, Collection<String> methods, boolean inverted) {
+    private static Rule rule(HttpConstraintElement element, Collection<String> methods, boolean inverted) {
         List<String> allowed = List.of(element.getRolesAllowed());
-        for (String role : allowed) {
-            if (!role.equals("**")) roles.add(role);
-        }
         boolean isOpen = allowed.isEmpty() && element.getEmptyRoleSemantic() == EmptyRoleSemantic.PERMIT;
         return new Rule(
                 methods,
@@ -95,71 +105,75 @@ final class Security {
         Request request = exchange.request;
         // The request keeps its user even if the session ends before the app asks.
         if (request.head.mayNameSession() && app.sessions.entersEagerly()) request.user();
-        if (hasLoginMethod && login().takesForm(exchange, path)) return false;
-        if (hasLoginMethod && (!app.sharesSessions || asksForRoles(path) || asksForRoles(exchange.match.path))) {
-            login().resume(exchange, path);
+        String method = request.getMethod();
+        List<List<Rule>> groups = select(exchange, path);
+        if (!admitsTransport(exchange, groups)) return false;
+        if (hasLoginMethod && login().isFormAction(path)) {
+            login().takeForm(exchange);
+            return false;
         }
-        if (rules.isEmpty()) return true;
-        // A folder's own constraint holds beside that of its welcome file.
-        List<Rule> ofFolder = path.equals(exchange.match.path) ? null : rules.get(path.equals("/") ? "" : path);
-        return admits(exchange, ofFolder) && admits(exchange, rulesFor(exchange.match.path));
+        if (hasLoginMethod && mayResume(exchange, path)) login().resume(exchange, path);
+        // A restored request is judged by its own method.
+        if (!request.getMethod().equals(method)) {
+            groups = select(exchange, path);
+            if (!admitsTransport(exchange, groups)) return false;
+        }
+        if (isPreemptive && login().isOffered(request) && !isAuthenticated(exchange)) return false;
+        for (int i = 0; i < groups.size(); i++) {
+            if (!admitsUser(exchange, groups.get(i))) return false;
+        }
+        return true;
     }
 
-    private boolean asksForRoles(String path) {
-        List<Rule> found = rulesFor(path);
-        for (int i = 0; found != null && i < found.size(); i++) {
-            if (found.get(i).roles != null) return true;
-        }
-        return false;
+    /** A shared session is fetched only for a path that can have led to the login form. */
+    private boolean mayResume(Exchange exchange, String path) {
+        return !app.sharesSessions || constraints.restricts(path) || constraints.restricts(exchange.match.path);
     }
 
-    /** Whether no constraint has a say in requests for the path. */
+    private List<List<Rule>> select(Exchange exchange, String path) {
+        if (constraints.patterns().isEmpty()) return Collections.emptyList();
+        List<List<Rule>> groups = new ArrayList<>(2);
+        String method = exchange.request.getMethod();
+        constraints.select(path, exchange.match.path, method, groups);
+        if (hasDisputed) undisputed.select(path, exchange.match.path, method, groups);
+        if (!groups.isEmpty()) exchange.response.setHeader("Cache-Control", "private");
+        return groups;
+    }
+
+    /** Whether every request for the path is admitted. */
     boolean ignores(String path, String mappedPath) {
-        return rules.isEmpty() || rulesFor(path) == null && rulesFor(mappedPath) == null;
+        return !isPreemptive && !constraints.concerns(path) && !constraints.concerns(mappedPath);
     }
 
-    /** Those of the pattern that matches best, as for servlets. */
-    private List<Rule> rulesFor(String path) {
-        List<Rule> found = rules.get(path.equals("/") ? "" : path);
-        for (int end = path.length(); found == null && end >= 0; end = path.lastIndexOf('/', end - 1)) {
-            found = rules.get(path.substring(0, end) + "/*");
+    private static boolean admitsTransport(Exchange exchange, List<List<Rule>> groups) throws IOException {
+        for (int i = 0; i < groups.size() && !exchange.request.isSecure(); i++) {
+            boolean confidential = true;
+            for (Rule rule : groups.get(i)) confidential &= rule.confidential();
+            if (confidential) return redirectToTls(exchange);
         }
-        String extension = found == null ? Paths.extension(path) : null;
-        if (extension != null) found = rules.get("*." + extension);
-        return found != null ? found : rules.get("/");
+        return true;
     }
 
-    private boolean admits(Exchange exchange, List<Rule> candidates) throws ServletException, IOException {
-        if (candidates == null) return true;
-        Request request = exchange.request;
-        List<Rule> applying = covering(candidates, request.getMethod());
-        if (applying.isEmpty()) return !config.flag("deny_uncovered_methods") || forbid(exchange);
+    private boolean admitsUser(Exchange exchange, List<Rule> group) throws ServletException, IOException {
         boolean isOpen = false;
-        boolean confidential = true;
         List<String> allowed = new ArrayList<>();
-        for (Rule rule : applying) {
-            if (rule.roles == null) isOpen = true;
-            else if (!allowed.addAll(rule.roles)) return forbid(exchange);
-            confidential &= rule.confidential;
+        for (Rule rule : group) {
+            if (rule.roles() == null) isOpen = true;
+            else if (!allowed.addAll(rule.roles())) return forbid(exchange);
         }
-        if (confidential && !request.isSecure()) return redirectToTls(exchange);
-        if (isOpen || hasLoginMethod && login().isOwnPage(exchange.match.path)) return true;
-        exchange.response.setHeader("Cache-Control", "private");
-        if (request.user() == null && !hasLoginMethod) return forbid(exchange);
-        if (request.user() == null && !login().authenticate(exchange, exchange.response)) return false;
+        if (isOpen) return true;
+        if (!isAuthenticated(exchange)) return false;
         if (allowed.contains("*")) allowed.addAll(roles);
         for (String role : allowed) {
-            if (isInRole(request.user(), role)) return true;
+            if (isInRole(exchange.request.user(), role)) return true;
         }
         return forbid(exchange);
     }
 
-    private static List<Rule> covering(List<Rule> candidates, String method) {
-        List<Rule> applying = new ArrayList<>();
-        for (Rule rule : candidates) {
-            if (rule.methods.contains(method) != rule.inverted) applying.add(rule);
-        }
-        return applying;
+    /** If not, the request has been answered. */
+    private boolean isAuthenticated(Exchange exchange) throws ServletException, IOException {
+        if (exchange.request.user() != null) return true;
+        return hasLoginMethod ? login().authenticate(exchange, exchange.response) : forbid(exchange);
     }
 
     boolean isInRole(User user, String role) {

@@ -36,6 +36,11 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     private boolean declared;
     private String runAs;
     private ServletSecurityElement security;
+    /** The constraints of {@code @ServletSecurity}, which hold unless code has set others. */
+    private ServletSecurityElement annotated;
+    /** The patterns that code has added. */
+    private final Set<String> addedPatterns = new LinkedHashSet<>();
+
     private Throwable loadFailure;
     private volatile Servlet instance;
     private volatile long unavailableUntil;
@@ -47,6 +52,14 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
 
     ServletHolder(Application app, String name) {
         super(app, name, Servlet.class);
+    }
+
+    /** Stands for no servlet at all, and answers 404. */
+    static ServletHolder absent(Application app) {
+        ServletHolder absent = new ServletHolder(app, "");
+        absent.enabled = false;
+        absent.retired = true;
+        return absent;
     }
 
     @Override
@@ -77,7 +90,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
      */
     void prepare() {
         retired = !enabled;
-        if (!enabled || Components.JSP_SERVLET.equals(className) || Components.DEFAULT_SERVLET.equals(className)) {
+        if (Components.JSP_SERVLET.equals(className) || Components.DEFAULT_SERVLET.equals(className)) {
             applySecurity();
             return;
         }
@@ -87,7 +100,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
             }
         } catch (ServletException | LinkageError failure) {
             loadFailure = failure;
-            app.log.error("servlet " + getName() + " cannot be loaded", failure);
+            if (enabled) app.log.error("servlet " + getName() + " cannot be loaded", failure);
         }
         applySecurity();
     }
@@ -96,10 +109,12 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         ServletSecurity constraints = type.getDeclaredAnnotation(ServletSecurity.class);
         // A complete descriptor speaks only for the servlets that it declares.
         boolean isOverruled = declared && !app.components.readsAnnotations(type);
-        if (constraints != null && security == null && !isOverruled) security = new ServletSecurityElement(constraints);
-        DeclareRoles roles = type.getDeclaredAnnotation(DeclareRoles.class);
-        if (roles != null) Collections.addAll(app.security.roles, roles.value());
+        if (constraints != null && annotated == null && !isOverruled) {
+            annotated = new ServletSecurityElement(constraints);
+        }
         if (!isOwn) return;
+        DeclareRoles roles = type.getDeclaredAnnotation(DeclareRoles.class);
+        if (roles != null && declared && !isOverruled) Collections.addAll(app.security.roles, roles.value());
         MultipartConfig config = type.getDeclaredAnnotation(MultipartConfig.class);
         if (config != null && multipart == null) multipart = new MultipartConfigElement(config);
         RunAs role = type.getDeclaredAnnotation(RunAs.class);
@@ -107,7 +122,20 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     }
 
     private void applySecurity() {
-        if (security != null) app.security.add(security, getMappings());
+        if (security == null && annotated == null) return;
+        for (String pattern : getMappings()) {
+            if (security != null) app.security.add(security, pattern, false, false);
+            else app.security.add(annotated, pattern, isAnnotationDisputed(pattern), isDeclaredAt(pattern));
+        }
+    }
+
+    /** Tomcat ignores the annotation for a pattern that code adds to a declared servlet, and on an object made by {@code new}. */
+    private boolean isAnnotationDisputed(String pattern) {
+        return declared ? !isDeclaredAt(pattern) : given != null && !app.components.hasCreated(given);
+    }
+
+    private boolean isDeclaredAt(String pattern) {
+        return declared && !addedPatterns.contains(pattern);
     }
 
     void service(ServletRequest request, ServletResponse response) throws ServletException, IOException {
@@ -185,10 +213,22 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         Paths.checkPatterns(patterns);
         Set<String> taken = new LinkedHashSet<>();
         for (String pattern : patterns) {
-            if (app.mapper.isTakenFrom(pattern, this)) taken.add(pattern);
+            if (pattern.isEmpty() && isOfVersion22()) {
+                throw new IllegalArgumentException("the empty URL pattern needs a web.xml of a version after 2.2");
+            }
+            if (app.mapper.isTakenFrom(Paths.decodePattern(pattern), this)) taken.add(pattern);
         }
-        for (int i = 0; taken.isEmpty() && i < patterns.length; i++) app.mapper.add(patterns[i], this);
+        for (int i = 0; taken.isEmpty() && i < patterns.length; i++) {
+            String pattern = Paths.decodePattern(patterns[i]);
+            if (!getMappings().contains(pattern)) addedPatterns.add(pattern);
+            app.mapper.add(pattern, this);
+        }
         return taken;
+    }
+
+    /** Under such a descriptor, Tomcat reads the empty pattern as the default one. */
+    private boolean isOfVersion22() {
+        return app.context.getEffectiveMajorVersion() == 2 && app.context.getEffectiveMinorVersion() == 2;
     }
 
     @Override

@@ -16,14 +16,18 @@ public final class SessionSettings implements SessionCookieConfig {
     private static final String SSL_REFUSED = "session tracking by SSL is not supported; use COOKIE or URL";
 
     private final Context context;
+    /** The settings of {@code context.xml}. */
+    private final Node tomcat;
+
     int timeoutMinutes;
     boolean byCookie;
     boolean byUrl;
     private String name;
     private final Map<String, String> attributes = new TreeMap<>(String.CASE_INSENSITIVE_ORDER);
 
-    SessionSettings(Context context, Node config) {
+    SessionSettings(Context context, Node config, Node tomcat) {
         this.context = context;
+        this.tomcat = tomcat;
         timeoutMinutes = (int) config.number("timeout_minutes", 30);
         List<String> modes = List.of(config.texts("tracking_modes"));
         if (modes.contains("SSL")) throw new IllegalArgumentException(SSL_REFUSED);
@@ -36,7 +40,7 @@ public final class SessionSettings implements SessionCookieConfig {
         put("Path", cookie.text("path"));
         put("Max-Age", cookie.text("max_age"));
         put("Secure", cookie.text("secure"));
-        put("HttpOnly", cookie.text("http_only", "true"));
+        put("HttpOnly", cookie.text("http_only", tomcat.flag("scripts_may_read_cookie") ? null : "true"));
     }
 
     private void put(String attribute, String value) {
@@ -78,8 +82,11 @@ public final class SessionSettings implements SessionCookieConfig {
         for (Map.Entry<String, String> attribute : attributes.entrySet()) {
             cookie.setAttribute(attribute.getKey(), attribute.getValue());
         }
-        cookie.setPath(cookiePath());
+        String path = cookiePath();
+        cookie.setPath(tomcat.flag("cookie_path_ends_in_slash") && !path.endsWith("/") ? path + "/" : path);
         if (secure) cookie.setSecure(true);
+        // As on Tomcat, neither the descriptor nor code can take it away without context.xml.
+        if (!tomcat.flag("scripts_may_read_cookie")) cookie.setHttpOnly(true);
         return cookie;
     }
 

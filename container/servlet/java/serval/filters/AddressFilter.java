@@ -15,6 +15,9 @@ abstract class AddressFilter extends ConfiguredFilter {
 
     abstract Addresses parse(String text);
 
+    /** Whether the settings can be held against a client that a proxy has named so. */
+    abstract boolean canJudge(String client);
+
     @Override
     final void configure() throws ServletException {
         allowed = setting("allow");
@@ -31,10 +34,13 @@ abstract class AddressFilter extends ConfiguredFilter {
     @Override
     protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws IOException, ServletException {
-        String client = request.getRemoteAddr();
-        boolean isDenied = denied != null && denied.contains(client);
-        if (!isDenied && (allowed != null ? allowed.contains(client) : denied != null))
-            chain.doFilter(request, response);
+        if (admits(request.getRemoteAddr())) chain.doFilter(request, response);
         else response.sendError(status);
+    }
+
+    private boolean admits(String client) {
+        // Neither a port nor another spelling gets an address past a denial.
+        if (denied != null && (denied.contains(client) || denied.contains(Addresses.plain(client)))) return false;
+        return allowed != null ? allowed.contains(client) : denied != null && canJudge(client);
     }
 }

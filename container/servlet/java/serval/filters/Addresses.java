@@ -5,6 +5,7 @@ import java.net.InetAddress;
 import java.net.UnknownHostException;
 import java.util.ArrayList;
 import java.util.List;
+import java.util.regex.Matcher;
 import java.util.regex.Pattern;
 import serval.text.HeaderValues;
 
@@ -13,6 +14,9 @@ interface Addresses {
     /** Only such text is given to {@link InetAddress}, which would look anything else up as a name. */
     Pattern LITERAL = Pattern.compile(
             "((25[0-5]|2[0-4]\\d|1?\\d?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1?\\d?\\d)|\\p{XDigit}*:[\\p{XDigit}:.]+");
+
+    /** An IPv4 address with a port, or an IPv6 address with or without brackets, zone and port. */
+    Pattern NODE = Pattern.compile("([\\d.]+):\\d+|\\[?([\\p{XDigit}:.]+)(?:%[\\w.-]+)?(?:](?::\\d+)?)?");
 
     boolean contains(String address);
 
@@ -48,10 +52,23 @@ interface Addresses {
         };
     }
 
+    /** The address as Java writes it, without brackets, zone or port. Text that holds no address stays as it is. */
+    static String plain(String text) {
+        if (text.indexOf(':') < 0) return text;
+        Matcher node = NODE.matcher(text);
+        InetAddress address = node.matches() ? parse(node.group(node.start(1) >= 0 ? 1 : 2)) : null;
+        return address == null ? text : address.getHostAddress();
+    }
+
     /** Null if the text is no address. */
     static byte[] bytes(String text) {
+        InetAddress address = parse(text);
+        return address == null ? null : address.getAddress();
+    }
+
+    private static InetAddress parse(String text) {
         try {
-            return LITERAL.matcher(text).matches() ? InetAddress.getByName(text).getAddress() : null;
+            return LITERAL.matcher(text).matches() ? InetAddress.getByName(text) : null;
         } catch (UnknownHostException malformed) {
             return null;
         }

@@ -5,15 +5,18 @@ import jakarta.servlet.ServletException;
 import jakarta.servlet.http.HttpServletRequest;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
+import java.net.URI;
+import java.net.URISyntaxException;
 import java.util.List;
 import java.util.Locale;
+import java.util.stream.Stream;
 import serval.container.Endpoints;
-import serval.text.HeaderValues;
 
 /** Answers preflight requests, and refuses cross-origin requests that its settings do not allow. */
 @SuppressWarnings("serial")
 public final class CorsFilter extends ConfiguredFilter {
     private List<String> origins;
+    private boolean allowsAnyOrigin;
     private List<String> methods;
     private List<String> headers;
     private List<String> exposed;
@@ -24,6 +27,7 @@ public final class CorsFilter extends ConfiguredFilter {
     @Override
     void configure() throws ServletException {
         origins = list("cors.allowed.origins", "");
+        allowsAnyOrigin = text("cors.allowed.origins", "").equals("*");
         methods = list("cors.allowed.methods", "GET,POST,HEAD,OPTIONS");
         String usual =
                 "Origin,Accept,X-Requested-With,Content-Type,Access-Control-Request-Method,Access-Control-Request-Headers";
@@ -32,26 +36,40 @@ public final class CorsFilter extends ConfiguredFilter {
         credentials = flag("cors.support.credentials", false);
         maxAge = number("cors.preflight.maxage", 1800);
         decorates = flag("cors.request.decorate", true);
-        if (credentials && origins.contains("*")) {
+        if (credentials && allowsAnyOrigin) {
             throw invalid("cors.allowed.origins", "a list of origins, since credentials are supported");
         }
     }
 
     private static List<String> lowerCaseList(String text) {
-        return HeaderValues.split(text == null ? "" : text.toLowerCase(Locale.ROOT), ',');
+        if (text == null || text.isBlank()) return List.of();
+        return Stream.of(text.toLowerCase(Locale.ROOT).split(",")).map(String::trim).toList();
+    }
+
+    private boolean allows(String origin) {
+        return origin == null ? allowsAnyOrigin : (allowsAnyOrigin || origins.contains(origin)) && isOrigin(origin);
+    }
+
+    private static boolean isOrigin(String text) {
+        try {
+            return !text.contains("%")
+                    && (text.equals("null") || text.startsWith("file://") || new URI(text).isAbsolute());
+        } catch (URISyntaxException malformed) {
+            return false;
+        }
     }
 
     @Override
     protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws IOException, ServletException {
         String origin = request.getHeader("Origin");
-        boolean isCrossOrigin = origin != null && !origin.equalsIgnoreCase(Endpoints.origin(request));
+        boolean isCrossOrigin = origin != null && !origin.equals(Endpoints.origin(request));
         String announced =
                 request.getMethod().equals("OPTIONS") ? request.getHeader("Access-Control-Request-Method") : null;
         boolean isPreflight = isCrossOrigin && announced != null;
-        if (!origins.contains("*")) response.addHeader("Vary", "Origin");
+        if (!allowsAnyOrigin) response.addHeader("Vary", "Origin");
         if (isCrossOrigin) {
-            boolean isAllowed = (origins.contains("*") || origins.contains(origin))
+            boolean isAllowed = allows(origin)
                     && methods.contains(isPreflight ? announced.trim() : request.getMethod())
                     && (!isPreflight
                             || headers.containsAll(lowerCaseList(request.getHeader("Access-Control-Request-Headers"))));
@@ -61,8 +79,8 @@ public final class CorsFilter extends ConfiguredFilter {
                 return;
             }
         }
-        if (origins.contains("*") || origins.contains(origin)) {
-            response.setHeader("Access-Control-Allow-Origin", origins.contains("*") ? "*" : origin);
+        if (allows(origin)) {
+            response.setHeader("Access-Control-Allow-Origin", allowsAnyOrigin ? "*" : origin);
             if (credentials) response.setHeader("Access-Control-Allow-Credentials", "true");
             if (!exposed.isEmpty()) response.setHeader("Access-Control-Expose-Headers", String.join(",", exposed));
         }

@@ -7,4 +7,9 @@ public final class RemoteAddrFilter extends AddressFilter {
     Addresses parse(String text) {
         return Addresses.matching(text);
     }
+
+    @Override
+    boolean canJudge(String client) {
+        return Addresses.bytes(Addresses.plain(client)) != null;
+    }
 }

@@ -7,4 +7,9 @@ public final class RemoteCIDRFilter extends AddressFilter {
     Addresses parse(String text) {
         return Addresses.within(text);
     }
+
+    @Override
+    boolean canJudge(String client) {
+        return Addresses.bytes(client) != null;
+    }
 }

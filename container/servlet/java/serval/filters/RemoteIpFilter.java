@@ -56,10 +56,7 @@ public final class RemoteIpFilter extends ConfiguredFilter {
             throws IOException, ServletException {
         Endpoints endpoints = Request.endpointsOf(request);
         if (isProxy(endpoints.remoteAddress)) {
-            List<String> hops = items(request, addressHeader);
-            for (int i = hops.size() - 1; i >= 0 && isProxy(endpoints.remoteAddress); i--) {
-                endpoints.remoteAddress = hops.get(i);
-            }
+            followHops(items(request, addressHeader), endpoints);
             List<String> protocols = items(request, protocolHeader);
             if (!protocols.isEmpty()) {
                 endpoints.secure = protocols.stream().allMatch(secureValue::equalsIgnoreCase);
@@ -77,15 +74,26 @@ public final class RemoteIpFilter extends ConfiguredFilter {
         chain.doFilter(request, response);
     }
 
+    /** Goes on from where the server, a valve or an earlier filter has left off. */
+    private void followHops(List<String> hops, Endpoints endpoints) {
+        int taken = addressHeader.equalsIgnoreCase(endpoints.addressHeader) ? endpoints.hopsTaken : 0;
+        int next = hops.size() - 1 - taken;
+        while (taken == 0 && next >= 0 && hops.get(next).isEmpty()) next--;
+        for (; next >= 0 && isProxy(endpoints.remoteAddress); next--) {
+            endpoints.remoteAddress = hops.get(next).isEmpty() ? "unknown" : hops.get(next);
+            endpoints.addressHeader = addressHeader;
+            endpoints.hopsTaken = hops.size() - next;
+        }
+    }
+
     /**
      * Quotes mean nothing here: with an open one, a client could join its own text to the address that the proxy adds.
      */
     private static List<String> items(HttpServletRequest request, String header) {
         if (header == null) return List.of();
         List<String> items = new ArrayList<>();
-        for (String item :
-                String.join(",", Collections.list(request.getHeaders(header))).split(",")) {
-            if (!item.isBlank()) items.add(item.trim());
+        for (String value : Collections.list(request.getHeaders(header))) {
+            for (String item : value.split(",", -1)) items.add(item.trim());
         }
         return items;
     }

@@ -3,19 +3,65 @@ package serval.session;
 import java.io.Serializable;
 import java.security.Principal;
 import java.util.Arrays;
+import serval.bridge.Native;
+import serval.bridge.Node;
 
-/** Someone who has logged in. */
+/** Someone who has logged in. Sessions store it, so its fields may be added to but not changed. */
 public final class User implements Principal, Serializable {
     private static final long serialVersionUID = 1;
 
     private final String name;
     private final String[] roles;
     private final String authType;
+    /** Stands for the password that the user had at the login. Null in a login that was stored without it. */
+    private final String credential;
 
-    public User(String name, String[] roles, String authType) {
+    private transient volatile Review review;
+
+    /** What one version of the users file makes of a login. */
+    private record Review(long version, User user) {}
+
+    private User(String name, Node account, String authType) {
         this.name = name;
-        this.roles = roles;
         this.authType = authType;
+        roles = account.texts("roles");
+        credential = account.text("credential");
+    }
+
+    /** Null if the users file has no such user, the password is wrong, or the user is locked out. */
+    public static User byPassword(String name, String password, String authType) {
+        return of(name, Native.logIn(name, password), authType);
+    }
+
+    /** For a name that has been proven otherwise. Null if the users file has no such user. */
+    public static User byName(String name, String authType) {
+        return of(name, Native.account(name), authType);
+    }
+
+    private static User of(String name, byte[] account, String authType) {
+        return account == null ? null : new User(name, Node.decode(account), authType);
+    }
+
+    /** This user with the roles that the users file gives now. Null if the user is gone or has another password. */
+    public User current() {
+        long version = Native.usersVersion();
+        Review last = review;
+        if (last == null || last.version != version) {
+            User now = byName(name, authType);
+            boolean isSame = now != null && (credential == null || credential.equals(now.credential));
+            review = last = new Review(version, isSame ? now : null);
+        }
+        return last.user;
+    }
+
+    /** Whether the login still holds, with every role that it had. */
+    public boolean isUndiminished() {
+        User now = current();
+        return now != null && Arrays.asList(now.roles).containsAll(Arrays.asList(roles));
+    }
+
+    public boolean hasCredential() {
+        return credential != null;
     }
 
     @Override

@@ -1,5 +1,6 @@
 package serval.text;
 
+import java.net.URLDecoder;
 import java.nio.charset.StandardCharsets;
 
 /** URL paths and patterns. */
@@ -53,6 +54,16 @@ public final class Paths {
             return path.regionMatches(path.length() - pattern.length() + 1, pattern, 1, pattern.length() - 1);
         }
         return pattern.equals("*") || path.equals(pattern.isEmpty() ? "/" : pattern);
+    }
+
+    /** Tomcat decodes the patterns that code registers, as it does those of descriptors. A stray percent sign stays. */
+    public static String decodePattern(String pattern) {
+        if (pattern.indexOf('%') < 0) return pattern;
+        try {
+            return URLDecoder.decode(pattern.replace("+", "%2B"), StandardCharsets.UTF_8);
+        } catch (IllegalArgumentException notEncoded) {
+            return pattern;
+        }
     }
 
     public static void checkPatterns(String... patterns) {

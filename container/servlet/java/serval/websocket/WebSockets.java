@@ -42,6 +42,7 @@ public final class WebSockets extends UpgradingContainer implements SessionHolde
     /** Those that were opened under a login. A set is changed only while the map computes its entry. */
     private final Map<HttpSession, Set<Connection>> byLogin = new ConcurrentHashMap<>();
 
+    private final LoginWatch loginWatch;
     private volatile boolean closing;
     private volatile long sendTimeout = -1;
     private volatile long idleTimeout;
@@ -50,6 +51,7 @@ public final class WebSockets extends UpgradingContainer implements SessionHolde
 
     public WebSockets(Application app) {
         this.app = app;
+        loginWatch = new LoginWatch(app.generation, open);
         maxText = size("org.apache.tomcat.websocket.textBufferSize");
         maxBinary = size("org.apache.tomcat.websocket.binaryBufferSize");
     }
@@ -143,6 +145,7 @@ public final class WebSockets extends UpgradingContainer implements SessionHolde
     void opened(Connection connection) {
         open.add(connection);
         if (closing) connection.close(goingAway());
+        loginWatch.opened(connection);
         HttpSession login = connection.session.handshake.login;
         if (login == null) return;
         byLogin.compute(login, (key, others) -> {
