@@ -33,4 +33,4 @@ pub use name::Name;
 pub use null_message::null_message;
 pub use parser::{FormatError, LATEST_VERSION, Trust, parse, parse_shared};
 pub use pool::{Constant, ConstantPool, MemberRef, PoolIndex, reference_kind};
-pub use verify::{Hierarchy, VerifyFailure, verify};
+pub use verify::{Hierarchy, VerifyFailure, verify, verify_hidden};

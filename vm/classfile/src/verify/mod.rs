@@ -25,8 +25,21 @@ use crate::{ClassFile, Code, MethodInfo, Name};
 
 /// Checks every method of a class that was parsed as untrusted, or is known to be well formed.
 pub fn verify<H: Hierarchy>(class: &ClassFile, hierarchy: &mut H) -> Result<(), VerifyFailure<H::Error>> {
+    verify_as(class, false, hierarchy)
+}
+
+/// As [`verify`], for a hidden class. Only its `Class` constants can name it: in a descriptor, its name is another class's.
+pub fn verify_hidden<H: Hierarchy>(class: &ClassFile, hierarchy: &mut H) -> Result<(), VerifyFailure<H::Error>> {
+    verify_as(class, true, hierarchy)
+}
+
+fn verify_as<H: Hierarchy>(
+    class: &ClassFile,
+    is_hidden: bool,
+    hierarchy: &mut H,
+) -> Result<(), VerifyFailure<H::Error>> {
     let mut classes = Adapter { hierarchy, error: None };
-    verify_class(class, &mut classes).map_err(|fault| match *fault {
+    verify_class(Types::new(class, is_hidden, &mut classes)).map_err(|fault| match *fault {
         VerifyFailure::Rejected(message) => VerifyFailure::Rejected(message),
         VerifyFailure::Malformed(message) => VerifyFailure::Malformed(message),
         VerifyFailure::Loading(()) => VerifyFailure::Loading(classes.error.expect("the error of the failed load")),
@@ -34,7 +47,7 @@ pub fn verify<H: Hierarchy>(class: &ClassFile, hierarchy: &mut H) -> Result<(), 
 }
 
 /// The verifier's view of other classes. Two results are the same class if they come from one call of the parser.
-/// The verified class's own name is never asked for, so it may be hidden.
+/// The verified class itself is never asked for.
 pub trait Hierarchy {
     type Error;
 
@@ -122,8 +135,8 @@ enum Mode {
     Inference,
 }
 
-fn verify_class<'a>(class: &'a ClassFile, hierarchy: &'a mut dyn Hierarchy<Error = Fault>) -> Result<()> {
-    let mut types = Types::new(class, hierarchy);
+fn verify_class(mut types: Types) -> Result<()> {
+    let class = types.class;
     if class.major >= JAVA_6 {
         match verify_methods(&mut types) {
             // Tools of Java 6's time wrote version 50 with stale stack maps or none.

@@ -83,7 +83,7 @@ struct Entry<'a> {
 }
 
 impl<'a> Types<'a> {
-    pub fn new(class: &'a ClassFile, hierarchy: &'a mut dyn Hierarchy<Error = Fault>) -> Types<'a> {
+    pub fn new(class: &'a ClassFile, is_hidden: bool, hierarchy: &'a mut dyn Hierarchy<Error = Fault>) -> Types<'a> {
         let expected = class.pool.len() / 8 + WELL_KNOWN.len();
         let mut types = Types {
             class,
@@ -98,7 +98,9 @@ impl<'a> Types<'a> {
         for name in WELL_KNOWN {
             types.named(name);
         }
-        types.this = types.named(&*class.name);
+        // No descriptor has a dot in it.
+        types.this =
+            if is_hidden { types.named([&class.name, &b".hidden"[..]].concat()) } else { types.named(&*class.name) };
         types
     }
 
@@ -113,7 +115,8 @@ impl<'a> Types<'a> {
     #[inline]
     pub fn at(&mut self, index: PoolIndex) -> ClassId {
         self.by_index[usize::from(index.0)].unwrap_or_else(|| {
-            let id = self.named(self.class.pool.class_text(index));
+            let name = self.class.pool.class_text(index);
+            let id = if *name == *self.class.name { self.this } else { self.named(name) };
             self.by_index[usize::from(index.0)] = Some(id);
             id
         })

@@ -22,8 +22,12 @@ impl Class {
         self.superclass.iter().chain(&self.interfaces).try_for_each(|supertype| supertype.link(thread))?;
         if !self.is_trusted && !self.is_magic_accessor && vm().config.verify {
             let file = self.file.as_ref().expect("only a class with a file is linked");
-            shared::verify(self.loader, file, self.cache.as_deref(), &mut Loading { thread, class: self, file })
-                .map_err(|failure| throw(thread, failure))?;
+            let hierarchy = &mut Loading { thread, class: self, file };
+            let verdict = match self.is_hidden {
+                true => serval_classfile::verify_hidden(file, hierarchy),
+                false => shared::verify(self.loader, file, self.cache.as_deref(), hierarchy),
+            };
+            verdict.map_err(|failure| throw(thread, failure))?;
         }
         if !self.is_trusted {
             self.constrain_overrides(thread)?;
@@ -89,7 +93,7 @@ struct Loading<'a> {
 
 impl Loading<'_> {
     fn class(&self, name: &Name) -> Result<&'static Class> {
-        if self.file.name == *name { Ok(self.class) } else { self.class.loader.resolve(self.thread, name) }
+        if self.class.name == *name { Ok(self.class) } else { self.class.loader.resolve(self.thread, name) }
     }
 }
 
