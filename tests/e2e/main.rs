@@ -19,6 +19,7 @@ mod handover;
 mod isolation;
 mod javax;
 mod lacking;
+mod leak_reports;
 mod log_handlers;
 mod logins;
 mod logs;

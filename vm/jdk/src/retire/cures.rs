@@ -6,7 +6,7 @@
 
 use std::sync::OnceLock;
 
-use serval_runtime::tenant::{Hold, Link, Step, Tenant};
+use serval_runtime::tenant::{Cause, Hold, Link, Step, Tenant};
 use serval_runtime::{Class, Field, Global, KnownField, Obj, Result, Thread, exception, fields};
 
 use super::{call, is_a, read};
@@ -45,15 +45,10 @@ pub struct Leak {
 }
 
 impl Leak {
-    /// Whether both are the same mistake: their paths differ at most in array indices, or lead through the same cache, which
-    /// can hold each of an app's classes.
-    fn is_like(&self, other: &Leak) -> bool {
-        fn shape(path: &[String]) -> impl Iterator<Item = &str> {
-            path.iter().map(|step| step.trim_start_matches("element ").trim_start_matches(char::is_numeric))
-        }
-        let is_cached = matches!(self.cure, Some(SOFT_REFERENCE_CLEARED | CLASS_VALUE_REMOVED));
-        let is_same_cache = is_cached && self.path.first() == other.path.first();
-        self.cure == other.cure && (is_same_cache || shape(&self.path).eq(shape(&other.path)))
+    /// Whether both lead through the same cache, which can hold each of an app's classes in many ways.
+    fn shares_cache_with(&self, other: &Leak) -> bool {
+        matches!(self.cure, Some(SOFT_REFERENCE_CLEARED | CLASS_VALUE_REMOVED))
+            && self.path.first() == other.path.first()
     }
 }
 
@@ -64,23 +59,28 @@ pub fn remember_standard_streams() {
 
 /// Finds what holds an evicted tenant, and cuts what may be cut. It stops the world for a walk over the heap each round.
 pub fn sweep(thread: &Thread, tenant: &Tenant, force: bool) -> Vec<Leak> {
-    let mut leaks: Vec<Leak> = Vec::new();
+    let mut leaks: Vec<(Cause, Leak)> = Vec::new();
     for _ in 0..ROUNDS {
-        leaks.retain(|leak| leak.cure.is_some());
+        leaks.retain(|(_, leak)| leak.cure.is_some());
         let mut has_cured = false;
         for hold in tenant.holds(thread) {
+            // A cure may change what the path leads to.
+            let (cause, path) = (hold.cause(), hold.describe(tenant));
             // A cure that throws, say because a collection changed meanwhile, leaves the path for the next sweep.
-            let leak = Leak { path: hold.describe(tenant), cure: cure(thread, tenant, &hold, force).unwrap_or(None) };
+            let leak = Leak { path, cure: cure(thread, tenant, &hold, force).unwrap_or(None) };
             has_cured |= leak.cure.is_some();
-            if !leaks.iter().any(|known| known.is_like(&leak)) {
-                leaks.push(leak);
+            let is_same = |(known_cause, known): &(Cause, Leak)| {
+                known.cure == leak.cure && (*known_cause == cause || known.shares_cache_with(&leak))
+            };
+            if !leaks.iter().any(is_same) {
+                leaks.push((cause, leak));
             }
         }
         if !has_cured {
             break;
         }
     }
-    leaks
+    leaks.into_iter().map(|(_, leak)| leak).collect()
 }
 
 fn field_of(step: &Step) -> Option<&'static Field> {

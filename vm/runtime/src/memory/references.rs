@@ -5,7 +5,7 @@ use parking_lot::{Condvar, Mutex};
 use crate::object::raw;
 use crate::{KnownField, Obj, Ref, Thread, vm};
 
-static DISCOVERED: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "discovered");
+pub(crate) static DISCOVERED: KnownField<Option<Obj>> = KnownField::new("java/lang/ref/Reference", "discovered");
 static CLOCK: KnownField<i64> = KnownField::new("java/lang/ref/SoftReference", "clock");
 
 /// The first of the references, which are linked through `discovered`.

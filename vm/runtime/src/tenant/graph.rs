@@ -6,6 +6,7 @@ use rustc_hash::FxHashSet;
 use serval_heap::{ArenaId, visit_slots};
 
 use super::Tenant;
+use crate::memory::references::DISCOVERED;
 use crate::object::raw;
 use crate::{Class, KnownClass, KnownField, Loader, Obj, Ref, classes, fields, vm};
 
@@ -30,12 +31,39 @@ pub(super) struct Search<'a> {
     /// How each node was reached. A node is an object, or a whole arena, which any object in it stands for.
     pub nodes: Vec<Edge>,
     expanded: usize,
-    /// One bit for each place that an object can be at.
-    seen: Vec<u64>,
+    seen: ObjectSet,
     seen_arenas: FxHashSet<ArenaId>,
     tenant_arenas: FxHashSet<ArenaId>,
     /// The references into the tenant.
     pub crossings: Vec<Edge>,
+}
+
+/// One bit for each place that an object can be at, in parts that are made when they are first needed.
+struct ObjectSet(Vec<Vec<u64>>);
+
+impl ObjectSet {
+    const PART_BITS: usize = 1 << 18;
+
+    fn new() -> Self {
+        Self(vec![Vec::new(); (1 << u32::BITS) / Self::PART_BITS])
+    }
+
+    /// The part, the word in it, and the bit.
+    fn place(object: Ref) -> (usize, usize, u64) {
+        let index = object.0 as usize;
+        (index / Self::PART_BITS, index % Self::PART_BITS / 64, 1 << (index % 64))
+    }
+
+    fn contains(&self, object: Ref) -> bool {
+        let (part, word, bit) = Self::place(object);
+        self.0[part].get(word).is_some_and(|word| word & bit != 0)
+    }
+
+    fn insert(&mut self, object: Ref) {
+        let (part, word, bit) = Self::place(object);
+        self.0[part].resize(Self::PART_BITS / 64, 0);
+        self.0[part][word] |= bit;
+    }
 }
 
 pub(super) fn is_anchored(object: Ref) -> bool {
@@ -48,6 +76,7 @@ pub(crate) fn prepare() {
         CLASS_LOADER.get(),
         SOFT_REFERENCE.get(),
         fields::REFERENT.field(),
+        DISCOVERED.field(),
         LOADER_ADDRESS.field(),
         classes::THREAD.get(),
     );
@@ -66,8 +95,7 @@ impl<'a> Search<'a> {
             tenant: None,
             nodes: Vec::new(),
             expanded: 0,
-            // Zeroed lazily by the OS, so only the parts that cover live objects take memory.
-            seen: vec![0; 1 << 26],
+            seen: ObjectSet::new(),
             seen_arenas: FxHashSet::default(),
             tenant_arenas: FxHashSet::default(),
             crossings: Vec::new(),
@@ -80,7 +108,7 @@ impl<'a> Search<'a> {
     }
 
     pub fn has_seen(&self, object: Ref) -> bool {
-        self.seen[object.0 as usize / 64] & 1 << (object.0 % 64) != 0
+        self.seen.contains(object)
     }
 
     fn is_tenants(&self, object: Ref) -> bool {
@@ -105,7 +133,7 @@ impl<'a> Search<'a> {
                 self.nodes.push(edge);
             }
         } else if !self.has_seen(edge.to) {
-            self.seen[edge.to.0 as usize / 64] |= 1 << (edge.to.0 % 64);
+            self.seen.insert(edge.to);
             self.nodes.push(edge);
         }
     }
@@ -123,6 +151,10 @@ impl<'a> Search<'a> {
                 // SAFETY: it is live, and the world is stopped.
                 unsafe { visit_slots(holder, |slot| slots.push(slot)) };
                 let class = Self::class_of(holder);
+                if class.is_reference_object() {
+                    // It links unrelated references, for the moment between a collection and their enqueueing.
+                    slots.retain(|slot| *slot != holder.address() + DISCOVERED.offset());
+                }
                 if class.is_subtype_of(SOFT_REFERENCE.get()) {
                     slots.push(holder.address() + fields::REFERENT.offset());
                 }

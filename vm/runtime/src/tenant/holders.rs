@@ -1,5 +1,6 @@
 //! Finding what holds a tenant, and which of its threads only it holds.
 
+use std::collections::BTreeSet;
 use std::fmt;
 
 use super::Tenant;
@@ -78,7 +79,7 @@ impl Tenant {
             roots.push("a reference from native code".into());
             global::STRONG.visit(&mut |object| search.follow(root(&roots, *object)));
             search.run(|_, _| true);
-            for other in threads {
+            for other in threads.iter().filter(|other| !handles_references(other)) {
                 roots.push(format!("the stack of thread \"{}\"", other.name()));
                 // SAFETY: the world is stopped.
                 unsafe { other.visit_roots(&mut |object| search.follow(root(&roots, *object))) };
@@ -115,6 +116,12 @@ impl Tenant {
                 .collect()
         })
     }
+}
+
+/// Whether it is one of the JDK's threads that enqueue and finalize what has died. Their stacks hold nothing for long.
+fn handles_references(thread: &Thread) -> bool {
+    let object = thread.object.get();
+    !object.is_null() && Search::class_of(object).name.starts_with(b"java/lang/ref/")
 }
 
 /// The path to a crossing, from the last static field on it.
@@ -175,7 +182,37 @@ impl fmt::Display for Step {
     }
 }
 
+/// What the paths of one mistake have in common, however many objects it holds and wherever they lie in a collection.
+#[derive(PartialEq, Eq, Hash)]
+pub struct Cause {
+    /// Without the numbers that tell the threads of a pool apart.
+    root: Option<String>,
+    /// The fields on the way, other than those inside the JDK's collections.
+    fields: BTreeSet<String>,
+    /// The class of what a thread-local or the root holds. Nothing else tells two thread-locals or stack slots apart.
+    held: String,
+}
+
 impl Hold {
+    pub fn cause(&self) -> Cause {
+        let is_in_collection = |field: &Field| {
+            let name = field.class.name.strip_prefix(b"java/util/");
+            let name = name.map(|name| name.strip_prefix(b"concurrent/").unwrap_or(name));
+            !field.is_static() && name.is_some_and(|name| !name.contains(&b'/'))
+        };
+        let fields = self.steps.iter().filter_map(|step| match step.link {
+            Link::Field(field) if !is_in_collection(field) => Some(field.to_string()),
+            _ => None,
+        });
+        let is_thread_local = |step: &Step| step.holder.class().name == "java/lang/ThreadLocal$ThreadLocalMap$Entry";
+        let first_held = self.steps.iter().rposition(is_thread_local).map_or(0, |entry| entry + 1);
+        Cause {
+            root: self.root.as_ref().map(|root| root.replace(char::is_numeric, "")),
+            fields: fields.collect(),
+            held: self.steps.get(first_held).map_or(&self.target, |step| &step.holder).class().to_string(),
+        }
+    }
+
     /// The path in words, from the root to the tenant's loader.
     pub fn describe(&self, tenant: &Tenant) -> Vec<String> {
         let ends = [describe(&self.target), format!("the loader of {}", tenant.name)];

@@ -19,7 +19,7 @@ pub use budget::{is_memory_short, measure};
 pub use eviction::Force;
 pub(crate) use eviction::{Eviction, Point};
 pub(crate) use graph::prepare as prepare_search;
-pub use holders::{Hold, Link, Step, THREAD_TARGET};
+pub use holders::{Cause, Hold, Link, Step, THREAD_TARGET};
 pub(crate) use instances::find_held;
 use parking_lot::Mutex;
 use rustc_hash::FxHashMap;
