@@ -83,6 +83,9 @@ fn takes_options() {
     check("-cp classes -XX:+Unheard -XX:+IgnoreUnrecognizedVMOptions Show a", 0, "a|", "");
     check("-cp classes -XX:ActiveProcessorCount=77 Show processors collect", 0, "77|true|", "");
     check("-cp classes -XX:+DisableExplicitGC -Xmn32m Show collect", 0, "false|", "");
+    check("-cp classes -Djava.ext.dirs= Show a", 0, "a|", "");
+    check("-cp classes Show thread=Signal", 0, "true|", "");
+    check("-cp classes -Xrs Show thread=Signal", 0, "false|", "");
     check("-version", 0, "", "Serval 64-Bit Server VM");
 }
 
@@ -121,10 +124,24 @@ fn refuses_by_name() {
         ("-Xms64m -Xmx32m Show", "Initial heap size set to a larger value"),
         ("-XX:MaxTenuringThreshold=99 Show", "expected 0 to 16"),
         ("-javaagent:lib/show.jar Show", "does not support -javaagent"),
+        ("-Djava.ext.dirs=lib Show", "-Djava.ext.dirs=lib is not supported"),
+        ("-Djava.endorsed.dirs=lib Show", "-Djava.endorsed.dirs=lib is not supported"),
         ("--java-home old Show", "JDK 17"),
     ];
     for (line, complaint) in cases {
         check(line, 1, "", complaint);
+    }
+}
+
+#[test]
+fn runs_within_limits_on_mapped_memory() {
+    for (limit, heap) in [("-v 7000000", "-Xmx2g"), ("-d 4500000", "-Xmx2g"), ("-v 4000000", ""), ("-d 2000000", "")] {
+        // The C library's share of the addresses would grow with the number of cores.
+        let script =
+            format!("ulimit {limit} && exec \"$0\" java {heap} -cp classes Show allocate=200 threads=100 collect");
+        let mut command = Command::new("sh");
+        command.args(["-c", &script, SERVAL]).current_dir(&*FOLDER).env("JAVA_HOME", java_home());
+        assert_eq!(run(command.env("MALLOC_ARENA_MAX", "2")).success(), "200\n100\ntrue\n", "{script}");
     }
 }
 

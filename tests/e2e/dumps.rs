@@ -48,7 +48,7 @@ fn a_dump_has_every_value_root_and_stack() {
         let dump = folder.path().join("sample.hprof");
         assert_eq!(dump.metadata().unwrap().permissions().mode() & 0o777, 0o600);
         let facts = [
-            "java.vm.name Serval",
+            "java.vm.name OpenJDK Serval",
             "class Sample$Values of app: 1",
             "static Sample$Values.ratio = 2.5",
             "field Sample$Values.flag = true",

@@ -1,6 +1,7 @@
 import java.lang.ref.WeakReference;
 import java.nio.file.Files;
 import java.nio.file.Path;
+import java.util.concurrent.locks.LockSupport;
 
 /** Does what each argument says, and prints any that it does not know. */
 public class Show {
@@ -17,6 +18,8 @@ public class Show {
                 case "allocate" -> new byte[Integer.parseInt(parts[1]) << 20].length >> 20;
                 case "collect" -> collect();
                 case "mapped" -> Files.readString(Path.of("/proc/self/maps")).contains(parts[1]);
+                case "thread" -> Thread.getAllStackTraces().keySet().stream().anyMatch(it -> it.getName().startsWith(parts[1]));
+                case "threads" -> park(Integer.parseInt(parts[1]));
                 case "throw" -> throw new IllegalStateException(parts[1]);
                 case "outlive" -> outlive(Thread.currentThread());
                 default -> argument;
@@ -28,6 +31,15 @@ public class Show {
         WeakReference<Object> reference = new WeakReference<>(new Object());
         System.gc();
         return reference.refersTo(null);
+    }
+
+    static int park(int threads) {
+        for (int started = 0; started < threads; started++) {
+            Thread thread = new Thread(LockSupport::park);
+            thread.setDaemon(true);
+            thread.start();
+        }
+        return threads;
     }
 
     static String outlive(Thread main) {

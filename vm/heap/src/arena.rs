@@ -13,7 +13,7 @@ use parking_lot::{Mutex, MutexGuard};
 
 use crate::cards;
 use crate::layout::{ARENA_END, ARENA_START, CARD_BYTES, KB, MB, PAGE_BYTES, SLOT_BYTES};
-use crate::memory::{self, Mapping, Table, page_down, page_up};
+use crate::memory::{self, Mapping, Reservation, Table, page_down, page_up};
 use crate::ranges::FreeRanges;
 use crate::shape::Shape;
 
@@ -68,7 +68,7 @@ impl Arena {
         self.bytes.load(Relaxed)
     }
 
-    /// Zeroed memory below 2 GB, or `None` if the arenas have used up their addresses.
+    /// Zeroed memory below 2 GB, or `None` if the arenas have used up their addresses or the process its memory.
     pub fn allocate(&self, bytes: usize, align: usize) -> Option<usize> {
         let bytes = bytes.max(1);
         let mut free = self.free.lock();
@@ -91,6 +91,10 @@ impl Arena {
     fn add_chunk(&self, bytes: usize) -> Option<Range<usize>> {
         let mut registry = self.space.lock();
         let chunk = registry.free.take(bytes)?;
+        if self.space.memory.commit(chunk.end).is_err() {
+            registry.free.insert(chunk);
+            return None;
+        }
         self.space.set_owner(&chunk, self.id);
         registry.end = registry.end.max(chunk.end);
         self.space.used_bytes.fetch_add(bytes, Relaxed);
@@ -160,7 +164,7 @@ pub(crate) struct ArenaSpace {
     declared: Table<AtomicU64>,
     pub used_bytes: AtomicUsize,
     overgrown: AtomicBool,
-    _memory: Mapping,
+    memory: Reservation,
     /// Held here because arenas, which dirty cards, may outlive the heap.
     _cards: Mapping,
 }
@@ -197,7 +201,8 @@ impl ArenaSpace {
 
     pub fn new() -> io::Result<ArenaSpace> {
         let card_table = cards::reserve()?;
-        let memory = Mapping::fixed(ARENA_START..ARENA_END)?;
+        let memory = Reservation::fixed(ARENA_START..ARENA_END)?;
+        memory.commit(ARENA_START + CARD_BYTES)?;
         // SAFETY: the addresses were just mapped, are aligned, and are never handed to an arena.
         unsafe {
             (Self::WORD_FILLER as *mut Shape).write(Shape::instance(0, &[]));
@@ -219,7 +224,7 @@ impl ArenaSpace {
             declared: Table::new((ARENA_END - ARENA_START) / DECLARED_WORD_BYTES)?,
             used_bytes: AtomicUsize::new(0),
             overgrown: AtomicBool::new(false),
-            _memory: memory,
+            memory,
             _cards: card_table,
         })
     }

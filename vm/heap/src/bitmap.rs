@@ -3,28 +3,30 @@
 use std::io;
 use std::ops::Range;
 
-use crate::layout::{ADDRESS_END, OBJECT_ALIGNMENT};
-use crate::memory::Table;
+use crate::block_table::{BLOCK_BYTES, BlockTable};
+use crate::layout::{BITMAP_START, OBJECT_ALIGNMENT};
 
-pub struct Bitmap(Table<u64>);
-
-/// The bytes that one entry of the bitmap covers.
-pub const BLOCK_BYTES: usize = u64::BITS as usize * OBJECT_ALIGNMENT;
+pub struct Bitmap(BlockTable<u64, BITMAP_START>);
 
 impl Bitmap {
-    pub fn new() -> io::Result<Bitmap> {
-        Ok(Bitmap(Table::new(ADDRESS_END / BLOCK_BYTES)?))
+    pub fn new(spaces: &[Range<usize>]) -> io::Result<Bitmap> {
+        Ok(Bitmap(BlockTable::new(spaces)?))
+    }
+
+    /// Whether the other methods may be asked about this address.
+    pub fn covers(&self, address: usize) -> bool {
+        self.0.covers(address)
     }
 
     #[inline(always)]
     pub fn is_marked(&self, address: usize) -> bool {
-        self.0[address / BLOCK_BYTES] >> bit(address) & 1 != 0
+        self.0[address] >> bit(address) & 1 != 0
     }
 
     /// Marks one word, and says whether it was unmarked.
     #[inline(always)]
     pub fn mark(&mut self, address: usize) -> bool {
-        let block = &mut self.0[address / BLOCK_BYTES];
+        let block = &mut self.0[address];
         let unmarked = *block >> bit(address) & 1 == 0;
         if unmarked {
             *block |= 1 << bit(address);
@@ -36,14 +38,14 @@ impl Bitmap {
     #[inline(always)]
     pub fn mark_all(&mut self, range: Range<usize>) {
         let last_word = range.end - OBJECT_ALIGNMENT;
-        let (first, last) = (range.start / BLOCK_BYTES, last_word / BLOCK_BYTES);
+        let (first, last) = (range.start & !(BLOCK_BYTES - 1), last_word & !(BLOCK_BYTES - 1));
         let head = u64::MAX << bit(range.start);
         let tail = u64::MAX >> (u64::BITS - 1 - bit(last_word));
         if first == last {
             self.0[first] |= head & tail;
         } else {
             self.0[first] |= head;
-            self.0[first + 1..last].fill(u64::MAX);
+            (first + BLOCK_BYTES..last).step_by(BLOCK_BYTES).for_each(|block| self.0[block] = u64::MAX);
             self.0[last] |= tail;
         }
     }
@@ -54,7 +56,7 @@ impl Bitmap {
         let flip = if marked { 0 } else { u64::MAX };
         let mut address = range.start;
         while address < range.end {
-            let bits = (self.0[address / BLOCK_BYTES] ^ flip) >> bit(address);
+            let bits = (self.0[address] ^ flip) >> bit(address);
             if bits != 0 {
                 return range.end.min(address + bits.trailing_zeros() as usize * OBJECT_ALIGNMENT);
             }
@@ -66,13 +68,13 @@ impl Bitmap {
     /// The marked bytes in the block that holds `address`.
     #[inline(always)]
     pub fn bytes_in_block(&self, address: usize) -> usize {
-        self.0[address / BLOCK_BYTES].count_ones() as usize * OBJECT_ALIGNMENT
+        self.0[address].count_ones() as usize * OBJECT_ALIGNMENT
     }
 
     /// The marked bytes that come before `address` in its block.
     #[inline(always)]
     pub fn bytes_before(&self, address: usize) -> usize {
-        (self.0[address / BLOCK_BYTES] & !(u64::MAX << bit(address))).count_ones() as usize * OBJECT_ALIGNMENT
+        (self.0[address] & !(u64::MAX << bit(address))).count_ones() as usize * OBJECT_ALIGNMENT
     }
 
     pub fn reset(&mut self) {

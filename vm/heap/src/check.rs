@@ -62,7 +62,8 @@ impl Checker<'_> {
     }
 
     fn reference(&mut self, target: Ref, holder: &str, slot: usize) {
-        if target.is_null() || !self.bitmap.mark(target.address()) {
+        let address = target.address();
+        if target.is_null() || (self.bitmap.covers(address) && !self.bitmap.mark(address)) {
             return;
         }
         if let Some(fault) = self.fault(target) {

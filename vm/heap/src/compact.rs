@@ -9,27 +9,30 @@ use std::ops::Range;
 use std::ptr;
 
 use crate::arena::Arenas;
-use crate::bitmap::{BLOCK_BYTES, Bitmap};
+use crate::bitmap::Bitmap;
+use crate::block_table::{BLOCK_BYTES, BlockTable};
 use crate::cards;
 use crate::heap::Roots;
-use crate::layout::{ADDRESS_END, EDEN_START, OLD_START, Ref};
+use crate::layout::{DESTINATIONS_START, EDEN_START, OLD_START, Ref};
 use crate::mark::{Marks, REGION_BYTES};
-use crate::memory::{Table, load, store};
+use crate::memory::{load, store};
 use crate::old::{Old, walk_slots};
 use crate::shape::Object;
 use crate::spaces::Spaces;
 
 pub struct Compactor {
-    /// For each block, the new reference of its first marked word.
-    destinations: Table<u32>,
+    destinations: Destinations,
 }
+
+/// For each block, the new reference of its first marked word.
+type Destinations = BlockTable<u32, DESTINATIONS_START>;
 
 /// Regions stay in place while no more than one part in this many of them is garbage.
 const DENSE_RATIO: usize = 32;
 
 impl Compactor {
-    pub fn new() -> io::Result<Compactor> {
-        Ok(Compactor { destinations: Table::new(ADDRESS_END / BLOCK_BYTES)? })
+    pub fn new(spaces: &[Range<usize>]) -> io::Result<Compactor> {
+        Ok(Compactor { destinations: BlockTable::new(spaces)? })
     }
 
     /// Moves every marked object to the old space, leaving at most `max_filler_bytes` of gaps, and updates every
@@ -100,7 +103,7 @@ impl Compactor {
             for block in (source.start & !(BLOCK_BYTES - 1)..source.end).step_by(BLOCK_BYTES) {
                 let bytes = bitmap.bytes_in_block(block);
                 if bytes != 0 {
-                    self.destinations[block / BLOCK_BYTES] = Ref::from_address(destination).0;
+                    self.destinations[block] = Ref::from_address(destination).0;
                     destination += bytes;
                 }
             }
@@ -111,7 +114,7 @@ impl Compactor {
 /// The map from old references to new ones.
 struct Moves<'a> {
     bitmap: &'a Bitmap,
-    destinations: &'a [u32],
+    destinations: &'a Destinations,
     dense_end: usize,
     large: Range<usize>,
 }
@@ -123,7 +126,7 @@ impl Moves<'_> {
         if address < self.dense_end || self.large.contains(&address) {
             return object;
         }
-        Ref::from_address(Ref(self.destinations[address / BLOCK_BYTES]).address() + self.bitmap.bytes_before(address))
+        Ref::from_address(Ref(self.destinations[address]).address() + self.bitmap.bytes_before(address))
     }
 
     #[inline(always)]

@@ -11,12 +11,13 @@ use crate::arena::{Arena, ArenaId, ArenaSpace, Arenas};
 use crate::compact::Compactor;
 use crate::large::{self, Block};
 use crate::layout::{LARGE_OBJECT_BYTES, MAX_HEAP_BYTES, MB, OBJECT_ALIGNMENT, Ref};
-use crate::machine::default_max_bytes;
+use crate::machine::MemoryShares;
 use crate::mark::Marks;
 use crate::measure::{self, Group, Reach};
 use crate::policy::Policy;
 use crate::references::Discovery;
 use crate::spaces::Spaces;
+use crate::young::Young;
 use crate::{check, memory, minor};
 
 /// The process's one heap. A second cannot be made until the first and all its arenas are dropped.
@@ -45,7 +46,7 @@ pub struct Config {
 impl Default for Config {
     fn default() -> Config {
         Config {
-            max_bytes: default_max_bytes(),
+            max_bytes: MemoryShares::default().max_heap_bytes(),
             initial_bytes: None,
             young_bytes: None,
             tenuring_threshold: 6,
@@ -161,7 +162,9 @@ impl Heap {
         policy.set_allowances(&mut spaces, 0);
         let large_floor = AtomicUsize::new(spaces.large.floor);
         let (minor, full) = Default::default();
-        let state = State { spaces, policy, marks: Marks::new()?, compactor: Compactor::new()?, minor, full };
+        let ranges = spaces.ranges();
+        let (marks, compactor) = (Marks::new(&ranges)?, Compactor::new(&ranges)?);
+        let state = State { spaces, policy, marks, compactor, minor, full };
         Ok(Heap { state: Mutex::new(state), arenas, large_floor })
     }
 
@@ -286,6 +289,11 @@ impl Heap {
     /// Visits the address of each declared slot of an arena.
     pub fn visit_arena_slots(&self, arena: ArenaId, visit: impl FnMut(usize)) {
         self.arenas.freeze().slots_of(arena, visit);
+    }
+
+    /// The most that eden and the survivor spaces take together.
+    pub fn max_young_bytes(&self) -> usize {
+        Young::bytes_with_eden(self.state.lock().policy.max_eden_bytes)
     }
 
     pub fn usage(&self) -> Usage {

@@ -3,6 +3,7 @@
 //! ```text
 //! 256 MB  card table
 //! 512 MB  arenas (to 1.5 GB)
+//!   2 GB  the mark bitmap and the compactor's table (to 2.75 GB)
 //!   4 GB  old objects, growing up ... large objects, growing down
 //!  29 GB  eden
 //!  31 GB  two survivor spaces (to 32 GB)
@@ -71,11 +72,9 @@ pub(crate) const AGE_SHIFT: u32 = 2;
 pub(crate) const MAX_AGE: u8 = 15;
 pub const HASH_SHIFT: u32 = 6;
 
-/// Offset of an array's first element.
-#[inline]
-pub const fn array_base(element_bytes: usize) -> usize {
-    if element_bytes == 8 { 16 } else { 12 }
-}
+/// Offset of an array's first element. As on HotSpot, it is the same for all arrays and suits a `long`: libraries read and
+/// update whole words in arrays of bytes.
+pub const ARRAY_BASE: usize = 16;
 
 pub(crate) const KB: usize = 1 << 10;
 pub(crate) const MB: usize = 1 << 20;
@@ -90,6 +89,8 @@ pub(crate) const CARD_BYTES: usize = 1 << CARD_SHIFT;
 
 pub const ARENA_START: usize = 512 * MB;
 pub const ARENA_END: usize = ARENA_START + GB;
+pub(crate) const BITMAP_START: usize = 2 * GB;
+pub(crate) const DESTINATIONS_START: usize = BITMAP_START + 512 * MB;
 pub(crate) const OLD_START: usize = 4 * GB;
 pub(crate) const EDEN_START: usize = 29 * GB;
 pub(crate) const SURVIVOR_STARTS: [usize; 2] = [31 * GB, 31 * GB + 512 * MB];

@@ -6,6 +6,7 @@
 
 mod arena;
 mod bitmap;
+mod block_table;
 mod cards;
 mod check;
 mod compact;
@@ -29,9 +30,10 @@ pub use arena::{Arena, ArenaId};
 pub use cards::{mark_card, mark_cards};
 pub use heap::{Collected, CollectionKind, Collections, Config, Heap, Request, Roots, SpaceUsage, Tlab, Usage};
 pub use layout::{
-    ARENA_END, ARENA_START, CARD_SHIFT, CARD_TABLE, DIRTY, HASH_SHIFT, HEADER_BYTES, LARGE_OBJECT_BYTES, LENGTH_OFFSET,
-    LOCKED, MARK_OFFSET, MAX_HEAP_BYTES, OBJECT_ALIGNMENT, PARKED, REF_SHIFT, Ref, SHAPE_OFFSET, array_base,
+    ARENA_END, ARENA_START, ARRAY_BASE, CARD_SHIFT, CARD_TABLE, DIRTY, HASH_SHIFT, HEADER_BYTES, LARGE_OBJECT_BYTES,
+    LENGTH_OFFSET, LOCKED, MARK_OFFSET, MAX_HEAP_BYTES, OBJECT_ALIGNMENT, PARKED, REF_SHIFT, Ref, SHAPE_OFFSET,
 };
-pub use machine::{default_max_bytes, share_of_memory};
+pub use machine::{MemoryShares, processors};
 pub use measure::Group;
+pub use memory::Reservation;
 pub use shape::{Shape, Strength, size_of, visit_slots};

@@ -28,8 +28,8 @@ const SLICE_BYTES: usize = 2 * KB;
 const PREFETCH_DEPTH: usize = 8;
 
 impl Marks {
-    pub fn new() -> io::Result<Marks> {
-        Ok(Marks { bitmap: Bitmap::new()?, highest_targets: Table::new(ADDRESS_END / REGION_BYTES)? })
+    pub fn new(spaces: &[Range<usize>]) -> io::Result<Marks> {
+        Ok(Marks { bitmap: Bitmap::new(spaces)?, highest_targets: Table::new(ADDRESS_END / REGION_BYTES)? })
     }
 
     pub fn reset(&mut self) {

@@ -3,37 +3,53 @@
 use std::io;
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut, Range};
+use std::sync::atomic::AtomicUsize;
+use std::sync::atomic::Ordering::{Acquire, Release};
 use std::{ptr, slice};
 
-use crate::layout::PAGE_BYTES;
+use crate::layout::{MB, PAGE_BYTES};
 
-/// Zeroed, writable address space, unmapped on drop.
+const WRITABLE: libc::c_int = libc::PROT_READ | libc::PROT_WRITE;
+
+/// Zeroed address space, unmapped on drop.
 pub struct Mapping(Range<usize>);
 
 impl Mapping {
-    /// Reserves exactly `range`, and fails if any of it is in use.
+    /// Maps exactly `range` for writing, and fails if any of it is in use.
     pub fn fixed(range: Range<usize>) -> io::Result<Mapping> {
-        let mapping = Mapping::new(range.start, range.len(), libc::MAP_FIXED_NOREPLACE)?;
-        // Kernels before 4.17 take the address as a hint.
-        if mapping.0.start != range.start {
-            return Err(io::Error::other(format!("the heap's addresses {range:#x?} are in use")));
-        }
-        Ok(mapping)
+        Ok(Mapping::new(Some(range.start), range.len(), WRITABLE)?.with_small_pages())
     }
 
-    fn new(start: usize, bytes: usize, placement: libc::c_int) -> io::Result<Mapping> {
+    fn new(start: Option<usize>, bytes: usize, protection: libc::c_int) -> io::Result<Mapping> {
+        let placement = if start.is_some() { libc::MAP_FIXED_NOREPLACE } else { 0 };
         let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE | placement;
         // SAFETY: without MAP_FIXED, no existing mapping is replaced.
-        let mapped = unsafe { libc::mmap(start as *mut _, bytes, libc::PROT_READ | libc::PROT_WRITE, flags, -1, 0) };
+        let mapped = unsafe { libc::mmap(start.unwrap_or(0) as *mut _, bytes, protection, flags, -1, 0) };
         if mapped == libc::MAP_FAILED {
             let error = io::Error::last_os_error();
-            let message = format!("cannot reserve {bytes} bytes of address space at {start:#x} for the heap: {error}");
+            let remedy = match error.kind() {
+                io::ErrorKind::OutOfMemory => "; lower the maximum heap size, or raise `ulimit -v` and `ulimit -d`",
+                _ => "",
+            };
+            let message = format!("cannot reserve {bytes} bytes of address space: {error}{remedy}");
             return Err(io::Error::new(error.kind(), message));
         }
         let mapping = Mapping(mapped as usize..mapped as usize + bytes);
-        // Where huge pages are the default, one touched byte would cost 2 MB.
-        mapping.advise(mapping.0.clone(), libc::MADV_NOHUGEPAGE);
-        Ok(mapping)
+        // Kernels before 4.17 take the address as a hint.
+        match start.filter(|start| *start != mapping.0.start) {
+            Some(start) => Err(io::Error::other(format!("the heap's addresses from {start:#x} are in use"))),
+            None => Ok(mapping),
+        }
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.0.clone()
+    }
+
+    /// Where huge pages are the default, one touched byte would cost 2 MB.
+    fn with_small_pages(self) -> Mapping {
+        self.advise(self.range(), libc::MADV_NOHUGEPAGE);
+        self
     }
 
     /// Asks for huge pages except in the first `head` and last `tail` bytes, which is all that a small heap touches.
@@ -57,6 +73,47 @@ impl Drop for Mapping {
     }
 }
 
+/// Addresses that become usable from the bottom up. The rest count against no limit on writable memory.
+pub struct Reservation {
+    mapping: Mapping,
+    protection: libc::c_int,
+    usable_end: AtomicUsize,
+}
+
+impl Reservation {
+    /// How much becomes usable at a time.
+    const STEP_BYTES: usize = 4 * MB;
+
+    pub(crate) fn fixed(range: Range<usize>) -> io::Result<Reservation> {
+        let mapping = Mapping::new(Some(range.start), range.len(), libc::PROT_NONE)?.with_small_pages();
+        Ok(Reservation { mapping, protection: WRITABLE, usable_end: range.start.into() })
+    }
+
+    pub fn for_code(bytes: usize) -> io::Result<Reservation> {
+        let mapping = Mapping::new(None, bytes, libc::PROT_NONE)?;
+        Ok(Reservation { usable_end: mapping.0.start.into(), mapping, protection: WRITABLE | libc::PROT_EXEC })
+    }
+
+    pub fn start(&self) -> usize {
+        self.mapping.0.start
+    }
+
+    /// Makes all addresses below `end` usable.
+    pub fn commit(&self, end: usize) -> io::Result<()> {
+        let start = self.usable_end.load(Acquire);
+        if end <= start {
+            return Ok(());
+        }
+        let end = end.next_multiple_of(Self::STEP_BYTES).min(self.mapping.0.end);
+        // SAFETY: the range is this value's own, and only gains rights.
+        if unsafe { libc::mprotect(start as *mut _, end - start, self.protection) } != 0 {
+            return Err(io::Error::last_os_error());
+        }
+        self.usable_end.fetch_max(end, Release);
+        Ok(())
+    }
+}
+
 /// A side table of integers, all zero at first.
 pub struct Table<T>(Mapping, PhantomData<T>);
 
@@ -70,7 +127,7 @@ impl Integer for std::sync::atomic::AtomicU64 {}
 
 impl<T: Integer> Table<T> {
     pub fn new(length: usize) -> io::Result<Table<T>> {
-        Ok(Table(Mapping::new(0, length * size_of::<T>(), 0)?, PhantomData))
+        Ok(Table(Mapping::new(None, length * size_of::<T>(), WRITABLE)?.with_small_pages(), PhantomData))
     }
 
     /// Zeroes the entries, giving whole pages back.

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use crate::arena::ArenaSpace;
 use crate::layout::{
-    CARD_BYTES, HEADER_BYTES, LARGE_OBJECT_BYTES, LENGTH_OFFSET, OBJECT_ALIGNMENT, OLD_START, array_base,
+    ARRAY_BASE, CARD_BYTES, HEADER_BYTES, LARGE_OBJECT_BYTES, LENGTH_OFFSET, OBJECT_ALIGNMENT, OLD_START,
 };
 use crate::memory::{self, Table, page_up, store};
 use crate::shape::Object;
@@ -70,7 +70,7 @@ impl Old {
                     store(address, ArenaSpace::WORD_FILLER as u64);
                 } else {
                     store(address, ArenaSpace::ARRAY_FILLER as u64);
-                    store(address + LENGTH_OFFSET, (bytes - array_base(1)) as u32);
+                    store(address + LENGTH_OFFSET, (bytes - ARRAY_BASE) as u32);
                 }
             }
             self.record(address, bytes);

@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use crate::layout::{HEADER_BYTES, LENGTH_OFFSET, OBJECT_ALIGNMENT, Ref, SHAPE_OFFSET, SLOT_BYTES, array_base};
+use crate::layout::{ARRAY_BASE, HEADER_BYTES, LENGTH_OFFSET, OBJECT_ALIGNMENT, Ref, SHAPE_OFFSET, SLOT_BYTES};
 use crate::memory::load;
 
 /// The layout of a class's objects. It must lie in arena memory, and be dropped in place before its arena.
@@ -94,7 +94,7 @@ impl Shape {
     fn array(form: Form, element_bytes: usize) -> Shape {
         assert!(matches!(element_bytes, 1 | 2 | 4 | 8), "no array has elements of {element_bytes} bytes");
         let element_shift = element_bytes.ilog2() as u8;
-        Shape { bytes: array_base(element_bytes) as u32, form, element_shift, near_slots: 0, rare: None }
+        Shape { bytes: ARRAY_BASE as u32, form, element_shift, near_slots: 0, rare: None }
     }
 
     #[inline]
@@ -192,7 +192,7 @@ impl Object<'_> {
     /// The addresses of a reference array's elements.
     #[inline(always)]
     pub fn elements(self) -> Option<Range<usize>> {
-        let start = self.address + array_base(SLOT_BYTES);
+        let start = self.address + ARRAY_BASE;
         (self.shape.form == Form::ReferenceArray).then(|| start..start + self.length() * SLOT_BYTES)
     }
 

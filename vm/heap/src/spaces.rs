@@ -8,6 +8,7 @@ use std::ops::Range;
 
 use crate::large::{Block, Large};
 use crate::layout::{EDEN_START, LARGE_OBJECT_BYTES, MB, OBJECT_ALIGNMENT, OLD_START, PAGE_BYTES};
+use crate::machine::mappable_bytes;
 use crate::memory::{Mapping, page_up};
 use crate::old::Old;
 use crate::young::Young;
@@ -21,7 +22,7 @@ pub struct Spaces {
     pub large_allowance: usize,
     /// All that was ever handed out.
     pub allocated_bytes: usize,
-    _tenured_memory: Mapping,
+    tenured_memory: Mapping,
 }
 
 /// Each end of the range that old and large objects share has small pages for this many bytes.
@@ -30,7 +31,8 @@ const SMALL_PAGE_BYTES: usize = 32 * MB;
 impl Spaces {
     pub fn new(max_bytes: usize, max_eden_bytes: usize) -> io::Result<Spaces> {
         // Spare addresses make up for the holes between large objects.
-        let ceiling = EDEN_START.min(page_up(OLD_START + 4 * max_bytes + 2 * SMALL_PAGE_BYTES));
+        let spare_bytes = (3 * max_bytes).min(mappable_bytes() / 8);
+        let ceiling = EDEN_START.min(page_up(OLD_START + max_bytes + spare_bytes + 2 * SMALL_PAGE_BYTES));
         Ok(Spaces {
             young: Young::new(max_eden_bytes)?,
             old: Old::new(ceiling - OLD_START)?,
@@ -38,8 +40,14 @@ impl Spaces {
             max_bytes,
             large_allowance: 0,
             allocated_bytes: 0,
-            _tenured_memory: Mapping::fixed(OLD_START..ceiling)?.with_huge_pages(SMALL_PAGE_BYTES, SMALL_PAGE_BYTES),
+            tenured_memory: Mapping::fixed(OLD_START..ceiling)?.with_huge_pages(SMALL_PAGE_BYTES, SMALL_PAGE_BYTES),
         })
+    }
+
+    /// The addresses that objects may have.
+    pub fn ranges(&self) -> [Range<usize>; 4] {
+        let Young { eden, survivors, spare } = &self.young;
+        [self.tenured_memory.range(), eden.range(), survivors.range(), spare.range()]
     }
 
     /// What only a full collection can free.

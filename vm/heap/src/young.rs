@@ -30,6 +30,10 @@ impl Young {
         })
     }
 
+    pub fn bytes_with_eden(eden_bytes: usize) -> usize {
+        eden_bytes + 2 * (eden_bytes / SURVIVOR_RATIO)
+    }
+
     pub fn used_bytes(&self) -> usize {
         self.eden.used().len() + self.survivors.used().len()
     }
@@ -88,7 +92,7 @@ pub struct BumpSpace {
     pub capacity: usize,
     /// Memory above both this and `top` is not resident; in eden, it is also zero.
     pub touched: usize,
-    _memory: Mapping,
+    memory: Mapping,
 }
 
 impl BumpSpace {
@@ -96,7 +100,11 @@ impl BumpSpace {
         // The margin is for the object whose allocation caused a collection, and for copies that overshoot.
         let end = page_up(base + max_bytes + 2 * LARGE_OBJECT_BYTES);
         let memory = Mapping::fixed(base..end)?.with_huge_pages(small_page_bytes, 0);
-        Ok(BumpSpace { base, start: base, top: base, capacity: 0, touched: base, _memory: memory })
+        Ok(BumpSpace { base, start: base, top: base, capacity: 0, touched: base, memory })
+    }
+
+    pub fn range(&self) -> Range<usize> {
+        self.memory.range()
     }
 
     pub fn used(&self) -> Range<usize> {

@@ -56,7 +56,8 @@ fn default_properties(options: &BootOptions) -> Vec<(String, String)> {
         ("java.vm.specification.name", "Java Virtual Machine Specification"),
         ("java.vm.specification.vendor", "Oracle Corporation"),
         ("java.vm.specification.version", version.split(['.', '-', '+']).next().unwrap_or(version)),
-        ("java.vm.name", "Serval 64-Bit Server VM"),
+        // Tools that measure objects refuse a VM whose name does not start so.
+        ("java.vm.name", "OpenJDK Serval 64-Bit Server VM"),
         ("java.vm.vendor", "Serval"),
         ("java.vm.version", &format!("{version}+serval-{}", env!("CARGO_PKG_VERSION"))),
         ("java.vm.info", if compiles { "mixed mode" } else { "interpreted mode" }),

@@ -26,15 +26,16 @@ static PENDING: [AtomicU32; NAMES.len() + 1] = [const { AtomicU32::new(0) }; NAM
 /// Counts all deliveries. The dispatcher sleeps on it.
 static ARRIVALS: AtomicU32 = AtomicU32::new(0);
 
-/// Starts the dispatcher, and takes the signals that are the VM's own.
+/// Takes the signals that are the VM's own, and starts the dispatcher unless `-Xrs` forbids it.
 pub(crate) fn start(thread: &Thread) -> Result<()> {
-    threads::start_service(thread, "Signal Dispatcher", |thread| dispatch(thread))?;
     // Unlike an ignored signal, a handled one is back to its default in a child process.
     extern "C" fn do_nothing(_: c_int) {}
     for signal in [libc::SIGPIPE, libc::SIGXFSZ] {
         exchange_handler(signal, Some(do_nothing as *const () as sighandler_t));
     }
+    // Without a dispatcher, as on HotSpot, a handler that is written in Java can be set but never runs.
     if !settings().vm_arguments.iter().any(|argument| argument == "-Xrs") {
+        threads::start_service(thread, "Signal Dispatcher", |thread| dispatch(thread))?;
         exchange_handler(libc::SIGQUIT, Some(noting_handler()));
     }
     Ok(())

@@ -3,6 +3,8 @@
 #[derive(Clone)]
 pub struct Config {
     pub heap: serval_heap::Config,
+    /// What the heap's limit follows from, unless it is given as a size.
+    pub memory_shares: serval_heap::MemoryShares,
     /// The limit on the memory of classes.
     pub max_metadata_bytes: Option<usize>,
     /// The stack of a thread that asks for no size of its own.
@@ -47,6 +49,7 @@ impl Default for Config {
     fn default() -> Self {
         Self {
             heap: serval_heap::Config::default(),
+            memory_shares: serval_heap::MemoryShares::default(),
             max_metadata_bytes: None,
             stack_bytes: 1 << 20,
             compile: CompileMode::WhenHot,

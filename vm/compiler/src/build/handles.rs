@@ -26,10 +26,12 @@ impl Builder<'_> {
             _ => return Err(Refusal::Malformed),
         };
         if let Some(target) = self.current_target(source).filter(|_| intrinsic == Intrinsic::InvokeBasic) {
-            let target = self.folder.object(target);
+            let (keeper, target) = (world.keeper_of(target), self.folder.object(target));
             let is_same = self.folder.compare(Condition::Equal, source, target);
             let changed = self.fork(is_same, true, 1.0 - UNSEEN);
+            self.callee_keeper = Some(keeper);
             let mut edges = self.call_direct(linker, &[&[target], &passed[1..]].concat())?;
+            self.callee_keeper = None;
             self.aside(changed, |this| {
                 edges.extend(this.call_unknown(intrinsic, source, passed, linker)?.into_iter().flatten());
                 Ok(())
@@ -66,7 +68,7 @@ impl Builder<'_> {
     fn current_target(&self, handle: Value) -> Option<ObjectId> {
         let node = &self.folder.graph[handle];
         let (Op::Load(access), &[site]) = (node.op, &node.inputs[..]) else { return None };
-        self.world.call_site_target(self.folder.graph.object(site).filter(|_| self.world.may_keep_targets())?, access)
+        self.world.call_site_target(self.folder.graph.object(site)?, access)
     }
 
     fn call_unknown(

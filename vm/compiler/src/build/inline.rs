@@ -96,11 +96,13 @@ impl Builder<'_> {
         }
         let state_for_lock = target.is_synchronized().then(|| self.state_for_lock()).flatten();
         let scope = ScopeId(self.folder.graph.scopes.len() as u32);
-        let foreign = is_foreign || self.folder.graph[self.here.scope].foreign;
+        let keeper = self.callee_keeper.take();
+        let foreign = is_foreign || keeper.is_some() || self.folder.graph[self.here.scope].foreign;
         self.folder.graph.scopes.push(Scope {
             method: target.id,
             caller: Some(position),
             foreign,
+            keeper,
             is_library: target.library_name().is_some(),
         });
         let callee = Activation::new(target, plan, scope, Some(self.capture(self.frame.top, false)), self.is_caught());

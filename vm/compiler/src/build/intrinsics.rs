@@ -3,6 +3,7 @@
 use serval_classfile::Kind;
 use serval_heap::{HASH_SHIFT, MARK_OFFSET};
 use serval_runtime::compiled::{Helper, Reason, layout, leaves};
+use serval_runtime::object::hash;
 
 use super::Builder;
 use super::calls::Returns;
@@ -280,10 +281,10 @@ impl Builder<'_> {
     fn identity_hash(&mut self, call: &mut Call) -> Result<Value, Refusal> {
         self.require_object(call, 0)?;
         let mark = self.load_raw(Kind::Int, &call.arguments[..1], MARK_OFFSET);
-        let hash = self.folder.binary_with(Binary::ShiftRightUnsigned, mark, HASH_SHIFT.into());
-        let is_unset = self.folder.is_zero(hash);
+        let stored = self.folder.binary_with(Binary::ShiftRightUnsigned, mark, HASH_SHIFT.into());
+        let is_unset = self.folder.is_zero(stored);
         call.others.extend(self.otherwise_call(is_unset, false, call.target, call.arguments)?);
-        Ok(hash)
+        Ok(self.folder.binary_with(Binary::Multiply, stored, hash::SPREAD.into()))
     }
 
     fn array_copy(&mut self, call: &mut Call) -> Result<Value, Refusal> {
@@ -372,9 +373,9 @@ impl Builder<'_> {
         let index = self.folder.widen(arguments[1]);
         let address = [arguments[0], self.folder.binary_with(Binary::ShiftLeft, index, 1)];
         let Some(&stored) = arguments.get(2) else {
-            return self.load_raw(Kind::Char, &address, serval_heap::array_base(1));
+            return self.load_raw(Kind::Char, &address, serval_heap::ARRAY_BASE);
         };
-        self.store(Access::new(Location::Bytes, Kind::Char, serval_heap::array_base(1)), &address, stored);
+        self.store(Access::new(Location::Bytes, Kind::Char, serval_heap::ARRAY_BASE), &address, stored);
         stored
     }
 

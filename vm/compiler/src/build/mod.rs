@@ -26,7 +26,7 @@ use serval_runtime::compiled::Reason;
 use crate::Refusal;
 use crate::fold::Folder;
 use crate::ir::{
-    Binary, BlockId, End, FrameState, Graph, MethodId, Node, Op, Scope, ScopeId, Stamp, StateId, Type, Value,
+    Binary, BlockId, ClassId, End, FrameState, Graph, MethodId, Node, Op, Scope, ScopeId, Stamp, StateId, Type, Value,
 };
 use crate::world::{Method, World};
 use flow::Edge;
@@ -40,6 +40,7 @@ pub fn build<'a>(world: &'a World<'a>, method: Method, loop_entry: Option<u16>) 
         method: method.id,
         caller: None,
         foreign: false,
+        keeper: None,
         is_library: method.library_name().is_some(),
     });
     let plan = Rc::new(branches::plan(world, method, loop_entry.unwrap_or(0))?);
@@ -55,6 +56,7 @@ pub fn build<'a>(world: &'a World<'a>, method: Method, loop_entry: Option<u16>) 
         next: 0,
         is_loop_entry: loop_entry.is_some(),
         inlined_bytes: 0,
+        callee_keeper: None,
         weight: method.share_of_calls(),
     };
     match loop_entry {
@@ -81,6 +83,8 @@ struct Builder<'a> {
     next: u16,
     is_loop_entry: bool,
     inlined_bytes: usize,
+    /// The [keeper](Scope::keeper) for the scope of the call that is being translated.
+    callee_keeper: Option<ClassId>,
     /// Turns a block's frequency into its share of what made the method hot.
     weight: f32,
 }

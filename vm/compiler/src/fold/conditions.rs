@@ -183,7 +183,7 @@ impl Folder<'_> {
 
     fn decide_same(&self, left: Value, right: Value) -> Option<bool> {
         if let (Some(left), Some(right)) = (self.graph.object(left), self.graph.object(right)) {
-            return Some(left == right);
+            return Some(self.classes.are_same(left, right));
         }
         let (first, second) = (self.stamp(left), self.stamp(right));
         let excludes =

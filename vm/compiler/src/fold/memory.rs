@@ -38,6 +38,7 @@ impl Writes {
             Writes::Nothing => false,
             Writes::Elements => access.location == Location::Element,
             Writes::Anything => access.stability != Stability::Final && access.location != Location::Fixed,
+            Writes::EvenFinals => access.location != Location::Fixed,
         }
     }
 }

@@ -176,6 +176,8 @@ pub struct Scope {
     pub caller: Option<Position>,
     /// The method's class, or a caller's, may be unloaded before the compiled code is.
     pub foreign: bool,
+    /// A class that stays loaded while the scope is active, besides that of its method.
+    pub keeper: Option<ClassId>,
     /// The method is part of the JDK's core.
     pub is_library: bool,
 }
@@ -215,7 +217,7 @@ impl FrameState {
         self.slots.iter().flatten().chain(&self.locks).copied().chain(fields)
     }
 
-    fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
+    pub fn values_mut(&mut self) -> impl Iterator<Item = &mut Value> {
         let fields = self.objects.iter_mut().flat_map(|object| object.fields.iter_mut().map(|field| &mut field.1));
         self.slots.iter_mut().flatten().chain(&mut self.locks).chain(fields)
     }

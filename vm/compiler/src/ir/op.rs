@@ -165,7 +165,7 @@ impl Access {
     }
 
     pub fn element(kind: Kind) -> Access {
-        Access::new(Location::Element, kind, serval_heap::array_base(kind.bytes()))
+        Access::new(Location::Element, kind, serval_heap::ARRAY_BASE)
     }
 
     /// Whether two accesses can touch the same memory, given suitable bases and indices.
@@ -198,8 +198,10 @@ pub enum Location {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Stability {
     Mutable,
-    /// Written only by a constructor, even through reflection.
+    /// A box's value, or a field that reflection refuses to change. No call is taken to change it.
     Final,
+    /// Final in an object that is known while compiling. Libraries change it in objects that they have just made.
+    FinalWhenKnown,
     /// Final once it is not zero; so are the elements, if it holds an array.
     Stable,
 }
@@ -219,7 +221,10 @@ pub enum Callee {
 pub enum Writes {
     Nothing,
     Elements,
+    /// All but [final](Stability::Final) fields.
     Anything,
+    /// Those too.
+    EvenFinals,
 }
 
 impl Op {
@@ -261,7 +266,7 @@ impl Op {
         match self {
             Op::Call(Callee::Leaf(_, writes)) => writes,
             Op::Call(_) | Op::Atomic(..) | Op::Fence(_) | Op::Lock => Writes::Anything,
-            Op::Store(access) if access.location == Location::Any => Writes::Anything,
+            Op::Store(access) if access.location == Location::Any => Writes::EvenFinals,
             Op::Store(access) if access.location == Location::Bytes => Writes::Elements,
             _ => Writes::Nothing,
         }

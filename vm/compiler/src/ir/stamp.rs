@@ -29,6 +29,7 @@ pub trait Classes {
     fn component(&self, class: ClassId) -> Option<ClassId>;
     fn class_of(&self, object: ObjectId) -> ClassId;
     fn is_foreign_object(&self, object: ObjectId) -> bool;
+    fn are_same(&self, first: ObjectId, second: ObjectId) -> bool;
     fn length(&self, array: ObjectId) -> Option<i32>;
     /// What never changes in the VM's record of a class.
     fn read_fixed(&self, class: ClassId, offset: usize) -> Option<Fixed>;

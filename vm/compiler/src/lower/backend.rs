@@ -98,12 +98,16 @@ impl Backend {
             is_osr: parameters.is_none(),
         };
         lowering.run();
-        let Lowering { mut metadata, homes, exits, helpers, symbols, .. } = lowering;
+        let Lowering { mut metadata, homes, mut exits, helpers, symbols, .. } = lowering;
         if exits.most_words >= layout::TRANSFER_WORDS || graph.scopes.len() > u16::MAX.into() {
             return Err(Refusal::TooLarge);
         }
         function.sized_stack_slots[area].size = homes.bytes();
-        let scopes = graph.scopes.iter().map(|scope| Scope { method: 0, caller: scope.caller.map(point) });
+        let scopes = graph.scopes.iter().map(|scope| Scope {
+            method: 0,
+            caller: scope.caller.map(point),
+            keeper: scope.keeper.map(|class| exits.address(class.into())),
+        });
         metadata.scopes = scopes.collect();
         let helpers: Vec<_> =
             helpers.iter().map(|(key, &it)| (function.dfg.ext_funcs[it].name.clone(), key.0)).collect();

@@ -177,7 +177,7 @@ impl Lowering<'_> {
 }
 
 impl Exits {
-    fn address(&mut self, id: Id) -> u32 {
+    pub fn address(&mut self, id: Id) -> u32 {
         let symbol = Symbol::Address(id);
         self.addresses.iter().position(|&known| known == symbol).unwrap_or_else(|| {
             self.addresses.push(symbol);

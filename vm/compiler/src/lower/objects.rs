@@ -2,7 +2,7 @@
 
 use cranelift_codegen::ir::condcodes::IntCC;
 use cranelift_codegen::ir::{self as cl, InstBuilder, types};
-use serval_heap::{LENGTH_OFFSET, LOCKED, MARK_OFFSET, PARKED, SHAPE_OFFSET, array_base};
+use serval_heap::{ARRAY_BASE, LENGTH_OFFSET, LOCKED, MARK_OFFSET, PARKED, SHAPE_OFFSET};
 use serval_runtime::compiled::{Helper, layout};
 
 use super::Lowering;
@@ -17,13 +17,13 @@ impl Lowering<'_> {
         let bytes = match (node.op, node.inputs.get(1).map(|&length| (length, self.graph.bits(length)))) {
             (Op::New(class), _) => self.long(self.world.instance_bytes(class)),
             (Op::NewArray(kind), Some((_, Some(length)))) => {
-                self.long((array_base(kind.bytes()) + length as u32 as usize * kind.bytes()).next_multiple_of(8))
+                self.long((ARRAY_BASE + length as u32 as usize * kind.bytes()).next_multiple_of(8))
             }
             (Op::NewArray(kind), Some((length, None))) => {
                 let length = self.value(length);
                 let length = self.cursor.ins().uextend(types::I64, length);
                 let bytes = self.cursor.ins().ishl_imm_u(length, i64::from(kind.bytes().trailing_zeros()));
-                let bytes = self.cursor.ins().iadd_imm_s(bytes, array_base(kind.bytes()) as i64 + 7);
+                let bytes = self.cursor.ins().iadd_imm_s(bytes, ARRAY_BASE as i64 + 7);
                 self.cursor.ins().band_imm_s(bytes, -8)
             }
             _ => unreachable!("{} is no allocation", node.op),

@@ -1,6 +1,6 @@
 //! Removes trivial phis, unused nodes and needless block boundaries.
 
-use crate::ir::{BlockId, End, Flow, Graph, Op, StateId, Value};
+use crate::ir::{BlockId, End, Flow, Graph, ObjectId, Op, ScopeId, StateId, Type, Value};
 
 pub fn clean(graph: &mut Graph) {
     let flow = Flow::new(graph);
@@ -16,7 +16,37 @@ pub fn finish(graph: &mut Graph, flow: &Flow) {
     for block in blocks {
         block.nodes.retain(|value| nodes[value.index()].op != Op::LoopEntry);
     }
+    spare_foreign_reads(graph);
     remove_unused(graph, flow);
+}
+
+/// Within the scope that has read a foreign object, it stays alive and can be read again. So it needs no register there:
+/// a state names its slot, as it does that of any other constant.
+fn spare_foreign_reads(graph: &mut Graph) {
+    for index in 0..graph.states.len() {
+        let scope = graph.states[index].position.scope;
+        let mut values: Vec<Value> = graph.states[index].values().collect();
+        for value in &mut values {
+            if let Some(object) = foreign_object_kept_in(graph, *value, scope) {
+                *value = graph.intern(Op::Object(object), Type::Ref, graph[*value].stamp);
+            }
+        }
+        graph.states[index].values_mut().zip(values).for_each(|(place, value)| *place = value);
+    }
+    for index in 0..graph.blocks.len() {
+        let mut nodes = std::mem::take(&mut graph.blocks[index].nodes);
+        nodes.retain(|&value| {
+            let node = &graph[value];
+            node.op != Op::KeepAlive || foreign_object_kept_in(graph, node.inputs[0], node.position.scope).is_none()
+        });
+        graph.blocks[index].nodes = nodes;
+    }
+}
+
+fn foreign_object_kept_in(graph: &Graph, value: Value, scope: ScopeId) -> Option<ObjectId> {
+    let (Op::ForeignObject(object), reader) = (graph[value].op, graph[value].position.scope) else { return None };
+    let mut active = std::iter::successors(Some(scope), |&scope| graph[scope].caller.map(|caller| caller.scope));
+    (graph[reader].foreign && active.any(|scope| scope == reader)).then_some(object)
 }
 
 fn arguments<'a>(graph: &'a Graph, flow: &'a Flow, block: BlockId, index: usize) -> impl Iterator<Item = Value> + 'a {

@@ -65,6 +65,10 @@ impl Classes for Hierarchy {
         false
     }
 
+    fn are_same(&self, first: ObjectId, second: ObjectId) -> bool {
+        first == second
+    }
+
     fn length(&self, _: ObjectId) -> Option<i32> {
         None
     }
@@ -96,7 +100,13 @@ fn block_named(name: &str) -> BlockId {
 
 impl<'a> Parser<'a> {
     fn parse(mut self, text: &'a str) -> Graph {
-        self.graph.scopes.push(Scope { method: MethodId(0), caller: None, foreign: false, is_library: true });
+        self.graph.scopes.push(Scope {
+            method: MethodId(0),
+            caller: None,
+            foreign: false,
+            keeper: None,
+            is_library: true,
+        });
         let mut block = Graph::ENTRY;
         for line in text.lines().filter(|line| !line.starts_with('#') && !line.is_empty()) {
             let (head, rest) = line.trim().split_once('(').unwrap();

@@ -1,7 +1,7 @@
 //! Fields, and the objects and values that are known while compiling.
 
 use serval_classfile::{Constant as Entry, Kind, PoolIndex, descriptor};
-use serval_runtime::class::{Intrinsic, Resolved, handle_target, member_target};
+use serval_runtime::class::{Intrinsic, Resolved, handle_keeper, handle_target, member_target};
 use serval_runtime::{Class, KnownField, Obj, Value, classes, fields};
 
 use super::questions::{Answer, Reply};
@@ -11,12 +11,26 @@ use crate::ir::{Access, ClassId, Classes, Literal, Location, ObjectId, Stability
 pub(super) struct Constant {
     handle: Obj,
     class: ClassId,
-    /// A class that keeps the object alive.
-    keeper: ClassId,
+    keeper: Keeper,
     /// How many levels of elements never change once they are set.
     stable_levels: usize,
     /// The address of the arena slot that holds it for the code.
     slot: Option<usize>,
+}
+
+/// What keeps a constant alive.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) struct Keeper {
+    /// For as long as this is loaded, the object is there.
+    class: ClassId,
+    /// The class whose data led to it.
+    owner: ClassId,
+}
+
+impl From<ClassId> for Keeper {
+    fn from(class: ClassId) -> Keeper {
+        Keeper { class, owner: class }
+    }
 }
 
 /// Where the JDK's objects have the fields that the VM itself reads.
@@ -45,39 +59,26 @@ pub struct Field {
     pub constant: Option<Literal>,
 }
 
-/// The JDK changes the final fields of these only in their constructors, and does not open them to reflection.
-const TRUSTED: [&str; 12] = [
-    "java/lang/invoke/",
-    "java/lang/Boolean",
-    "java/lang/Byte",
-    "java/lang/Character",
-    "java/lang/Short",
-    "java/lang/Integer",
-    "java/lang/Long",
-    "java/lang/Float",
-    "java/lang/Double",
-    "java/lang/String",
-    "java/lang/Enum",
-    "java/util/concurrent/atomic/Atomic",
-];
+const BOXES: [&str; 8] = ["Boolean", "Byte", "Character", "Short", "Integer", "Long", "Float", "Double"];
 
 /// Flags, offsets and ordinals are below this. They tell little, as do powers of two and their masks.
 const SMALL: u64 = 1024;
 
+/// Takes no more for constant than HotSpot does, since libraries change other final fields by reflection or `Unsafe`.
 fn stability(field: &serval_runtime::Field) -> Stability {
-    let holder = &field.class.name;
-    let is_trusted =
-        || field.class.loader.is_bootstrap() && TRUSTED.iter().any(|start| holder.starts_with(start.as_bytes()));
-    let is_reassigned = match field.is_static() {
-        true => *holder == "java/lang/System" && ["in", "out", "err"].iter().any(|name| field.name == *name),
-        false => {
-            *holder == "java/lang/invoke/CallSite" || *holder == "java/util/concurrent/atomic/AtomicReferenceArray"
-        }
-    };
-    match field.is_final() && !is_reassigned && (field.is_trusted_final() || is_trusted()) {
-        true => Stability::Final,
-        false if field.is_stable() => Stability::Stable,
-        false => Stability::Mutable,
+    let holder = str::from_utf8(&field.class.name).ok().filter(|_| field.class.loader.is_bootstrap()).unwrap_or("");
+    let is_box = holder.strip_prefix("java/lang/").is_some_and(|name| BOXES.contains(&name));
+    let is_updater = holder.starts_with("java/util/concurrent/atomic/") && holder.contains("FieldUpdater");
+    match holder {
+        _ if !field.is_final() && field.is_stable() => Stability::Stable,
+        _ if !field.is_final() => Stability::Mutable,
+        "java/lang/System" if ["in", "out", "err"].iter().any(|name| field.name == *name) => Stability::Mutable,
+        _ if field.is_trusted_final() || is_box || is_updater => Stability::Final,
+        "java/lang/invoke/CallSite" | "java/lang/invoke/MethodHandles$Lookup" => Stability::Mutable,
+        _ if holder.starts_with("java/lang/invoke/") => Stability::Final,
+        "java/lang/String" => Stability::FinalWhenKnown,
+        _ if field.is_stable() => Stability::Stable,
+        _ => Stability::Mutable,
     }
 }
 
@@ -100,7 +101,7 @@ impl World<'_> {
     /// Called inside the VM, once the field's class has been met.
     pub(super) fn static_constant(&self, field: &serval_runtime::Field) -> Option<Literal> {
         (field.is_static() && field.class.is_initialized()).then_some(())?;
-        self.read_field(field, field.static_address() as usize, ClassId(field.class.address()))
+        self.read_field(field, field.static_address() as usize, ClassId(field.class.address()).into())
     }
 
     pub fn named_field(&self, holder: ClassId, name: &'static str) -> Option<Access> {
@@ -123,17 +124,17 @@ impl World<'_> {
     }
 
     /// Called inside the VM.
-    fn read_field(&self, field: &serval_runtime::Field, address: usize, keeper: ClassId) -> Option<Literal> {
+    fn read_field(&self, field: &serval_runtime::Field, address: usize, keeper: Keeper) -> Option<Literal> {
         let stability = Some(stability(field)).filter(|&stability| stability != Stability::Mutable)?;
         let levels = if field.is_stable() { descriptor::dimensions(&field.descriptor) } else { 0 };
         self.read_at(field.kind, address, keeper, levels)
-            .filter(|&value| stability == Stability::Final || value != Literal::Bits(0))
+            .filter(|&value| stability != Stability::Stable || value != Literal::Bits(0))
     }
 
-    fn read_at(&self, kind: Kind, address: usize, keeper: ClassId, stable_levels: usize) -> Option<Literal> {
+    fn read_at(&self, kind: Kind, address: usize, keeper: Keeper, stable_levels: usize) -> Option<Literal> {
         // SAFETY: callers are inside the VM, and pass the address of a field or element of this kind.
         Some(match unsafe { Value::load(kind, address) } {
-            Value::Object(Some(object)) if object.may_be_buried_under(self.class(keeper)) => return None,
+            Value::Object(Some(object)) if object.may_be_buried_under(self.class(keeper.owner)) => return None,
             Value::Object(Some(object)) => Literal::Object(self.intern(object, keeper, stable_levels)),
             value => self.unless_telling(kind, value)?,
         })
@@ -152,9 +153,7 @@ impl World<'_> {
             self.class(self.constant_class(object)).ancestry().any(|it| it.name == "java/lang/invoke/ConstantCallSite")
         };
         match access.location {
-            Location::Any if is_constant_site() => self
-                .ask(Topic::ConstantTarget(access.offset), &[object.into()], || self.call_site_target(object, access))
-                .map(Literal::Object),
+            Location::Any if is_constant_site() => self.constant_target(object, access).map(Literal::Object),
             Location::Field(holder) if access.stability != Stability::Mutable => {
                 self.constant_field(object, holder, access.offset)
             }
@@ -181,7 +180,7 @@ impl World<'_> {
             // Many small numbers, such as the bytes of a string, tell as much as a large one.
             let is_telling = self.is_stored && kind != Kind::Reference;
             (is_stable && !is_telling && (0..self.length(array)?.into()).contains(&index)).then_some(())?;
-            let offset = serval_heap::array_base(kind.bytes()) + index as usize * kind.bytes();
+            let offset = serval_heap::ARRAY_BASE + index as usize * kind.bytes();
             let element = self.inside(|| self.read_at(kind, self.address_in(array, offset), keeper, stable_levels - 1));
             element.filter(|&element| element != Literal::Bits(0))
         })
@@ -197,10 +196,13 @@ impl World<'_> {
     }
 
     /// Called inside the VM.
-    pub(super) fn intern(&self, handle: Obj, keeper: ClassId, stable_levels: usize) -> ObjectId {
-        let class = self.meet_through(handle.class(), self.class(keeper));
+    pub(super) fn intern(&self, handle: Obj, keeper: Keeper, stable_levels: usize) -> ObjectId {
+        let class = self.meet_through(handle.class(), self.class(keeper.class));
         let mut constants = self.constants.borrow_mut();
-        let index = constants.iter().position(|known| known.handle.is(&handle)).unwrap_or_else(|| {
+        // A slot in the arena of a foreign class is good only where that class is kept loaded.
+        let serves = |known: Keeper| known == keeper || !self.is_held_weakly(self.class(known.class));
+        let index = constants.iter().position(|known| known.handle.is(&handle) && serves(known.keeper));
+        let index = index.unwrap_or_else(|| {
             constants.push(Constant { handle, class, keeper, stable_levels, slot: None });
             constants.len() - 1
         });
@@ -214,7 +216,21 @@ impl World<'_> {
     }
 
     pub(super) fn keeper(&self, object: ObjectId) -> &'static Class {
-        self.class(self.constants.borrow()[object.0 as usize].keeper)
+        self.class(self.constants.borrow()[object.0 as usize].keeper.class)
+    }
+
+    fn owner(&self, object: ObjectId) -> ClassId {
+        self.constants.borrow()[object.0 as usize].keeper.owner
+    }
+
+    /// The class that has to be kept loaded wherever the object, or what it leads to, is read.
+    pub fn keeper_of(&self, object: ObjectId) -> ClassId {
+        self.tell(Topic::Keeper, &[object.into()], || ClassId(self.keeper(object).address()))
+    }
+
+    /// An object has several ids if several foreign classes keep it.
+    pub(super) fn is_one_object(&self, first: ObjectId, second: ObjectId) -> bool {
+        self.with_object(first, |first| self.with_object(second, |second| first.is(second)))
     }
 
     /// Whether the object is at one address for good.
@@ -240,24 +256,28 @@ impl World<'_> {
             as usize
     }
 
-    /// What this access reads now, if that is the target of a call site.
-    pub fn call_site_target(&self, site: ObjectId, access: Access) -> Option<ObjectId> {
+    /// What this access reads now, if that is the target of a call site. Called inside the VM.
+    fn read_target(&self, site: ObjectId, access: Access) -> Option<Obj> {
         static TARGET: KnownField<Option<Obj>> = KnownField::new("java/lang/invoke/CallSite", "target");
-        let find = || {
-            let is_site = self.class(self.class_of(site)).is_subtype_of(TARGET.field().class);
-            (is_site && access.offset as usize == TARGET.offset() && access.kind == Kind::Reference).then_some(())?;
-            let target = self.with_object(site, |site| TARGET.get(site))?;
-            Some(self.intern(target, ClassId(self.keeper(site).address()), 0))
-        };
-        self.ask(Topic::CallSiteTarget(access.offset), &[site.into()], || self.inside(find))
+        let is_site = self.class(self.class_of(site)).is_subtype_of(TARGET.field().class);
+        (is_site && access.offset as usize == TARGET.offset() && access.kind == Kind::Reference).then_some(())?;
+        self.with_object(site, |site| TARGET.get(site))
     }
 
-    /// Whether the code may keep a call site's old target alive. Code that apps share may not: it could be an app's.
-    pub fn may_keep_targets(&self) -> bool {
-        let class = self.root.class;
-        self.confirm(Topic::MayKeepTargets, Method::of(self.root).into(), || {
-            (class.loader.is_builtin && !class.loader.is_privileged) || class.may_be_buried_under(classes::OBJECT.get())
-        })
+    fn constant_target(&self, site: ObjectId, access: Access) -> Option<ObjectId> {
+        let keeper = self.constants.borrow()[site.0 as usize].keeper;
+        let find = || Some(self.intern(self.read_target(site, access)?, keeper, 0));
+        self.ask(Topic::ConstantTarget(access.offset), &[site.into()], || self.inside(find))
+    }
+
+    /// The present target of a site that may get another. The code holds it weakly, and then reads null in its place.
+    pub fn call_site_target(&self, site: ObjectId, access: Access) -> Option<ObjectId> {
+        let find = || {
+            let target = self.read_target(site, access)?;
+            let class = self.meet(Class::from_mirror(&handle_keeper(self.thread, &target).ok()?), true);
+            Some(self.intern(target, Keeper { class, owner: self.owner(site) }, 0))
+        };
+        self.ask(Topic::CallSiteTarget(access.offset), &[site.into()], || self.inside(find))
     }
 
     /// What an `int[2]` holds now.
@@ -269,7 +289,9 @@ impl World<'_> {
     }
 
     pub fn mirror(&self, class: ClassId) -> ObjectId {
-        self.tell(Topic::Mirror, &[class.into()], || self.inside(|| self.intern(self.class(class).mirror(), class, 0)))
+        self.tell(Topic::Mirror, &[class.into()], || {
+            self.inside(|| self.intern(self.class(class).mirror(), class.into(), 0))
+        })
     }
 
     pub fn class_of_mirror(&self, object: ObjectId) -> Option<ClassId> {
@@ -291,7 +313,7 @@ impl World<'_> {
                     _ => (class.name == "java/lang/invoke/MemberName").then(|| member_target(raw)),
                 }
             }??;
-            if target.class.may_be_buried_under(self.keeper(object)) {
+            if target.class.may_be_buried_under(self.class(self.owner(object))) {
                 return None;
             }
             // A handle may be given another form, and then no longer keeps this one's class.
@@ -319,7 +341,8 @@ impl World<'_> {
         let find = || match entries.resolved(index)? {
             Resolved::Class(class) => Some(Literal::Object(self.mirror(self.meet_through(class, holder)))),
             Resolved::Object(root) if kind == Kind::Reference => Some(
-                root.get().map_or(Literal::Bits(0), |object| Literal::Object(self.intern(object, method.holder(), 0))),
+                root.get()
+                    .map_or(Literal::Bits(0), |object| Literal::Object(self.intern(object, method.holder().into(), 0))),
             ),
             Resolved::Object(root) => {
                 let boxed = root.get()?;

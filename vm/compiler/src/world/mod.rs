@@ -329,6 +329,11 @@ impl Classes for World<'_> {
         self.tell(Topic::IsForeignObject, &[object.into()], || self.is_held_weakly(self.keeper(object)))
     }
 
+    fn are_same(&self, first: ObjectId, second: ObjectId) -> bool {
+        first == second
+            || self.tell(Topic::AreSame, &[first.into(), second.into()], || self.is_one_object(first, second))
+    }
+
     fn length(&self, array: ObjectId) -> Option<i32> {
         self.ask(Topic::Length, &[array.into()], || {
             self.element_kind(self.class_of(array)).map(|_| self.with_object(array, |array| array.length() as i32))

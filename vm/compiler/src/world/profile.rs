@@ -96,7 +96,7 @@ impl World<'_> {
                 Site::LinkedCall(linked) => (linked.target, linked.appendix.and_then(|appendix| appendix.get())),
                 _ => return None,
             };
-            let appendix = appendix.map(|appendix| self.intern(appendix, method.holder(), 0));
+            let appendix = appendix.map(|appendix| self.intern(appendix, method.holder().into(), 0));
             Some(CallSite { target: self.linked(target, method.inner.class)?, appendix })
         })
     }

@@ -7,7 +7,7 @@ use xxhash_rust::xxh3::xxh3_64;
 
 use super::journal::Entry;
 use super::{Method, World};
-use crate::ir::{Access, ClassId, Classes, Literal, Location, MethodId, ObjectId, Stability};
+use crate::ir::{Access, ClassId, Classes, Literal, Location, MethodId, ObjectId};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, Debug)]
 pub enum Id {
@@ -45,7 +45,8 @@ pub(super) enum Topic<'a> {
     ObjectArray,
     MirrorClass,
     Offsets,
-    MayKeepTargets,
+    Keeper,
+    AreSame,
     Mirror,
     ClassOfMirror,
     Length,
@@ -121,7 +122,8 @@ impl World<'_> {
             (Topic::ObjectArray, _) => _ = self.object_array(),
             (Topic::MirrorClass, _) => _ = self.mirror_class(),
             (Topic::Offsets, _) => _ = self.offsets(),
-            (Topic::MayKeepTargets, _) => _ = self.may_keep_targets(),
+            (Topic::Keeper, [Some(Object(it)), _]) => _ = self.keeper_of(it),
+            (Topic::AreSame, [Some(Object(it)), Some(Object(other))]) => _ = self.are_same(it, other),
             (Topic::Mirror, [Some(Class(it)), _]) => _ = self.mirror(it),
             (Topic::ClassOfMirror, [Some(Object(it)), _]) => _ = self.class_of_mirror(it),
             (Topic::Length, [Some(Object(it)), _]) => _ = self.length(it),
@@ -217,14 +219,12 @@ impl Answer for Literal {
 impl Answer for super::Field {
     fn reply(&self) -> Reply {
         let Access { location, kind, offset, stability } = self.access;
-        let stability = [Stability::Final, Stability::Stable].map(|it| u64::from(it == stability));
         let is_ordered = u64::from(location == Location::Any);
         let words = [
             is_ordered,
             kind as u64,
             offset as u64,
-            stability[0],
-            stability[1],
+            stability as u64,
             self.inner.flags.into(),
             xxh3_64(&self.inner.descriptor),
         ];

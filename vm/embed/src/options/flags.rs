@@ -8,7 +8,7 @@ use super::settings::{Settings, parse_size};
 const TUNING: &str = "UseSerialGC UseParallelGC UseParallelOldGC UseG1GC UseZGC UseShenandoahGC UseConcMarkSweepGC \
     UseParNewGC ParallelGCThreads ConcGCThreads ParallelRefProcEnabled MaxGCPauseMillis GCTimeRatio NewRatio SurvivorRatio \
     TargetSurvivorRatio InitialTenuringThreshold NewSize MinHeapSize MinHeapFreeRatio MaxHeapFreeRatio UseTLAB \
-    InitialRAMPercentage MinRAMPercentage InitiatingHeapOccupancyPercent AdaptiveSizePolicyWeight UseAdaptiveSizePolicy \
+    InitialRAMPercentage InitiatingHeapOccupancyPercent AdaptiveSizePolicyWeight UseAdaptiveSizePolicy \
     UseGCOverheadLimit ExplicitGCInvokesConcurrent SoftRefLRUPolicyMSPerMB ScavengeBeforeFullGC UseStringDeduplication \
     AlwaysPreTouch UseLargePages UseTransparentHugePages UseNUMA UseCompressedOops UseCompressedClassPointers \
     MetaspaceSize CompressedClassSpaceSize ClassUnloading ReservedCodeCacheSize InitialCodeCacheSize UseCodeCacheFlushing \
@@ -31,6 +31,10 @@ impl Settings {
             flag.trim_start_matches(['+', '-']).split_once('=').unwrap_or((switch.map_or(flag, |(name, _)| name), ""));
         let invalid = |wanted: &str| format!("Improperly specified VM option '{flag}' (expected {wanted})");
         let size = || parse_size(value).ok_or_else(|| invalid("a size such as 512m"));
+        let percentage = || {
+            let share = value.parse::<f64>().ok().filter(|share| *share > 0.0 && *share <= 100.0);
+            share.ok_or_else(|| invalid("a percentage"))
+        };
         let is_on = || switch.map(|(_, is_on)| is_on).ok_or_else(|| invalid(&format!("+{name} or -{name}")));
         let is_listed = |list: &str| list.split_whitespace().any(|listed| listed == name);
         let config = &mut self.config;
@@ -58,10 +62,8 @@ impl Settings {
                 let age = value.parse().ok().filter(|age| *age <= 16).ok_or_else(|| invalid("0 to 16"))?;
                 config.heap.tenuring_threshold = u8::min(age, 15);
             }
-            "MaxRAMPercentage" => {
-                let share = value.parse::<f64>().ok().filter(|share| *share > 0.0 && *share <= 100.0);
-                config.heap.max_bytes = serval_heap::share_of_memory(share.ok_or_else(|| invalid("a percentage"))?);
-            }
+            "MaxRAMPercentage" => config.memory_shares.usual = Some(percentage()?),
+            "MinRAMPercentage" => config.memory_shares.on_small_machine = Some(percentage()?),
             "MaxDirectMemorySize" => self.set("sun.nio.MaxDirectMemorySize", &size()?.to_string()),
             "AutoBoxCacheMax" => self.set("java.lang.Integer.IntegerCache.high", &size()?.to_string()),
             "PermSize" | "MaxPermSize" => self.ignore(name, "use -XX:MaxMetaspaceSize to limit the memory of classes"),

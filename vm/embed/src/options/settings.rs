@@ -45,6 +45,7 @@ impl Settings {
             self.apply_flag(flag)?;
         } else if let Some(property) = option.strip_prefix("-D") {
             let (key, value) = property.split_once('=').unwrap_or((property, ""));
+            refuse_removed_property(key, value)?;
             self.set(key, value);
         } else if let Some((name, value)) = option.split_once('=').filter(|_| option.starts_with("--")) {
             return Ok(self.apply_long(name, value));
@@ -146,9 +147,9 @@ impl Settings {
         if let Some(flag) = self.unknown_flags.first().filter(|_| !self.ignores_unknown_flags) {
             return Err(format!("Unrecognized VM option '{flag}'"));
         }
-        let heap = &mut self.config.heap;
+        let (heap, share) = (&mut self.config.heap, self.config.memory_shares.max_heap_bytes());
         let initial_bytes = heap.initial_bytes.unwrap_or(0);
-        heap.max_bytes = self.max_heap.unwrap_or(heap.max_bytes.max(initial_bytes));
+        heap.max_bytes = self.max_heap.unwrap_or(share.max(initial_bytes));
         if initial_bytes > heap.max_bytes {
             return Err("Initial heap size set to a larger value than the maximum heap size".into());
         }
@@ -162,6 +163,17 @@ impl Settings {
             ..BootOptions::new(Jdk::locate(self.java_home.as_deref()).map_err(|error| error.to_string())?)
         })
     }
+}
+
+/// Java 9 removed both mechanisms. To go on would leave out the classes that the user means to add or replace.
+fn refuse_removed_property(key: &str, value: &str) -> Result<(), String> {
+    let remedy = match key {
+        _ if matches!(value, "" | "\"\"") => return Ok(()),
+        "java.ext.dirs" => "put the jars on the class path",
+        "java.endorsed.dirs" => "use --upgrade-module-path",
+        _ => return Ok(()),
+    };
+    Err(format!("Could not create the Java Virtual Machine: -D{key}={value} is not supported; {remedy} instead"))
 }
 
 /// A number of bytes, or of `k`, `m`, `g` or `t` in either case.

@@ -62,8 +62,8 @@ fn growing_metadata_calls_for_a_full_collection() {
 fn each_group_is_charged_for_what_it_alone_holds() {
     let mut world = World::new(64 * MB);
     let arenas = [false; 2].map(|permanent| world.heap.new_arena(permanent));
-    let [shared, in_static, in_instance, in_loader, weakly_held] =
-        [100, 200, 400, 800, 1600].map(|bytes: usize| world.allocate(world.bytes, Some(2 * bytes - 12)).unwrap());
+    let [shared, in_static, in_instance, in_loader, weakly_held] = [100, 200, 400, 800, 1600]
+        .map(|bytes: usize| world.allocate(world.bytes, Some(2 * bytes - ARRAY_BASE)).unwrap());
     let instance = world.object(Class::node(&arenas[0]), 0);
     link(instance, LEFT, in_instance);
     link(instance, RIGHT, shared);

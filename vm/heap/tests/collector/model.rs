@@ -165,7 +165,7 @@ impl Program {
         };
         // SAFETY: the object has its header.
         let bytes = unsafe { size_of(place) };
-        let body = if length.is_some() { array_base(1) } else { HEADER_BYTES };
+        let body = if length.is_some() { ARRAY_BASE } else { HEADER_BYTES };
         assert!((body..bytes).step_by(4).all(|offset| read::<u32>(place, offset) == 0), "new memory is zero");
         if class == self.world.bytes && size > 0 {
             write(place, bytes - 1, self.next_id as u8);

@@ -175,7 +175,7 @@ pub fn list(head: Ref) -> impl Iterator<Item = u32> {
 }
 
 pub fn element(index: usize) -> usize {
-    array_base(4) + 4 * index
+    ARRAY_BASE + 4 * index
 }
 
 pub fn read<T: Copy>(object: Ref, offset: usize) -> T {

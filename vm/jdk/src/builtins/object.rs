@@ -1,7 +1,7 @@
 //! `Object`, and the small natives of strings and numbers.
 
 use serval_runtime::native::{LEAF_DECLINED, Leaf, Native, builtin};
-use serval_runtime::object::{copy_array_unchecked_elements, raw};
+use serval_runtime::object::{copy_array_unchecked_elements, hash, raw};
 use serval_runtime::{Obj, Thread};
 
 use super::thread::timeout;
@@ -27,7 +27,7 @@ pub(super) fn find_leaf(name: &str) -> Option<Leaf> {
             new_leaf!(|object| if reference(object).is_null() {
                 0
             } else {
-                raw::identity_hash(reference(object)) as u64
+                hash::identity_hash(reference(object)) as u64
             })
         }
         "arraycopy" => new_leaf!(|source, from, target, to, count| {

@@ -1,7 +1,5 @@
 //! The process and its clocks: `System`, `Runtime`, `Shutdown` and `VM`.
 
-use std::sync::LazyLock;
-
 use serval_runtime::memory::{self, Collection};
 use serval_runtime::native::{Leaf, Native, builtin};
 use serval_runtime::{KnownField, Obj, Result, Thread, classes, vm};
@@ -76,8 +74,7 @@ pub(super) fn find_archive(name: &str) -> Option<Native> {
 
 /// The processors that this process may use, within its affinity and its cgroup's quota.
 pub(crate) fn processors() -> i32 {
-    static COUNT: LazyLock<usize> = LazyLock::new(|| std::thread::available_parallelism().map_or(1, usize::from));
-    vm().config.processors.map_or_else(|| *COUNT as i32, |count| count.get().into())
+    vm().config.processors.map_or_else(|| serval_heap::processors() as i32, |count| count.get().into())
 }
 
 pub(crate) fn new_strings(thread: &Thread, texts: impl IntoIterator<Item = impl AsRef<str>>) -> Result<Obj> {

@@ -6,7 +6,7 @@
 use std::sync::atomic::{AtomicU32, AtomicU64, Ordering::SeqCst, fence};
 use std::time::Duration;
 
-use serval_heap::{array_base, mark_card};
+use serval_heap::{ARRAY_BASE, mark_card};
 use serval_runtime::native::{LEAF_DECLINED, Leaf, Native, builtin};
 use serval_runtime::object::raw;
 use serval_runtime::{Class, Field, Obj, Result, Thread, Thrown, Value, classes, exception};
@@ -33,7 +33,7 @@ pub(super) fn find(name: &str) -> Option<Native> {
                 .ok_or_else(|| thread.throw(exception::INTERNAL, name.to_string()))
         }),
         "arrayBaseOffset0" => builtin(|thread: &Thread, _: Obj, class: &'static Class| {
-            Ok(array_base(element_bytes(thread, class)?) as i32)
+            element_bytes(thread, class).map(|_| ARRAY_BASE as i32)
         }),
         "arrayIndexScale0" => {
             builtin(|thread: &Thread, _: Obj, class: &'static Class| Ok(element_bytes(thread, class)? as i32))

@@ -33,8 +33,7 @@ impl Blueprint {
         let Self { file, loader, storage, superclass, interfaces, source, cache, is_trusted, is_hidden } = self;
         // SAFETY: the class owns the file, and its fields and methods do not outlive it.
         let parsed: &'static ClassFile = unsafe { &*Arc::as_ptr(&file) };
-        let instance_start = superclass.map_or(HEADER_BYTES as u32, |parent| parent.fields_end);
-        let layout = Layout::new(parsed, loader.is_bootstrap(), instance_start, mirror::layout().bytes);
+        let layout = Layout::new(parsed, loader.is_bootstrap(), superclass, mirror::layout().bytes);
         let package = loader.package(package_of(&parsed.name));
         let class = Class::place(parsed.name.clone(), loader, storage, package, superclass, interfaces);
         if is_hidden {

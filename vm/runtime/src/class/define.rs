@@ -3,7 +3,7 @@
 use std::sync::Arc;
 use std::sync::atomic::Ordering::Relaxed;
 
-use serval_classfile::{ClassFile, Content, FormatError, Trust, descriptor};
+use serval_classfile::{ClassFile, Content, FormatError, Trust, descriptor, parse_shared};
 
 use super::create::{Blueprint, package_of};
 use super::{ClassCache, Failure, Storage, describe, mirror, shared};
@@ -53,8 +53,12 @@ impl Loader {
             (false, true) => Trust::UntrustedWithPreview,
             (false, false) => Trust::Untrusted,
         };
-        let file = shared::parse(self, bytes, trust, definition.cache.as_deref())
-            .map_err(|error| Failure::from(error).throw(thread))?;
+        let parsed = match definition.is_hidden {
+            // The verifier tells classes apart by their files, and the loader may have a class of the same bytes.
+            true => parse_shared(bytes, trust).map(Arc::new),
+            false => shared::parse(self, bytes, trust, definition.cache.as_deref()),
+        };
+        let file = parsed.map_err(|error| Failure::from(error).throw(thread))?;
         if let Some(expected) = definition.name.as_ref().filter(|_| !definition.is_hidden) {
             check_name(&file, expected).map_err(|failure| failure.throw(thread))?;
         }
@@ -102,37 +106,10 @@ impl Loader {
     }
 
     /// Storage for one hidden class, which must be rooted before the next safepoint.
-    fn new_storage(&'static self) -> &'static Storage {
+    pub(super) fn new_storage(&'static self) -> &'static Storage {
         let storage: &Storage = Box::leak(Box::new(Storage::new(&vm().heap, false)));
         vm().classes.register(storage, self);
         storage
-    }
-
-    /// Defines a hidden class of the VM's own making, with these supertypes whatever its file says. Gives its mirror.
-    pub(crate) fn define_stand_in(
-        &'static self,
-        thread: &Thread,
-        file: ClassFile,
-        superclass: &'static Class,
-        interfaces: Box<[&'static Class]>,
-    ) -> Result<Obj> {
-        let (file, storage) = (Arc::new(file), self.new_storage());
-        interfaces.iter().chain([&superclass]).for_each(|supertype| _ = storage.new_raw_root(supertype.mirror));
-        let superclass = Some(superclass);
-        let blueprint = Blueprint {
-            file,
-            loader: self,
-            storage,
-            superclass,
-            interfaces,
-            source: None,
-            cache: None,
-            is_trusted: true,
-            is_hidden: true,
-        };
-        let class = blueprint.create().map_err(|failure| failure.throw(thread))?;
-        class.announce();
-        Ok(class.mirror())
     }
 
     fn duplicate(&self, thread: &Thread, first: &Class) -> crate::Thrown {

@@ -6,7 +6,6 @@
 use std::sync::OnceLock;
 
 use serval_classfile::ClassFile;
-use serval_heap::HEADER_BYTES;
 
 use super::layout::Layout;
 use super::{Failure, Storage};
@@ -36,7 +35,7 @@ pub fn layout() -> &'static MirrorLayout {
 }
 
 pub(super) fn learn_layout(file: &ClassFile) -> Result<(), Failure> {
-    let layout = Layout::new(file, true, HEADER_BYTES as u32, 0);
+    let layout = Layout::new(file, true, None, 0);
     let offset = |name: &str| {
         let missing =
             || Failure::new(exception::NO_SUCH_FIELD, format!("this JDK has no field java.lang.Class.{name}"));

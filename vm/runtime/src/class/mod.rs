@@ -24,6 +24,7 @@ mod pool;
 mod registry;
 pub mod resolve;
 mod shared;
+mod stand_in;
 mod storage;
 pub(crate) mod swap;
 mod verdict;
@@ -45,6 +46,7 @@ pub use registry::{Classes, LoaderFigures};
 use serval_classfile::ClassFile;
 pub use serval_classfile::{Content, digest};
 use serval_heap::Shape;
+pub use stand_in::handle_keeper;
 pub use storage::Storage;
 pub use swap::{Edit, SwapRules};
 

@@ -3,8 +3,8 @@
 use std::ops::ControlFlow;
 
 use super::code::Code;
-use super::{Site, installed};
-use crate::{Method, Ref, StackFrame, Thread, Thrown};
+use super::{Point, Site, installed};
+use crate::{Class, Ref, StackFrame, Thread, Thrown};
 
 /// A compiled frame that is waiting for a call.
 #[derive(Clone, Copy)]
@@ -40,11 +40,22 @@ pub(super) unsafe fn frames<'a>(exit_frame: usize) -> impl Iterator<Item = Compi
 }
 
 impl CompiledFrame<'_> {
-    /// The inlined methods that are running, then the compiled one.
-    fn activations(self) -> impl Iterator<Item = StackFrame> {
+    /// Where it is in the inlined methods that are running, then in the compiled one.
+    fn points(self) -> impl Iterator<Item = Point> {
         let scopes = &self.code.metadata.scopes;
         std::iter::successors(self.site.point, |point| scopes[usize::from(point.scope)].caller)
-            .map(move |point| StackFrame { method: self.code.method_at(point), bci: point.bci })
+    }
+
+    fn activations(self) -> impl Iterator<Item = StackFrame> {
+        self.points().map(move |point| StackFrame { method: self.code.method_at(point), bci: point.bci })
+    }
+
+    /// The classes that hold the constants of the method handles that are running inlined.
+    fn keepers(self) -> impl Iterator<Item = &'static Class> {
+        let metadata = &self.code.metadata;
+        let indices = self.points().filter_map(|point| metadata.scopes[usize::from(point.scope)].keeper);
+        // SAFETY: the class was loaded when its scope was entered, and each collection since has seen it here.
+        indices.map(|index| unsafe { Class::at(metadata.addresses[index as usize]) })
     }
 
     /// The home slots that hold null or a live object at this call.
@@ -68,7 +79,7 @@ pub(crate) unsafe fn walk(exit_frame: usize, visit: &mut dyn FnMut(StackFrame) -
     unsafe { frames(exit_frame) }.flat_map(CompiledFrame::activations).try_for_each(visit)
 }
 
-/// Visits the references in that run of frames, and a copy of the mirror of each active method's class.
+/// Visits the references in that run of frames, and a copy of the mirror of each class that they keep loaded.
 ///
 /// # Safety
 /// As for [`walk`], and the world must be stopped.
@@ -86,7 +97,7 @@ pub(crate) unsafe fn visit_roots(exit_frame: usize, visit: &mut dyn FnMut(&mut R
             }
         }
         let methods = frame.activations().map(|activation| activation.method).chain([frame.code.method]);
-        methods.for_each(|method: &Method| visit(&mut { method.class.mirror }));
+        methods.map(|method| method.class).chain(frame.keepers()).for_each(|class| visit(&mut { class.mirror }));
     }
 }
 

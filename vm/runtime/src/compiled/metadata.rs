@@ -64,6 +64,8 @@ pub struct Scope {
     /// The method's address.
     pub method: u32,
     pub caller: Option<Point>,
+    /// The index among the addresses of a class that stays loaded while the scope is active.
+    pub keeper: Option<u32>,
 }
 
 /// A way from compiled code back to the interpreter.

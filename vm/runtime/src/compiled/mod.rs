@@ -27,6 +27,7 @@ pub use metadata::*;
 pub(crate) use queue::{HOT, count_calls, count_loop};
 pub use queue::{Task, finish, has_tasks, heat, next_task, set_compiler};
 use serde::{Deserialize, Serialize};
+pub use space::MAX_CODE_BYTES;
 pub use store::{Store, store_code_in};
 
 use crate::{Class, Kind, Method, Obj, Ref, Result, Slot, Thread, Thrown};

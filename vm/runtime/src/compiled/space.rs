@@ -2,15 +2,17 @@
 
 use std::collections::BTreeMap;
 use std::io;
+use std::mem::ManuallyDrop;
 use std::ops::Range;
 use std::sync::atomic::{AtomicPtr, AtomicUsize, Ordering};
 
+use memmap2::MmapOptions;
 use parking_lot::Mutex;
-use serval_heap::SpaceUsage;
+use serval_heap::{Reservation, SpaceUsage};
 
 use super::code::Code;
 
-const BYTES: usize = 512 << 20;
+pub const MAX_CODE_BYTES: usize = 512 << 20;
 /// Code starts at a multiple of this, so each such piece has one owner.
 const GRANULE: usize = 128;
 const PAGE: usize = 4096;
@@ -19,11 +21,11 @@ static USED_BYTES: AtomicUsize = AtomicUsize::new(0);
 
 pub fn usage() -> SpaceUsage {
     let used = USED_BYTES.load(Ordering::Relaxed);
-    SpaceUsage { used, committed: used.next_multiple_of(PAGE), max: BYTES }
+    SpaceUsage { used, committed: used.next_multiple_of(PAGE), max: MAX_CODE_BYTES }
 }
 
 pub struct Space {
-    start: usize,
+    memory: Reservation,
     /// One for each granule. Read without a lock: only for addresses that are on a stack, whose code is not freed.
     owners: &'static [AtomicPtr<Code>],
     /// The end of each free range, by its start.
@@ -32,17 +34,21 @@ pub struct Space {
 
 impl Space {
     pub fn new() -> io::Result<Space> {
-        let start = map(BYTES, libc::PROT_EXEC)?;
-        let owners = map(BYTES / GRANULE * size_of::<usize>(), 0)? as *const AtomicPtr<Code>;
+        const GRANULES: usize = MAX_CODE_BYTES / GRANULE;
+        let memory = Reservation::for_code(MAX_CODE_BYTES)?;
+        let owners = MmapOptions::new().len(GRANULES * size_of::<usize>()).no_reserve_swap().map_anon()?;
+        let owners = ManuallyDrop::new(owners).as_mut_ptr().cast::<AtomicPtr<Code>>();
         // SAFETY: the mapping is zeroed, large enough and never unmapped.
-        let owners = unsafe { std::slice::from_raw_parts(owners, BYTES / GRANULE) };
-        Ok(Space { start, owners, free: Mutex::new(BTreeMap::from([(start, start + BYTES)])) })
+        let owners = unsafe { std::slice::from_raw_parts(owners, GRANULES) };
+        let free = BTreeMap::from([(memory.start(), memory.start() + MAX_CODE_BYTES)]);
+        Ok(Space { memory, owners, free: Mutex::new(free) })
     }
 
     /// Takes the lowest free range that is large enough, and fills it with what `make` gives for its address.
     pub fn place(&self, bytes: usize, make: impl FnOnce(usize) -> Vec<u8>) -> Option<Range<usize>> {
         let (mut free, bytes) = (self.free.lock(), (bytes + 1).next_multiple_of(GRANULE));
         let (&start, &end) = free.iter().find(|(start, end)| *end - *start >= bytes)?;
+        self.memory.commit(start + bytes).ok()?;
         free.remove(&start);
         free.extend((start + bytes < end).then_some((start + bytes, end)));
         USED_BYTES.fetch_add(bytes, Ordering::Relaxed);
@@ -53,7 +59,8 @@ impl Space {
     }
 
     pub fn set_owner(&self, range: Range<usize>, code: *const Code) {
-        let owners = &self.owners[(range.start - self.start) / GRANULE..(range.end - self.start) / GRANULE];
+        let owners =
+            &self.owners[(range.start - self.memory.start()) / GRANULE..(range.end - self.memory.start()) / GRANULE];
         owners.iter().for_each(|owner| owner.store(code.cast_mut(), Ordering::Release));
     }
 
@@ -62,7 +69,9 @@ impl Space {
     #[inline]
     pub unsafe fn owner<'a>(&self, address: usize) -> Option<&'a Code> {
         // SAFETY: code is freed only when it is on no stack.
-        unsafe { self.owners.get(address.wrapping_sub(self.start) / GRANULE)?.load(Ordering::Acquire).as_ref() }
+        unsafe {
+            self.owners.get(address.wrapping_sub(self.memory.start()) / GRANULE)?.load(Ordering::Acquire).as_ref()
+        }
     }
 
     /// # Safety
@@ -84,13 +93,4 @@ impl Space {
             unsafe { libc::madvise(pages.start as *mut _, pages.len(), libc::MADV_DONTNEED) };
         }
     }
-}
-
-fn map(bytes: usize, extra_protection: i32) -> io::Result<usize> {
-    let flags = libc::MAP_PRIVATE | libc::MAP_ANONYMOUS | libc::MAP_NORESERVE;
-    // SAFETY: a new anonymous mapping.
-    let start = unsafe {
-        libc::mmap(std::ptr::null_mut(), bytes, libc::PROT_READ | libc::PROT_WRITE | extra_protection, flags, -1, 0)
-    };
-    if start == libc::MAP_FAILED { Err(io::Error::last_os_error()) } else { Ok(start as usize) }
 }

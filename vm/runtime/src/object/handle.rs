@@ -6,7 +6,7 @@
 use std::cell::{Cell, RefCell};
 use std::ptr::NonNull;
 
-use super::raw;
+use super::{hash, raw};
 use crate::{Class, Ref, Slot, Thread};
 
 /// A rooted object, never null. It belongs to the current thread, and is used and dropped only inside the VM.
@@ -61,7 +61,7 @@ impl Obj {
 
     pub fn identity_hash(&self) -> i32 {
         // SAFETY: the object is rooted.
-        unsafe { raw::identity_hash(self.raw()) }
+        unsafe { hash::identity_hash(self.raw()) }
     }
 }
 
@@ -82,7 +82,7 @@ impl Drop for Obj {
     }
 }
 
-const SLOTS_PER_EXTENSION: usize = 64 << 10;
+const SLOTS_PER_EXTENSION: usize = 4 << 10;
 
 pub(crate) struct HandleArea {
     base: *mut Slot,

@@ -6,6 +6,7 @@ mod boxing;
 mod copy;
 pub(crate) mod global;
 pub(crate) mod handle;
+pub mod hash;
 pub(crate) mod intern;
 pub mod raw;
 mod root;

@@ -4,7 +4,7 @@
 
 use std::sync::atomic::{AtomicU32, Ordering};
 
-use serval_heap::{HASH_SHIFT, LENGTH_OFFSET, MARK_OFFSET, SHAPE_OFFSET, array_base, mark_card};
+use serval_heap::{ARRAY_BASE, LENGTH_OFFSET, MARK_OFFSET, SHAPE_OFFSET, mark_card};
 
 use crate::{Class, Ref};
 
@@ -42,7 +42,7 @@ pub unsafe fn length_of(array: Ref) -> i32 {
 
 #[inline(always)]
 pub fn element_address(array: Ref, index: usize, element_bytes: usize) -> usize {
-    array.address() + array_base(element_bytes) + index * element_bytes
+    array.address() + ARRAY_BASE + index * element_bytes
 }
 
 /// # Safety
@@ -60,35 +60,4 @@ pub unsafe fn store_reference(address: usize, value: Ref) {
     // SAFETY: by the caller.
     unsafe { word(address) }.store(value.0, Ordering::Release);
     mark_card(address);
-}
-
-/// The object's identity hash, which is chosen at the first call and is never zero.
-///
-/// # Safety
-/// `object` must be live and not null.
-#[inline]
-pub unsafe fn identity_hash(object: Ref) -> i32 {
-    thread_local! {
-        static STATE: std::cell::Cell<u32> = std::cell::Cell::new(next_hash_seed());
-    }
-    // SAFETY: by the caller.
-    let mark = unsafe { mark_of(object) };
-    loop {
-        let seen = mark.load(Ordering::Relaxed);
-        if seen >> HASH_SHIFT != 0 {
-            return (seen >> HASH_SHIFT) as i32;
-        }
-        let mut random = STATE.get();
-        random ^= random << 13;
-        random ^= random >> 17;
-        random ^= random << 5;
-        STATE.set(random);
-        let _ = mark.compare_exchange(seen, seen | random << HASH_SHIFT, Ordering::Relaxed, Ordering::Relaxed);
-    }
-}
-
-/// Where the next thread's sequence of identity hashes starts.
-pub(crate) fn next_hash_seed() -> u32 {
-    static SEEDS: AtomicU32 = AtomicU32::new(0x2545_f491);
-    SEEDS.fetch_add(0x9e37_79b8, Ordering::Relaxed)
 }

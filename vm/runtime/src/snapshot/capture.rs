@@ -62,6 +62,7 @@ impl Graph<'static> {
         let Capture { mut graph, links, .. } = capture;
         intern::visit(false, &mut |string| graph.interned.extend(links.get(string)));
         graph.interned.sort_by_key(|link| link.0);
+        graph.hash_numbers = crate::object::hash::numbers_taken();
         Ok(graph)
     }
 }

@@ -9,7 +9,7 @@ mod restore;
 use std::borrow::Cow;
 
 use serde::{Deserialize, Serialize};
-use serval_heap::{LENGTH_OFFSET, array_base};
+use serval_heap::{ARRAY_BASE, LENGTH_OFFSET};
 
 use crate::{Class, Kind, Ref};
 
@@ -23,6 +23,8 @@ pub struct Graph<'a> {
     objects: Cow<'a, [u8]>,
     root: Link,
     interned: Vec<Link>,
+    /// How many the identity hashes of the saved objects may have used.
+    hash_numbers: u32,
     #[serde(borrow)]
     targets: Vec<Target<'a>>,
 }
@@ -112,7 +114,7 @@ impl Slots {
     fn of_object(&self, number: u32, class: &Class, bytes: &[u8]) -> impl Iterator<Item = usize> {
         let has_elements = class.component.is_some_and(|component| component.kind == Kind::Reference);
         let elements = 0..if has_elements { word(bytes, LENGTH_OFFSET) as usize } else { 0 };
-        self.of_instances[number as usize].iter().copied().chain(elements.map(|index| array_base(4) + index * 4))
+        self.of_instances[number as usize].iter().copied().chain(elements.map(|index| ARRAY_BASE + index * 4))
     }
 
     fn of_mirror(class: &Class) -> impl Iterator<Item = usize> {

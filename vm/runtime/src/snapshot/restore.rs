@@ -4,7 +4,7 @@ use serval_heap::{MARK_OFFSET, SHAPE_OFFSET};
 
 use super::{Graph, Link, Origin, Slots, object_bytes, word};
 use crate::class::{Definition, State, mirror, set_member_target};
-use crate::object::{raw, write_header};
+use crate::object::{hash, write_header};
 use crate::{Class, Kind, Loader, Obj, Result, Stored, Thread, exception, vm};
 
 impl Graph<'_> {
@@ -59,8 +59,7 @@ impl Graph<'_> {
             let method = method.ok_or_else(|| thread.throw(exception::NO_SUCH_METHOD, class.java_name()))?;
             set_member_target(&object(target.member), method);
         }
-        // The saved objects have used the first sequence.
-        raw::next_hash_seed();
+        hash::skip_numbers(self.hash_numbers);
         Ok(object(self.root))
     }
 

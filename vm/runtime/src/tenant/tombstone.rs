@@ -2,13 +2,12 @@
 
 use std::sync::atomic::Ordering;
 
-use serval_classfile::{Trust, parse_shared};
 use serval_heap::SHAPE_OFFSET;
 
 use super::graph::CLASS_LOADER;
 use super::{Hold, Link, Tenant};
 use crate::object::raw;
-use crate::{Class, Loader, Obj, Result, Thread, classes, exception};
+use crate::{Class, Loader, Obj, Result, Thread, classes};
 
 impl Tenant {
     /// Makes the end of this path no longer the tenant's, and tells whether that could be done.
@@ -73,16 +72,9 @@ impl Tenant {
         }
         let is_shared = |class: &&'static Class| !self.has_class(class);
         let superclass = class.ancestry().find(is_shared).unwrap_or(classes::OBJECT.get());
-        let padding = class.instance_bytes.saturating_sub(superclass.fields_end.next_multiple_of(4)) / 4;
+        let interfaces = class.all_interfaces.iter().copied().filter(is_shared).collect();
         let name = format!("{}$Unloaded${}", class.class_file().name, self.name.replace(['/', '.', ';', '['], "_"));
-        let file = parse_shared(class_file(&name, padding as u16).into(), Trust::Trusted)
-            .map_err(|error| thread.throw(exception::INTERNAL, error.to_string()))?;
-        let mirror = parent.define_stand_in(
-            thread,
-            file,
-            superclass,
-            class.all_interfaces.iter().copied().filter(is_shared).collect(),
-        )?;
+        let mirror = parent.define_stand_in(thread, &name, superclass, interfaces, class.instance_bytes)?;
         Class::from_mirror(&mirror).initialize(thread)?;
         Ok(mirror)
     }
@@ -101,18 +93,4 @@ impl Obj {
         let class = if self.class() == classes::CLASS.get() { Class::from_mirror(self) } else { self.class() };
         class.may_be_buried_under(holder) || self.is_instance_of(CLASS_LOADER.get())
     }
-}
-
-/// A class with no methods, and this many `int` fields.
-fn class_file(name: &str, fields: u16) -> Vec<u8> {
-    let text = |text: &str| {
-        let bytes = crate::Name::from(text);
-        [&[1], &(bytes.len() as u16).to_be_bytes()[..], &bytes].concat()
-    };
-    let words = |words: &[u16]| words.iter().flat_map(|word| word.to_be_bytes()).collect::<Vec<u8>>();
-    let pool = [text(name), vec![7, 0, 1], text("java/lang/Object"), vec![7, 0, 3], text("padding"), text("I")];
-    let field = words(&[crate::flags::PRIVATE | crate::flags::TRANSIENT | crate::flags::SYNTHETIC, 5, 6, 0]);
-    let header = words(&[0xcafe, 0xbabe, 0, 52, pool.len() as u16 + 1]);
-    let class = words(&[crate::flags::PUBLIC | crate::flags::FINAL, 2, 4, 0, fields]);
-    [header, pool.concat(), class, field.repeat(fields.into()), words(&[0, 0])].concat()
 }

@@ -12,7 +12,7 @@ use serval_heap::{LOCKED, PARKED};
 
 use super::safepoint::Peer;
 use super::{Status, stacks};
-use crate::object::raw;
+use crate::object::{hash, raw};
 use crate::tenant::Point;
 use crate::{Obj, Ref, Result, Thread, Thrown, exception};
 
@@ -40,7 +40,7 @@ impl Waiter {
 fn queue_of(object: Ref) -> MutexGuard<'static, Vec<Waiter>> {
     static QUEUES: [Mutex<Vec<Waiter>>; 128] = [const { Mutex::new(Vec::new()) }; 128];
     // SAFETY: callers pass a live object.
-    QUEUES[unsafe { raw::identity_hash(object) } as usize % QUEUES.len()].lock()
+    QUEUES[unsafe { hash::identity_hash(object) } as usize % QUEUES.len()].lock()
 }
 
 fn mark_of<'a>(object: Ref) -> &'a std::sync::atomic::AtomicU32 {

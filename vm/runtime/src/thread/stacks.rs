@@ -7,7 +7,8 @@ use crate::Slot;
 
 /// Native stack kept free below the last Java frame: for the VM itself, native libraries and throwing the overflow.
 pub(super) const NATIVE_RESERVE: usize = 160 << 10;
-const HANDLE_BYTES: usize = 16 << 20;
+/// A thread that needs more handles takes them from the C heap.
+const HANDLE_BYTES: usize = 64 << 10;
 
 /// One mapping, of which only the touched pages take memory.
 pub(crate) struct Stacks {
