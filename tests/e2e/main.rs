@@ -23,6 +23,7 @@ mod leak_reports;
 mod log_handlers;
 mod logins;
 mod logs;
+mod model;
 mod naming;
 mod openapi;
 mod protection;
