@@ -92,7 +92,9 @@ fn a_jar_and_a_folder_keep_theirs_until_they_are_undeployed() {
     written.iter().chain(&["/a/b/note.txt"]).for_each(|file| assert_eq!(server.get(file).ok(), "anna", "{file}"));
     server.api("DELETE", "/api/apps/a%23b");
     assert_eq!(kept_files(&server, "are kept in "), named([("app/note.txt", "anna"), ("temp/index", "anna")]));
-    poll(|| (fs::read_dir(server.path("data/apps")).unwrap().count() == 1).then_some(())).unwrap();
+    assert_eq!(fs::read_dir(server.path("data/apps")).unwrap().count(), 1);
+    server.admin("PUT", "/api/apps/a%23b.jar", &WRITER.zip()).ok();
+    assert_eq!(server.get("/a/b/root/note.txt").ok(), "absent");
 }
 
 #[test]

@@ -61,7 +61,7 @@ impl Shared {
         names.iter().for_each(|name| self.tidy(name));
     }
 
-    fn tidy_unless_stopping(&self, app: &str) {
+    pub(crate) fn tidy_unless_stopping(&self, app: &str) {
         let _turn = self.tidying.lock();
         if !self.state.lock().frozen {
             self.tidy(app);
@@ -82,10 +82,7 @@ impl Shared {
         drop(state);
 
         let updated = match &serving {
-            Some(serving) => LastGood::update(&homes, &self.reader, serving).inspect_err(|_| {
-                // Half a copy only takes room, which may be what is short.
-                let _ = LastGood::forget(&homes);
-            }),
+            Some(serving) => LastGood::update(&homes, &self.reader, serving),
             None if may_use_last_good => Ok(()),
             None => LastGood::forget(&homes),
         };

@@ -7,7 +7,7 @@ use fs_err::{self as fs, File};
 use serval_webapp::{Homes, Reader};
 
 use crate::source::Source;
-use crate::state::Deployment;
+use crate::state::{Deployment, Version};
 
 const FOLDER: &str = "last-good";
 /// Lines: the content's key, the file's name, and each servlet that failed to start. It is there only while the archive is whole.
@@ -34,19 +34,15 @@ impl LastGood {
     /// Makes it the archive of this generation. An app that is a folder has none.
     pub fn update(homes: &Homes, reader: &Reader, serving: &Deployment) -> io::Result<()> {
         let version = &serving.version;
-        let Some(mut archive) = version.archive.as_ref() else { return LastGood::forget(homes) };
+        let Some(archive) = version.archive.as_ref() else { return LastGood::forget(homes) };
         let (folder, key) = (homes.folder().join(FOLDER), version.files.content_key());
         let heading = format!("{key}\n{}\n", version.source.file_name);
         let earlier = fs::read_to_string(folder.join(RECORD)).unwrap_or_default();
         if !earlier.starts_with(&heading) {
             LastGood::forget(homes)?;
-            fs::create_dir_all(&folder)?;
-            let mut copy = File::create(folder.join(&version.source.file_name))?;
-            archive.rewind()?;
-            io::copy(&mut archive, copy.file_mut())?;
-            copy.sync_all()?;
-            if reader.content_key(copy.path(), version.source.format).ok().as_deref() != Some(key) {
-                return Err(io::Error::other("it has been overwritten"));
+            if let Err(error) = copy(archive, &folder, version, reader) {
+                // Half a copy only takes room, which may be what is short.
+                return LastGood::forget(homes).and(Err(error));
             }
         }
         let record = heading + &serving.failed_servlets.get().map_or_else(String::new, |names| names.join("\n"));
@@ -59,5 +55,17 @@ impl LastGood {
             |error: io::Error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) };
         fs::remove_file(folder.join(RECORD)).or_else(unless_absent)?;
         fs::remove_dir_all(folder).or_else(unless_absent)
+    }
+}
+
+fn copy(mut archive: &std::fs::File, folder: &Path, version: &Version, reader: &Reader) -> io::Result<()> {
+    fs::create_dir_all(folder)?;
+    let mut copy = File::create(folder.join(&version.source.file_name))?;
+    archive.rewind()?;
+    io::copy(&mut archive, copy.file_mut())?;
+    copy.sync_all()?;
+    match reader.content_key(copy.path(), version.source.format) {
+        Ok(key) if key == version.files.content_key() => Ok(()),
+        _ => Err(io::Error::other("it has been overwritten")),
     }
 }

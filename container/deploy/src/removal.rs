@@ -2,6 +2,7 @@
 
 use std::path::PathBuf;
 use std::sync::Arc;
+use std::time::Duration;
 
 use fs_err as fs;
 
@@ -12,6 +13,8 @@ use crate::state::{Deployment, State};
 
 /// In `webapps`, so that a rename reaches it. Scans skip it for its dot.
 const KEPT_FOLDER: &str = ".undeployed";
+
+const STOP_PATIENCE: Duration = Duration::from_secs(3);
 
 /// What an undeploy does to the entries of `webapps`.
 #[derive(Debug, Default)]
@@ -60,6 +63,11 @@ impl Deployer {
 
         let (Some(best_leaving), Some(best_staying)) = (leaving.first(), staying.first()) else {
             self.0.undeploy(&mut state, &app);
+            // So that a deploy which follows starts afresh. An app that is slow to stop is not waited for.
+            let patience = self.0.settings.undeploy_grace + STOP_PATIENCE;
+            self.0.stopped.wait_while_for(&mut state, |state| state.is_retiring(&app), patience);
+            drop(state);
+            self.0.tidy_unless_stopping(&app);
             return Ok(removal);
         };
         let was_best = best_leaving.rank() < best_staying.rank();

@@ -22,6 +22,10 @@ impl Bench {
 
     /// Gives the root of an archive with these files.
     fn unpack(&self, files: &[(&str, &[u8])]) -> PathBuf {
+        self.read(files).0.document_roots.remove(0)
+    }
+
+    fn read(&self, files: &[(&str, &[u8])]) -> (WebApp, Files) {
         let path = self.base.path().join("app.war");
         let mut archive = rawzip::ZipArchiveWriter::new(fs::File::create(&path).unwrap());
         for (name, contents) in files {
@@ -35,7 +39,7 @@ impl Bench {
         let (format, overrides) = (Format::War, &Overrides::default());
         let request =
             Request { path: &path, format, parts: None, properties: &|_| None, overrides, find_duplicates: false };
-        self.reader.read_into(&request, &self.homes).app.unwrap().0.document_roots.remove(0)
+        self.reader.read_into(&request, &self.homes).app.unwrap()
     }
 }
 
@@ -91,4 +95,16 @@ fn setting_aside_follows_no_link_that_the_app_has_made() {
     std::os::unix::fs::symlink(&outside, root.join("images")).unwrap();
     let kept = bench.homes.set_aside(&bench.homes.idle().unwrap()[0]).unwrap().unwrap();
     assert!(kept.join("app/images").is_symlink() && outside.join("logo").exists());
+}
+
+#[test]
+fn a_home_stays_while_another_server_runs_from_it() {
+    let bench = Bench::new();
+    let (_, files) = bench.read(FILES);
+    let (key, index) = (files.content_key().to_owned(), files.temp_folder().join("index"));
+    fs::write(&index, "").unwrap();
+    let other_servers = Homes::new(&bench.base.path().join("data"), "app");
+    assert!(other_servers.set_aside(&key).unwrap().is_none() && index.exists());
+    drop(files);
+    assert!(other_servers.set_aside(&key).unwrap().unwrap().join("temp/index").exists());
 }

@@ -6,9 +6,12 @@
 //!                    manifest   which files came from the archive
 //! data/kept/NAME/TIME-KEY/      what the app had written in a home that is no longer wanted
 //! ```
+//!
+//! Two servers may share `data`, as in a rolling update. File locks on the folders keep each from what the other is using,
+//! where the file system has them.
 
 use std::collections::HashMap;
-use std::fs::DirBuilder;
+use std::fs::{DirBuilder, File, TryLockError};
 use std::io;
 use std::os::unix::fs::DirBuilderExt;
 use std::path::{Path, PathBuf};
@@ -33,12 +36,15 @@ pub struct Homes {
 pub(crate) struct Home {
     pub folder: PathBuf,
     pub key: String,
+    _shared_lock: Option<File>,
 }
 
 /// The sole right to change an app's homes.
 pub(crate) struct Turn<'a> {
     folder: &'a Path,
     in_use: MutexGuard<'a, HashMap<String, Weak<Home>>>,
+    /// On `folder`, once that is needed.
+    lock: Option<File>,
 }
 
 impl Homes {
@@ -62,7 +68,7 @@ impl Homes {
     }
 
     pub(crate) fn take_turn(&self) -> Turn<'_> {
-        Turn { folder: &self.folder, in_use: self.in_use.lock() }
+        Turn { folder: &self.folder, in_use: self.in_use.lock(), lock: None }
     }
 
     /// The keys of the homes that no generation uses.
@@ -81,12 +87,15 @@ impl Homes {
 
     /// Gives up a home, unless it is in use again. Gives the folder that now has what the app wrote, if it wrote anything.
     pub fn set_aside(&self, key: &str) -> io::Result<Option<PathBuf>> {
-        let turn = self.take_turn();
-        if turn.home_in_use(key).is_some() {
+        let mut turn = self.take_turn();
+        turn.exclude_other_servers();
+        let home = self.folder.join(key);
+        let is_locked = || File::open(&home).is_ok_and(|it| matches!(it.try_lock(), Err(TryLockError::WouldBlock)));
+        if turn.home_in_use(key).is_some() || is_locked() {
             return Ok(None);
         }
         // It moves before anything is deleted, or a kill could leave a home that lacks files.
-        let kept = move_aside(&self.folder.join(key), &self.kept)?;
+        let kept = move_aside(&home, &self.kept)?;
         drop(turn);
         tree::delete_unpacked_files(&kept)?;
         if kept.exists() {
@@ -109,11 +118,21 @@ impl Turn<'_> {
         if let Some(home) = self.home_in_use(&key) {
             return Ok(home);
         }
-        let home = Arc::new(Home { folder: self.folder.join(&key), key: key.clone() });
-        create_private_folder(&home.folder)?;
+        create_private_folder(self.folder)?;
+        self.exclude_other_servers();
+        let folder = self.folder.join(&key);
+        create_private_folder(&folder)?;
+        let lock = File::open(&folder).ok().filter(|folder| folder.lock_shared().is_ok());
+        let home = Arc::new(Home { folder, key: key.clone(), _shared_lock: lock });
         self.in_use.retain(|_, other| other.strong_count() > 0);
         self.in_use.insert(key, Arc::downgrade(&home));
         Ok(home)
+    }
+
+    fn exclude_other_servers(&mut self) {
+        if self.lock.is_none() {
+            self.lock = File::open(self.folder).ok().filter(|folder| folder.lock().is_ok());
+        }
     }
 
     fn home_in_use(&self, key: &str) -> Option<Arc<Home>> {
