@@ -20,6 +20,7 @@ public final class PageCompiler extends JDTCompiler {
             super.compile(compileClass, jspcMode);
         } catch (FileNotFoundException failure) {
             if (ctxt.getResource(ctxt.getJspFile()) == null) throw failure;
+            checkRoom();
             throw cannotCompile(failure.getMessage(), failure);
         } catch (JasperException failure) {
             checkRoom();
