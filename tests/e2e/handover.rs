@@ -206,6 +206,26 @@ fn saved_sessions_expire_make_room_and_end_with_their_app_in_earshot_of_its_list
 }
 
 #[test]
+fn saved_sessions_outlast_a_failed_first_upload_but_not_the_undeploy_of_an_app_that_does_not_run() {
+    let mut server = serve("", &[]);
+    let cookie = begin(&server, "add:tea");
+    server.terminate();
+    server.exit_code();
+    fs::remove_file(server.path("webapps/app.war")).unwrap();
+    server.start(&[]);
+    assert_eq!(server.admin("PUT", "/api/apps/app.war", b"no archive").status, 422);
+    server.admin("PUT", "/api/apps/app.war", &APP.zip()).ok();
+    assert_eq!(ask(&server, &cookie, "show"), "{cart=[tea]}");
+
+    abandon(&server, "", "exit");
+    server.await_error("app", "System.exit");
+    assert!(poll(|| server.path("data/sessions/app.sessions").exists().then_some(())).is_some());
+    server.admin("DELETE", "/api/apps/app", b"").ok();
+    server.admin("PUT", "/api/apps/app.war", &APP.zip()).ok();
+    assert_eq!(ask(&server, &cookie, "show"), "none");
+}
+
+#[test]
 fn the_old_generation_can_end_a_session_that_has_moved() {
     let server = serve("", &[]);
     let cookie = begin(&server, "keep/add:tea");

@@ -15,6 +15,8 @@ pub trait Host: Send + Sync {
     /// Answers every request for the context path with 503: its app is there, but does not run.
     fn refuse(&self, context_path: &str);
     fn unroute(&self, context_path: &str);
+    /// The app is being undeployed, so its sessions end with it. Must not block.
+    fn end_sessions(&self, name: &str);
     /// The value of a `${name}` placeholder.
     fn property(&self, name: &str) -> Option<String>;
     /// Compiles against `class_path`, the container's APIs and the shared libraries. Annotation processors put their
@@ -51,8 +53,6 @@ pub trait Generation: Send + Sync {
     fn route(&self);
     /// Waits for the requests in flight. False if the time ran out.
     fn drain(&self, grace: Duration) -> bool;
-    /// The app is being undeployed, so its sessions end with it. Must not block.
-    fn end_sessions(&self);
     /// Called once, whether or not the start succeeded. Ends a start that is under way.
     fn stop(&self);
     /// After the stop and a collection: finds what holds the generation, and cuts what may be cut.

@@ -42,11 +42,14 @@ impl Shared {
     }
 
     pub(crate) fn undeploy(self: &Arc<Self>, state: &mut State, name: &str) {
+        // A first upload that has failed must leave saved sessions for the next.
+        if state.apps.get(name).is_some_and(|app| app.has_settled) {
+            self.host.end_sessions(name);
+        }
         self.abandon_attempt(state, name);
         self.conclude(state, name, Err(format!("{name} was removed")));
         self.host.unroute(&context_path(name));
         if let Some(old) = state.apps.remove(name).and_then(|app| app.serving) {
-            old.generation.end_sessions();
             self.retire(state, old, self.settings.undeploy_grace);
         }
         tracing::info!(app = name, "undeployed");

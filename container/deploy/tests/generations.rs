@@ -58,6 +58,8 @@ impl Host for FakeHost {
         self.0.events.lock().push(format!("unroute {path}"));
     }
 
+    fn end_sessions(&self, _: &str) {}
+
     fn property(&self, _: &str) -> Option<String> {
         None
     }
@@ -127,8 +129,6 @@ impl Generation for FakeGeneration {
     fn drain(&self, _: Duration) -> bool {
         true
     }
-
-    fn end_sessions(&self) {}
 
     fn stop(&self) {
         assert!(!self.stopped.swap(true, Ordering::SeqCst), "stopped twice");

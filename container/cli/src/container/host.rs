@@ -51,6 +51,10 @@ impl Host for ServerHost {
         self.router.remove(context_path);
     }
 
+    fn end_sessions(&self, name: &str) {
+        self.java.get().inspect(|(_, engine)| engine.sessions().end(name));
+    }
+
     fn property(&self, name: &str) -> Option<String> {
         self.java.wait().1.system_property(name).or_else(|| std::env::var(name).ok())
     }
@@ -131,10 +135,6 @@ impl Generation for ServletGeneration {
 
     fn drain(&self, grace: Duration) -> bool {
         self.generation.drain(grace)
-    }
-
-    fn end_sessions(&self) {
-        self.generation.end_sessions();
     }
 
     fn stop(&self) {

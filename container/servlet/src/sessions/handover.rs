@@ -176,11 +176,6 @@ impl Generation {
         }
     }
 
-    /// The app is being undeployed: its generations end their sessions when they stop.
-    pub fn end_sessions(&self) {
-        self.engine.sessions().end(&self.sessions.app);
-    }
-
     pub(crate) fn is_current(&self) -> bool {
         self.sessions.state().is_current(self)
     }

@@ -73,14 +73,16 @@ impl Sessions {
         self.apps.lock().values().cloned().collect()
     }
 
-    /// An app that is deployed under the same name afterwards starts without sessions.
-    fn end(&self, app: &Arc<AppSessions>) {
+    /// For an undeploy: the app's generations end their sessions when they stop, and the next deploy starts without any.
+    pub fn end(&self, name: &str) {
         // Those in a shared store stay, so the next deploy has to take turns with the requests that are still running.
         if self.folder.is_none() {
             return;
         }
+        let app = self.of(name);
+        self.apps.lock().remove(name);
         app.is_ending.store(true, SeqCst);
-        self.apps.lock().retain(|_, other| !Arc::ptr_eq(other, app));
+        app.delete_file();
     }
 
     /// For a loss that has been logged.
@@ -124,10 +126,22 @@ impl AppSessions {
         self.count.fetch_add((state.saved.len() - before) as i64, Relaxed);
     }
 
+    fn delete_file(&self) {
+        if let Some(path) = self.file.as_ref().filter(|path| path.exists())
+            && let Err(error) = std::fs::remove_file(path)
+        {
+            tracing::warn!(app = self.name, "cannot delete {}: {error}", path.display());
+        }
+    }
+
     /// After a failure, which comes with the file's path, the sessions are still here.
     fn write_file(&self, state: &mut State, shortage: Shortage) -> Result<(), (String, Unsaved)> {
         if let Some(path) = self.file.as_ref().filter(|_| !state.saved.is_empty() && !self.is_ending.load(SeqCst)) {
             file::write(path, &state.saved, shortage).map_err(|unsaved| (path.display().to_string(), unsaved))?;
+            // An undeploy does not wait for the write.
+            if self.is_ending.load(SeqCst) {
+                self.delete_file();
+            }
         }
         state.saved.clear();
         self.count.store(0, Relaxed);

@@ -123,6 +123,7 @@ public class Basket extends HttpServlet {
             case "keep" -> kept = session;
             case "end-kept" -> kept.invalidate();
             case "hang-at-stop" -> hangsAtStop = true;
+            case "exit" -> System.exit(0);
             case "wait" -> await(step[1]);
             case "leak" -> {
                 while (true) LEAKED.add(new byte[20_000]);
