@@ -59,10 +59,7 @@ public final class DefaultServlet extends GenericServlet {
         String path = path(request);
         File file = app.resources.find(path);
         String method = request.getMethod();
-        if (request.getDispatcherType() == DispatcherType.REQUEST
-                && !method.equals("GET")
-                && !method.equals("HEAD")
-                && !(method.equals("POST") && takesPost)) {
+        if (!serves(method, request.getDispatcherType())) {
             response.setHeader("Allow", takesPost ? ALLOWED : ALLOWED.replace("POST, ", ""));
             if (!method.equals("OPTIONS")) response.sendError(HttpServletResponse.SC_METHOD_NOT_ALLOWED);
         } else if (file != null && file.isFile() && file.canRead()) {
@@ -75,6 +72,12 @@ public final class DefaultServlet extends GenericServlet {
         } else {
             response.sendError(HttpServletResponse.SC_NOT_FOUND);
         }
+    }
+
+    /** After a forward too: constraints on the forwarding servlet may name only the usual methods. */
+    private boolean serves(String method, DispatcherType type) {
+        if (type == DispatcherType.ERROR || method.equals("GET") || method.equals("HEAD")) return true;
+        return method.equals("POST") && (takesPost || type == DispatcherType.FORWARD || type == DispatcherType.INCLUDE);
     }
 
     private static String path(HttpServletRequest request) {
