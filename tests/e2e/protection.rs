@@ -93,6 +93,9 @@ fn no_version_of_a_descriptor_turns_protections_off() {
 fn no_method_or_path_slips_between_the_rules() {
     let only_get = constraint("/admin/*", "<http-method>GET</http-method>", ADMINS);
     let who = "<servlet-class>guarded.Annotated$Who</servlet-class>";
+    let guard = "<filter-name>guarded.Annotated$Guard</filter-name>";
+    let mapping = format!("<filter-mapping>{guard}<url-pattern>/admin/*</url-pattern></filter-mapping>");
+    let jar = Files::default().with("META-INF/web-fragment.xml", format!("<web-fragment>{mapping}</web-fragment>"));
     let read_only = "<init-param><param-name>allowPostAsGet</param-name><param-value>false</param-value></init-param>";
     let server = serve(&[
         described(&(only_get + &constraint("/", "", ADMINS) + BASIC)),
@@ -100,6 +103,7 @@ fn no_method_or_path_slips_between_the_rules() {
         described(&servlet("off", "/admin/*", &format!("{who}<enabled>false</enabled>"))),
         described(&servlet("default", "/open.txt", read_only)),
         described(&constraint("/admin/*", "", CONFIDENTIAL)),
+        described(&format!("<filter>{guard}</filter>")).with("WEB-INF/lib/a.jar", jar.zip()),
     ]);
     expect(
         &server,
@@ -107,11 +111,15 @@ fn no_method_or_path_slips_between_the_rules() {
             ("POST /0/admin/a.txt", 401),
             ("POST /1/some-methods", 200),
             ("PUT /1/some-methods", 403),
+            ("GET /1/early", 403),
+            ("GET /1/late%20one", 200),
             ("GET /2/admin/a.txt", 404),
             ("GET /3/open.txt", 200),
             ("POST /3/open.txt", 405),
             ("GET /3/admin/a.txt", 404),
             ("GET /4/admin/a.txt X-Forwarded-Proto http, https", 403),
+            ("GET /5/admin/a.txt", 403),
+            ("GET /5/filtered/a.txt", 403),
         ],
     );
     let confidential = ask(&server, "GET /4/admin/a.txt X-Forwarded-Proto https");

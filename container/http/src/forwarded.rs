@@ -120,7 +120,7 @@ impl<'a> Reader<'a> {
     fn older_client(&self) -> Option<Client> {
         let items = self.items(ProxyHeader::For);
         let last = items.iter().rposition(|item| !item.is_empty())?;
-        let is_proxy = |item: &&str| item.parse().is_ok_and(|address| self.is_trusted(address));
+        let is_proxy = |item: &&str| parse_address(item).is_some_and(|address| self.is_trusted(address));
         let place = items[..=last].iter().rposition(|item| !is_proxy(item)).unwrap_or(0);
         let item = items[place];
         let is_legible = !item.is_empty() && item.bytes().all(|byte| byte.is_ascii_graphic());
@@ -175,8 +175,14 @@ fn parameter<'a>(element: &'a str, wanted: &str) -> Option<&'a str> {
 /// An address with or without a port. A port that is hidden, or absent, becomes 0.
 fn parse_node(node: &str) -> Option<SocketAddr> {
     let without_port = node.split_once(":_").map_or(node, |(address, _)| address);
-    let bare = without_port.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(without_port);
-    node.parse().ok().or_else(|| Some(SocketAddr::new(bare.parse().ok()?, 0)))
+    node.parse().ok().or_else(|| Some(SocketAddr::new(parse_address(without_port)?, 0)))
+}
+
+/// An IPv6 address may be in brackets, and have a zone.
+fn parse_address(text: &str) -> Option<IpAddr> {
+    let bare = text.strip_prefix('[').and_then(|rest| rest.strip_suffix(']')).unwrap_or(text);
+    let without_zone = bare.split_once('%').map_or(bare, |(address, _)| address);
+    text.parse().ok().or_else(|| without_zone.parse().ok().map(IpAddr::V6))
 }
 
 #[cfg(test)]
@@ -209,6 +215,7 @@ mod tests {
             ("x-forwarded-for: 192.0.2.1, unix:", "unix: - -"),
             ("x-forwarded-for: 192.0.2.1, 10.0.0.2:80", "10.0.0.2:80 - -"),
             ("x-forwarded-for: 192.0.2.1,, 10.0.0.2", "unknown - -"),
+            ("x-forwarded-for: 192.0.2.1, [::ffff:10.0.0.2], ::ffff:10.0.0.3%eth0", "192.0.2.1 - -"),
             ("x-forwarded-for: é", "unknown - -"),
             ("x-forwarded-proto: http, https", "- http -"),
             ("x-forwarded-proto: https\nx-forwarded-proto: http", "- http -"),

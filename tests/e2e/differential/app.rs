@@ -51,14 +51,14 @@ impl App {
         app.has_form_login = login.contains("FORM");
 
         let mut own = app.annotated_folder(dice, &patterns);
-        let declarations = app.declarations(dice, &patterns);
+        let declarations = app.declarations(dice, &patterns, true);
         let is_login_in_jar = dice.chance(15);
         let (own_login, mut jar_login) = if is_login_in_jar { (String::new(), login) } else { (login, String::new()) };
         if dice.chance(92) {
             own.add("WEB-INF/web.xml", descriptor::web_xml(dice, &(declarations + &own_login), &patterns));
         }
         if dice.chance(12) {
-            let body = descriptor::protections(dice) + &app.declarations(dice, &patterns);
+            let body = descriptor::protections(dice) + &app.declarations(dice, &patterns, false);
             own.add("WEB-INF/tomcat-web.xml", format!("<web-app version='6.1'>\n{body}</web-app>"));
         }
         if dice.chance(40) {
@@ -69,11 +69,11 @@ impl App {
         for name in ["A", "B", "C"].into_iter().take(dice.up_to(3).max(usize::from(is_login_in_jar))) {
             let mut jar = Folder { jar: Some(format!("{name}.jar")), ..app.annotated_folder(dice, &patterns) };
             if dice.chance(75) || !jar_login.is_empty() {
-                let body = dice.maybe(50, app.declarations(dice, &patterns)) + &std::mem::take(&mut jar_login);
+                let body = dice.maybe(50, app.declarations(dice, &patterns, false)) + &std::mem::take(&mut jar_login);
                 jar.add("META-INF/web-fragment.xml", descriptor::fragment(dice, name, &body));
             }
             if dice.chance(30) {
-                jar.add("META-INF/resources/b/c", format!("<<file of {name}>>"));
+                jar.add("META-INF/resources/b/c", "<<file of a jar>>".to_owned());
             }
             app.folders.push(jar);
         }
@@ -91,18 +91,20 @@ impl App {
         }
         if dice.chance(25) {
             let servlet = self.add_class(|class| Class::servlet(class, dice));
-            let initializer = self.add_class(|class| Class::initializer(class, &servlet, dice, patterns));
+            // Those of jars run in no certain order, so only the app's own touches what others have registered.
+            let is_own = self.folders.is_empty();
+            let initializer = self.add_class(|class| Class::initializer(class, &servlet, is_own, dice, patterns));
             folder.add(INITIALIZERS, initializer.clone());
             folder.classes.extend([servlet, initializer]);
         }
         folder
     }
 
-    fn declarations(&mut self, dice: &Dice, patterns: &Patterns) -> String {
+    fn declarations(&mut self, dice: &Dice, patterns: &Patterns, is_main: bool) -> String {
         let mut text = descriptor::filters(dice);
         for name in dice.some(&SERVLET_NAMES, 3) {
             let class = self.add_class(|class| Class::servlet(class, dice));
-            text += &descriptor::servlet(dice, name, &class, patterns);
+            text += &descriptor::servlet(dice, name, &class, patterns, is_main);
         }
         text
     }

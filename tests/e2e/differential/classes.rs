@@ -61,28 +61,26 @@ impl Class {
     }
 
     /// It registers the servlet whose binary name is given.
-    pub fn initializer(name: String, servlet: &str, dice: &Dice, patterns: &Patterns) -> Class {
+    pub fn initializer(name: String, servlet: &str, is_own: bool, dice: &Dice, patterns: &Patterns) -> Class {
         let class = servlet.replace('$', ".");
         let made =
             dice.pick(&["CLASS.class", "new CLASS()", "context.createServlet(CLASS.class)"]).replace("CLASS", &class);
-        let registered = match dice.chance(80) {
+        let registered = match !is_own || dice.chance(50) {
             true => format!("context.addServlet(\"{name}\", {made})"),
             false => format!(
                 "(ServletRegistration.Dynamic) context.getServletRegistration(\"{}\")",
                 dice.pick(&SERVLET_NAMES)
             ),
         };
-        let mapping = format!("servlet.addMapping({});", quoted(&patterns.take(dice)));
-        let constraint = match dice.chance(70) {
-            true => format!("ServletSecurity.TransportGuarantee.NONE, \"{}\"", dice.pick(&ROLES)),
-            false => dice.maybe(50, "ServletSecurity.EmptyRoleSemantic.DENY"),
-        };
-        let element = format!("new ServletSecurityElement(new HttpConstraintElement({constraint}))");
-        let security = dice.maybe(40, format!("servlet.setServletSecurity({element});"));
+        let mappings = patterns.take(dice).into_iter().map(|pattern| format!("servlet.addMapping(\"{pattern}\");"));
+        let mut calls: Vec<String> = mappings.collect();
+        for _ in 0..dice.pick(&[0, 0, 1, 1, 2]) {
+            calls.insert(dice.up_to(calls.len()), set_servlet_security(dice));
+        }
         let filter = format!(
             "FilterRegistration filter = context.addFilter(\"{}\", Guard.class);\n    \
              if (filter != null) filter.addMappingForUrlPatterns(java.util.EnumSet.of({}), {}, {});",
-            if dice.chance(70) { &name } else { dice.pick(&FILTER_NAMES) },
+            if !is_own || dice.chance(50) { &name } else { dice.pick(&FILTER_NAMES) },
             dispatchers(dice),
             dice.chance(50),
             quoted(&descriptor::filter_patterns(dice)),
@@ -91,11 +89,20 @@ impl Class {
             "public static class {name} implements ServletContainerInitializer {{\n  \
              public void onStartup(java.util.Set<Class<?>> handled, ServletContext context) throws ServletException {{\n    \
              ServletRegistration.Dynamic servlet = {registered};\n    \
-             if (servlet != null) {{ {mapping} {security} }}\n    {}\n}}}}",
+             if (servlet != null) {{ {} }}\n    {}\n}}}}",
+            calls.join(" "),
             dice.maybe(50, filter),
         );
         Class { name, source }
     }
+}
+
+fn set_servlet_security(dice: &Dice) -> String {
+    let constraint = match dice.chance(70) {
+        true => format!("ServletSecurity.TransportGuarantee.NONE, \"{}\"", dice.pick(&ROLES)),
+        false => dice.maybe(50, "ServletSecurity.EmptyRoleSemantic.DENY"),
+    };
+    format!("servlet.setServletSecurity(new ServletSecurityElement(new HttpConstraintElement({constraint})));")
 }
 
 fn servlet_security(dice: &Dice) -> String {

@@ -15,6 +15,7 @@ pub struct Request {
 
 #[derive(Debug)]
 pub struct Answer {
+    /// 0 if the connection ended without an answer.
     pub status: u16,
     /// Each line in lower case.
     pub headers: Vec<String>,
@@ -50,15 +51,15 @@ impl Client {
         stream.write_all(format!("{}\r\n\r\n{}", lines.join("\r\n"), request.form).as_bytes()).unwrap();
         let mut bytes = Vec::new();
         // A server that refuses a request before reading all of it may reset the connection after its answer.
-        let ending = stream.read_to_end(&mut bytes);
+        _ = stream.read_to_end(&mut bytes);
         let text = String::from_utf8_lossy(&bytes);
-        let (head, body) = text.split_once("\r\n\r\n").unwrap_or_else(|| panic!("{ending:?} for {request:?}"));
+        let (head, body) = text.split_once("\r\n\r\n").unwrap_or_default();
         for (_, cookie) in head.lines().filter_map(|line| line.split_once(": ")).filter(is_cookie) {
             self.cookie = cookie.split(';').next().map(str::to_owned);
         }
         let marks = body.split("<<").skip(1).filter_map(|rest| Some(rest.split_once(">>")?.0.to_owned()));
         Answer {
-            status: head[9..12].parse().unwrap(),
+            status: head.get(9..12).map_or(0, |code| code.parse().unwrap()),
             headers: head.lines().skip(1).map(str::to_lowercase).collect(),
             marks: marks.collect(),
         }

@@ -34,22 +34,35 @@ const PATTERNS: [&str; 20] = [
 const OLD_ROOT: &str =
     "<!DOCTYPE web-app PUBLIC '-//Sun Microsystems, Inc.//DTD Web Application VERSION//EN' 'web.dtd'>";
 
-/// The patterns that no servlet of an app has yet. Two servlets with one pattern would stop most deploys.
-pub struct Patterns(RefCell<Vec<&'static str>>);
+/// Hands out the patterns of an app's servlets. Two servlets with one pattern would stop most deploys.
+pub struct Patterns {
+    free: RefCell<Vec<&'static str>>,
+    /// Those of `web.xml`, which the other descriptors may claim too, once each.
+    overruling: RefCell<Vec<&'static str>>,
+}
 
 impl Patterns {
     pub fn new(dice: &Dice) -> Patterns {
         // A servlet for everything would hide the files and the other patterns too often.
-        Patterns(PATTERNS.into_iter().filter(|pattern| *pattern != "/*" || dice.chance(40)).collect::<Vec<_>>().into())
+        let free = PATTERNS.into_iter().filter(|pattern| *pattern != "/*" || dice.chance(40));
+        Patterns { free: RefCell::new(free.collect()), overruling: RefCell::default() }
     }
 
+    /// Empty once all are taken.
     pub fn take(&self, dice: &Dice) -> Vec<&'static str> {
-        let mut free = self.0.borrow_mut();
-        if free.is_empty() || dice.chance(2) {
-            return vec![dice.pick(&PATTERNS)];
-        }
+        let mut free = self.free.borrow_mut();
         let taken = dice.some(&free, 2);
         free.retain(|pattern| !taken.contains(pattern));
+        taken
+    }
+
+    fn take_for_descriptor(&self, dice: &Dice, is_main: bool) -> Vec<&'static str> {
+        let (mut taken, mut overruling) = (self.take(dice), self.overruling.borrow_mut());
+        if is_main {
+            overruling.extend(&taken);
+        } else if dice.chance(15) {
+            taken.extend(overruling.pop());
+        }
         taken
     }
 }
@@ -73,16 +86,13 @@ pub fn web_xml(dice: &Dice, body: &str, patterns: &Patterns) -> String {
     };
     let slots = dice.some(&["<name>A</name>", "<name>B</name>", "<name>C</name>", "<others/>"], 3).concat();
     let welcome_files = tags("welcome-file", &dice.some(&["x.do", "x.txt", "index.html", "c", "b/x.txt"], 2));
-    let mut parts = vec![
+    let parts = [
         dice.maybe(20, line("absolute-ordering", &slots)),
         dice.maybe(30, line("welcome-file-list", &welcome_files)),
         dice.maybe(35, tomcat_filters(dice)),
         protections(dice),
+        if dice.chance(10) { servlet_mapping("default", &patterns.take(dice)) } else { String::new() },
     ];
-    if dice.chance(10) {
-        let mapping = tag("servlet-name", "default") + &tags("url-pattern", &patterns.take(dice));
-        parts.push(line("servlet-mapping", &mapping));
-    }
     format!("{root}\n{}{body}</web-app>", parts.concat())
 }
 
@@ -133,7 +143,7 @@ fn constraint(dice: &Dice) -> String {
 
 pub fn login(dice: &Dice) -> String {
     let form = line("servlet", &(tag("servlet-name", "form") + &tag("servlet-class", "guarded.Parts$Form")))
-        + &line("servlet-mapping", &(tag("servlet-name", "form") + &tag("url-pattern", "/form")));
+        + &servlet_mapping("form", &["/form"]);
     let pages = tag("form-login-config", &(tag("form-login-page", "/form") + &tag("form-error-page", "/form")));
     match dice.up_to(9) {
         0 => String::new(),
@@ -142,7 +152,7 @@ pub fn login(dice: &Dice) -> String {
     }
 }
 
-pub fn servlet(dice: &Dice, name: &str, class: &str, patterns: &Patterns) -> String {
+pub fn servlet(dice: &Dice, name: &str, class: &str, patterns: &Patterns, is_main: bool) -> String {
     let link =
         tag("security-role-ref", &(tag("role-name", "boss") + &tag("role-link", dice.pick(&["admin", "clerk"]))));
     let parts = [
@@ -152,8 +162,15 @@ pub fn servlet(dice: &Dice, name: &str, class: &str, patterns: &Patterns) -> Str
         tag("async-supported", "true"),
         dice.maybe(10, link),
     ];
-    let mapping = tag("servlet-name", name) + &tags("url-pattern", &patterns.take(dice));
-    line("servlet", &parts.concat()) + &dice.maybe(85, line("servlet-mapping", &mapping))
+    let patterns = if dice.chance(85) { patterns.take_for_descriptor(dice, is_main) } else { Vec::new() };
+    line("servlet", &parts.concat()) + &servlet_mapping(name, &patterns)
+}
+
+fn servlet_mapping(name: &str, patterns: &[&str]) -> String {
+    if patterns.is_empty() {
+        return String::new();
+    }
+    line("servlet-mapping", &(tag("servlet-name", name) + &tags("url-pattern", patterns)))
 }
 
 pub fn filter_patterns(dice: &Dice) -> Vec<&'static str> {
@@ -209,9 +226,11 @@ fn remote_ip(dice: &Dice) -> (&'static str, Settings) {
 
 fn address_rule(dice: &Dice) -> (&'static str, Settings) {
     let (kind, allow, deny) = match dice.chance(50) {
-        true => {
-            ("RemoteAddr", [r"127\.0\.0\.1|192\.0\.2\.\d+", r"127\..*|::1"], [r"203\.0\.113\.9", "2001:db8::1|10.*"])
-        }
+        true => (
+            "RemoteAddr",
+            [r"127\.0\.0\.1|192\.0\.2\.\d+", r"127\.0\.0\.\d+|::1"],
+            [r"203\.0\.113\.9", "2001:db8::1|10.*"],
+        ),
         false => {
             ("RemoteCIDR", ["127.0.0.0/8, 192.0.2.0/24", "0.0.0.0/0"], ["203.0.113.0/24", "2001:db8::/32, 10.0.0.7"])
         }

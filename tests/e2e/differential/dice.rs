@@ -21,7 +21,7 @@ impl Dice {
         items[self.up_to(items.len() - 1)].clone()
     }
 
-    /// At least one of the items and at most `most`, each once.
+    /// At most `most` of the items, each once; and at least one, if there is any.
     pub fn some<T: Clone>(&self, items: &[T], most: usize) -> Vec<T> {
         let mut items = items.to_vec();
         self.0.borrow_mut().shuffle(&mut items);

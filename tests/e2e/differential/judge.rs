@@ -44,6 +44,9 @@ pub fn compare(visit: &[Request], [mut tomcat, mut serval]: [Client; 2], tally: 
 }
 
 fn fault(request: &Request, theirs: &Answer, ours: &Answer) -> Option<String> {
+    if ours.status == 0 {
+        return Some("gives no answer".to_owned());
+    }
     if ours.status == 303 && !matches!(theirs.status, 302 | 303) && !ours.values("set-cookie").is_empty() {
         return Some("accepts a login that Tomcat refuses".to_owned());
     }

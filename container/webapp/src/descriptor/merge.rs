@@ -19,9 +19,16 @@ pub(crate) enum Layer {
 
 pub(crate) fn merge(main: Part, lower: Vec<Part>, layer: Layer, problems: &Problems) -> Part {
     let mut merged = main.clone();
+    if layer == Layer::OwnAnnotations {
+        let is_mapped = |name: &String| main.descriptor.filter_mappings.iter().any(|it| it.filter == *name);
+        let names = main.descriptor.filters.iter().map(|filter| filter.name.clone());
+        merged.unsettled_filters = names.filter(|name| !is_mapped(name)).collect();
+    }
+    let mut settled = main.descriptor.clone();
+    settled.filter_mappings.retain(|mapping| !main.unsettled_filters.contains(&mapping.filter));
     for part in lower {
         let merger = Merger { place: Place::file(&part.file), layer, problems };
-        merger.descriptor(&main.descriptor, &mut merged.descriptor, part.descriptor);
+        merger.descriptor(&settled, &mut merged.descriptor, part.descriptor);
         for (key, place) in part.places {
             merged.places.entry(key).or_insert(place);
         }

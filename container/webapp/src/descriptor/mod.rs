@@ -25,6 +25,9 @@ pub(crate) struct Part {
     pub ordering: Ordering,
     /// `web.xml`'s `absolute-ordering`.
     pub absolute_ordering: Option<Vec<Slot>>,
+    /// Filters that `web.xml` declares and only annotations map. Tomcat drops such mappings and takes the fragments'.
+    /// Here both hold.
+    unsettled_filters: Vec<String>,
     places: HashMap<(Subject, String), Place>,
 }
 

@@ -38,6 +38,18 @@ public final class Annotated {
         }
     }
 
+    /** Tries to open a servlet that its annotation has closed. */
+    @WebListener
+    public static class Opener implements ServletContextListener {
+        @Override
+        public void contextInitialized(ServletContextEvent event) {
+            ServletRegistration.Dynamic servlet = event.getServletContext().addServlet("opened", Closed.class);
+            servlet.addMapping("/early");
+            servlet.setServletSecurity(new ServletSecurityElement());
+            servlet.addMapping("/late%20one");
+        }
+    }
+
     @ServerEndpoint("/who/socket")
     public static class Echo {
         @OnMessage

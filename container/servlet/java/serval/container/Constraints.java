@@ -1,5 +1,10 @@
 package serval.container;
 
+import jakarta.servlet.HttpConstraintElement;
+import jakarta.servlet.HttpMethodConstraintElement;
+import jakarta.servlet.ServletSecurityElement;
+import jakarta.servlet.annotation.ServletSecurity.EmptyRoleSemantic;
+import jakarta.servlet.annotation.ServletSecurity.TransportGuarantee;
 import java.util.ArrayList;
 import java.util.Collection;
 import java.util.HashMap;
@@ -22,15 +27,34 @@ final class Constraints {
      * @param methods those covered or, if {@code inverted}, those not covered
      * @param roles null lets everyone in, and an empty list nobody
      */
-    record Rule(Collection<String> methods, boolean inverted, List<String> roles, boolean confidential) {}
+    record Rule(Collection<String> methods, boolean inverted, List<String> roles, boolean confidential) {
+        static List<Rule> allOf(ServletSecurityElement element) {
+            List<Rule> rules = new ArrayList<>();
+            Rule general = of(element, element.getMethodNames(), true);
+            // One that asks for nothing leaves its methods uncovered (section 13.4.1).
+            if (general.roles != null || general.confidential) rules.add(general);
+            for (HttpMethodConstraintElement method : element.getHttpMethodConstraints()) {
+                rules.add(of(method, List.of(method.getMethodName()), false));
+            }
+            return rules;
+        }
+
+        private static Rule of(HttpConstraintElement element, Collection<String> methods, boolean inverted) {
+            List<String> allowed = List.of(element.getRolesAllowed());
+            boolean isOpen = allowed.isEmpty() && element.getEmptyRoleSemantic() == EmptyRoleSemantic.PERMIT;
+            boolean confidential = element.getTransportGuarantee() == TransportGuarantee.CONFIDENTIAL;
+            return new Rule(methods, inverted, isOpen ? null : allowed, confidential);
+        }
+    }
 
     Constraints(boolean deniesUncovered) {
         this.deniesUncovered = deniesUncovered;
     }
 
-    void add(String pattern, Rule rule) {
+    void add(String pattern, List<Rule> rules) {
+        if (rules.isEmpty()) return;
         if (!byPattern.containsKey(pattern)) byPattern.put(pattern, new ArrayList<>());
-        byPattern.get(pattern).add(rule);
+        byPattern.get(pattern).addAll(rules);
     }
 
     Set<String> patterns() {

@@ -1,14 +1,8 @@
 package serval.container;
 
-import jakarta.servlet.HttpConstraintElement;
-import jakarta.servlet.HttpMethodConstraintElement;
 import jakarta.servlet.ServletException;
-import jakarta.servlet.ServletSecurityElement;
-import jakarta.servlet.annotation.ServletSecurity.EmptyRoleSemantic;
-import jakarta.servlet.annotation.ServletSecurity.TransportGuarantee;
 import java.io.IOException;
 import java.util.ArrayList;
-import java.util.Collection;
 import java.util.Collections;
 import java.util.HashSet;
 import java.util.List;
@@ -27,14 +21,14 @@ final class Security {
     private final Node config;
     private final boolean hasLoginMethod;
     private final boolean isPreemptive;
-    private final Constraints constraints;
+    private final Constraints specified;
     /**
-     * The same without the annotations that Tomcat ignores. A constraint can open what a broader one closes, so where
-     * there are such annotations a request must pass both with and without them.
+     * As Tomcat reads the {@link ServletConstraints}. A constraint can open what a broader one closes, so neither reading is
+     * the stricter one. Where they differ, a request must pass both.
      */
-    private final Constraints undisputed;
+    private final Constraints onTomcat;
 
-    private boolean hasDisputed;
+    private boolean readingsDiffer;
     private volatile Login login;
 
     Security(Application app, Node config) {
@@ -42,8 +36,8 @@ final class Security {
         this.config = config;
         hasLoginMethod = config.get("login").text("method") != null;
         isPreemptive = hasLoginMethod && app.model.get("context").flag("preemptive_authentication");
-        constraints = new Constraints(config.flag("deny_uncovered_methods"));
-        undisputed = new Constraints(config.flag("deny_uncovered_methods"));
+        specified = new Constraints(config.flag("deny_uncovered_methods"));
+        onTomcat = new Constraints(config.flag("deny_uncovered_methods"));
         Collections.addAll(roles, config.texts("roles"));
         for (Node constraint : config.items("constraints")) {
             List<String> allowed = constraint.get("roles").isPresent() ? List.of(constraint.texts("roles")) : null;
@@ -54,45 +48,26 @@ final class Security {
                         inverted,
                         allowed,
                         constraint.flag("confidential"));
-                for (String pattern : collection.texts("url_patterns")) add(pattern, rule, false);
+                List<Rule> rules = List.of(rule);
+                for (String pattern : collection.texts("url_patterns")) add(pattern, rules, rules);
             }
         }
-        declaredPatterns.addAll(constraints.patterns());
+        declaredPatterns.addAll(specified.patterns());
     }
 
-    private void add(String pattern, Rule rule, boolean isDisputed) {
-        constraints.add(pattern, rule);
-        if (isDisputed) hasDisputed = true;
-        else undisputed.add(pattern, rule);
+    void add(String pattern, List<Rule> bySpecification, List<Rule> byTomcat) {
+        specified.add(pattern, bySpecification);
+        onTomcat.add(pattern, byTomcat);
+        readingsDiffer |= bySpecification != byTomcat && !(bySpecification.isEmpty() && byTomcat.isEmpty());
     }
 
-    /** @param declaresRoles whether {@code *} comes to include the roles that the element names */
-    void add(ServletSecurityElement element, String pattern, boolean isDisputed, boolean declaresRoles) {
-        if (declaredPatterns.contains(pattern)) return;
-        List<Rule> rules = new ArrayList<>();
-        Rule general = rule(element, element.getMethodNames(), true);
-        // One that asks for nothing leaves its methods uncovered (section 13.4.1).
-        if (general.roles() != null || general.confidential()) rules.add(general);
-        for (HttpMethodConstraintElement method : element.getHttpMethodConstraints()) {
-            rules.add(rule(method, List.of(method.getMethodName()), false));
-        }
+    /** Has {@code *} take in the roles that the rules name. */
+    void declareRolesOf(List<Rule> rules) {
         for (Rule rule : rules) {
-            add(pattern, rule, isDisputed);
-            if (!declaresRoles || rule.roles() == null) continue;
-            for (String role : rule.roles()) {
+            for (String role : rule.roles() == null ? List.<String>of() : rule.roles()) {
                 if (!role.equals("**")) roles.add(role);
             }
         }
-    }
-
-    private static Rule rule(HttpConstraintElement element, Collection<String> methods, boolean inverted) {
-        List<String> allowed = List.of(element.getRolesAllowed());
-        boolean isOpen = allowed.isEmpty() && element.getEmptyRoleSemantic() == EmptyRoleSemantic.PERMIT;
-        return new Rule(
-                methods,
-                inverted,
-                isOpen ? null : allowed,
-                element.getTransportGuarantee() == TransportGuarantee.CONFIDENTIAL);
     }
 
     Login login() {
@@ -127,22 +102,30 @@ final class Security {
 
     /** A shared session is fetched only for a path that can have led to the login form. */
     private boolean mayResume(Exchange exchange, String path) {
-        return !app.sharesSessions || constraints.restricts(path) || constraints.restricts(exchange.match.path);
+        return !app.sharesSessions || restricts(path) || restricts(exchange.match.path);
+    }
+
+    private boolean restricts(String path) {
+        return specified.restricts(path) || readingsDiffer && onTomcat.restricts(path);
+    }
+
+    private boolean concerns(String path) {
+        return specified.concerns(path) || readingsDiffer && onTomcat.concerns(path);
     }
 
     private List<List<Rule>> select(Exchange exchange, String path) {
-        if (constraints.patterns().isEmpty()) return Collections.emptyList();
+        if (specified.patterns().isEmpty() && !readingsDiffer) return Collections.emptyList();
         List<List<Rule>> groups = new ArrayList<>(2);
         String method = exchange.request.getMethod();
-        constraints.select(path, exchange.match.path, method, groups);
-        if (hasDisputed) undisputed.select(path, exchange.match.path, method, groups);
+        specified.select(path, exchange.match.path, method, groups);
+        if (readingsDiffer) onTomcat.select(path, exchange.match.path, method, groups);
         if (!groups.isEmpty()) exchange.response.setHeader("Cache-Control", "private");
         return groups;
     }
 
     /** Whether every request for the path is admitted. */
     boolean ignores(String path, String mappedPath) {
-        return !isPreemptive && !constraints.concerns(path) && !constraints.concerns(mappedPath);
+        return !isPreemptive && !concerns(path) && !concerns(mappedPath);
     }
 
     private static boolean admitsTransport(Exchange exchange, List<List<Rule>> groups) throws IOException {

@@ -22,6 +22,7 @@ import java.util.Map;
 import java.util.Set;
 import java.util.concurrent.atomic.AtomicInteger;
 import serval.bridge.Node;
+import serval.container.ServletConstraints.Source;
 import serval.text.Paths;
 
 /** One servlet: its registration, its configuration and its life cycle. */
@@ -35,12 +36,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     Map<String, String> roleLinks = Collections.emptyMap();
     private boolean declared;
     private String runAs;
-    private ServletSecurityElement security;
-    /** The constraints of {@code @ServletSecurity}, which hold unless code has set others. */
-    private ServletSecurityElement annotated;
-    /** The patterns that code has added. */
-    private final Set<String> addedPatterns = new LinkedHashSet<>();
-
+    private final ServletConstraints constraints = new ServletConstraints();
     private Throwable loadFailure;
     private volatile Servlet instance;
     private volatile long unavailableUntil;
@@ -95,8 +91,11 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
             return;
         }
         try {
+            boolean isConstrained = false;
             for (Class<?> each = type(); each != null; each = each.getSuperclass()) {
-                if (Components.mayBeAnnotated(each)) readAnnotations(each, each == type());
+                if (!Components.mayBeAnnotated(each)) continue;
+                if (each == type()) readOwnAnnotations(each);
+                isConstrained = isConstrained || readConstraints(each);
             }
         } catch (ServletException | LinkageError failure) {
             loadFailure = failure;
@@ -105,16 +104,21 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         applySecurity();
     }
 
-    private void readAnnotations(Class<?> type, boolean isOwn) {
-        ServletSecurity constraints = type.getDeclaredAnnotation(ServletSecurity.class);
-        // A complete descriptor speaks only for the servlets that it declares.
-        boolean isOverruled = declared && !app.components.readsAnnotations(type);
-        if (constraints != null && annotated == null && !isOverruled) {
-            annotated = new ServletSecurityElement(constraints);
-        }
-        if (!isOwn) return;
+    /** A complete descriptor speaks only for the servlets that it declares. */
+    private boolean isOverruled(Class<?> type) {
+        return declared && !app.components.readsAnnotations(type);
+    }
+
+    /** Returns whether the class has any, and so hides those of its superclasses. */
+    private boolean readConstraints(Class<?> type) {
+        ServletSecurity annotation = type.getDeclaredAnnotation(ServletSecurity.class);
+        if (annotation != null && !isOverruled(type)) constraints.annotate(new ServletSecurityElement(annotation));
+        return annotation != null;
+    }
+
+    private void readOwnAnnotations(Class<?> type) {
         DeclareRoles roles = type.getDeclaredAnnotation(DeclareRoles.class);
-        if (roles != null && declared && !isOverruled) Collections.addAll(app.security.roles, roles.value());
+        if (roles != null && declared && !isOverruled(type)) Collections.addAll(app.security.roles, roles.value());
         MultipartConfig config = type.getDeclaredAnnotation(MultipartConfig.class);
         if (config != null && multipart == null) multipart = new MultipartConfigElement(config);
         RunAs role = type.getDeclaredAnnotation(RunAs.class);
@@ -122,20 +126,10 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     }
 
     private void applySecurity() {
-        if (security == null && annotated == null) return;
-        for (String pattern : getMappings()) {
-            if (security != null) app.security.add(security, pattern, false, false);
-            else app.security.add(annotated, pattern, isAnnotationDisputed(pattern), isDeclaredAt(pattern));
-        }
-    }
-
-    /** Tomcat ignores the annotation for a pattern that code adds to a declared servlet, and on an object made by {@code new}. */
-    private boolean isAnnotationDisputed(String pattern) {
-        return declared ? !isDeclaredAt(pattern) : given != null && !app.components.hasCreated(given);
-    }
-
-    private boolean isDeclaredAt(String pattern) {
-        return declared && !addedPatterns.contains(pattern);
+        if (constraints.isEmpty()) return;
+        boolean isObject = given != null && !app.components.hasCreated(given);
+        Source source = isObject ? Source.OBJECT : declared ? Source.DESCRIPTOR : Source.CODE;
+        constraints.applyTo(app.security, getMappings(), source);
     }
 
     void service(ServletRequest request, ServletResponse response) throws ServletException, IOException {
@@ -220,7 +214,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         }
         for (int i = 0; taken.isEmpty() && i < patterns.length; i++) {
             String pattern = Paths.decodePattern(patterns[i]);
-            if (!getMappings().contains(pattern)) addedPatterns.add(pattern);
+            if (!getMappings().contains(pattern)) constraints.addPattern(pattern);
             app.mapper.add(pattern, this);
         }
         return taken;
@@ -254,9 +248,9 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     }
 
     @Override
-    public Set<String> setServletSecurity(ServletSecurityElement constraints) {
+    public Set<String> setServletSecurity(ServletSecurityElement element) {
         app.context.checkConfigurable();
-        security = required(constraints);
+        constraints.set(required(element), getMappings());
         Set<String> declared = new LinkedHashSet<>(getMappings());
         declared.retainAll(app.security.declaredPatterns);
         return declared;

@@ -15,8 +15,10 @@ interface Addresses {
     Pattern LITERAL = Pattern.compile(
             "((25[0-5]|2[0-4]\\d|1?\\d?\\d)\\.){3}(25[0-5]|2[0-4]\\d|1?\\d?\\d)|\\p{XDigit}*:[\\p{XDigit}:.]+");
 
-    /** An IPv4 address with a port, or an IPv6 address with or without brackets, zone and port. */
-    Pattern NODE = Pattern.compile("([\\d.]+):\\d+|\\[?([\\p{XDigit}:.]+)(?:%[\\w.-]+)?(?:](?::\\d+)?)?");
+    /** An IPv6 address, perhaps in brackets or with a zone. */
+    Pattern DECORATED = Pattern.compile("(?=\\[.*]$|[^]\\[]*$)\\[?(\\p{XDigit}*:[\\p{XDigit}:.]+)(?:%[\\w.-]+)?]?");
+
+    Pattern WITH_PORT = Pattern.compile("([\\d.]+|\\[.*]):\\d+");
 
     boolean contains(String address);
 
@@ -55,8 +57,8 @@ interface Addresses {
     /** The address as Java writes it, without brackets, zone or port. Text that holds no address stays as it is. */
     static String plain(String text) {
         if (text.indexOf(':') < 0) return text;
-        Matcher node = NODE.matcher(text);
-        InetAddress address = node.matches() ? parse(node.group(node.start(1) >= 0 ? 1 : 2)) : null;
+        Matcher node = WITH_PORT.matcher(text);
+        InetAddress address = parse(node.matches() ? node.group(1) : text);
         return address == null ? text : address.getHostAddress();
     }
 
@@ -67,8 +69,10 @@ interface Addresses {
     }
 
     private static InetAddress parse(String text) {
+        Matcher decorated = DECORATED.matcher(text);
+        String bare = decorated.matches() ? decorated.group(1) : text;
         try {
-            return LITERAL.matcher(text).matches() ? InetAddress.getByName(text) : null;
+            return LITERAL.matcher(bare).matches() ? InetAddress.getByName(bare) : null;
         } catch (UnknownHostException malformed) {
             return null;
         }
