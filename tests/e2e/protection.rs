@@ -127,6 +127,14 @@ fn no_method_or_path_slips_between_the_rules() {
 }
 
 #[test]
+fn an_open_welcome_file_opens_no_websocket() {
+    let rules = constraint("/*", "", NOBODY) + &constraint("/index.html", "", "");
+    let server = serve(&[described(""), described(&rules)].map(|app| app.with("index.html", "welcome")));
+    assert_eq!(server.get("/1/").ok(), "welcome");
+    assert_eq!(["/0/", "/1/"].map(|path| Socket::ask(&server, path, "").status()), [101, 403]);
+}
+
+#[test]
 fn no_client_passes_for_another() {
     let valve = |name, settings| format!("<Valve className='org.apache.catalina.valves.{name}' {settings}/>");
     let server = serve(&[

@@ -50,6 +50,9 @@ public final class Annotated {
         }
     }
 
+    @ServerEndpoint("/")
+    public static class AtRoot {}
+
     @ServerEndpoint("/who/socket")
     public static class Echo {
         @OnMessage

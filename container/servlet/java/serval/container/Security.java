@@ -117,10 +117,18 @@ final class Security {
         if (specified.patterns().isEmpty() && !readingsDiffer) return Collections.emptyList();
         List<List<Rule>> groups = new ArrayList<>(2);
         String method = exchange.request.getMethod();
-        specified.select(path, exchange.match.path, method, groups);
-        if (readingsDiffer) onTomcat.select(path, exchange.match.path, method, groups);
+        select(path, exchange.match.path, method, groups);
+        // A WebSocket endpoint at a folder's path is not its welcome file, whatever opens that.
+        if (!path.equals(exchange.match.path) && exchange.request.getHeader("upgrade") != null) {
+            select(path, path, method, groups);
+        }
         if (!groups.isEmpty()) exchange.response.setHeader("Cache-Control", "private");
         return groups;
+    }
+
+    private void select(String path, String mappedPath, String method, List<List<Rule>> groups) {
+        specified.select(path, mappedPath, method, groups);
+        if (readingsDiffer) onTomcat.select(path, mappedPath, method, groups);
     }
 
     /** Whether every request for the path is admitted. */
