@@ -68,16 +68,17 @@ fn restart(server: &mut Server, arguments: &[&str]) -> (Option<i32>, String) {
 fn objects_stay_shared_and_a_class_may_gain_a_method_but_not_a_field() {
     let folder = tempfile::tempdir().unwrap();
     let source = fs::read_to_string(project("tests/apps").join(SOURCE)).unwrap();
-    let source = source.replace("// A method may go here.", "public int size() { return cart.size(); }");
+    let source = source.replace("// A method may go here.", "public int size() { return 1; }");
     fs::write(folder.path().join("Basket.java"), source.replace("// A field may go here.", "int percent;")).unwrap();
     let changed = compile(folder.path().join("Basket.java").to_str().unwrap()).below("WEB-INF/classes").zip();
     in_each_store(|server| {
-        let cookie = &begin(&server, "coupon/order/units/add:tea");
+        let cookie = &begin(&server, "coupon/note/order/units/add:tea");
         let spoilt = &begin(&server, "unreadable/order/add:jam");
         server.admin("PUT", "/api/apps/app.war", &changed).ok();
         ask(&server, cookie, "add:milk/days");
         reload(&server);
-        let whole = "{cart=[tea, milk, figs], left=[[DAYS]], order=order[tea, milk, figs], right=[[DAYS]]}";
+        let whole =
+            "{cart=[tea, milk, figs], left=[[DAYS]], note=written, order=order[tea, milk, figs], right=[[DAYS]]}";
         assert_eq!(ask(&server, cookie, "add:figs/show"), whole);
         assert_eq!(ask(&server, spoilt, "show"), "{cart=[jam], order=order[jam]}");
         let log = server.log();
@@ -124,6 +125,44 @@ fn sessions_outlast_requests_that_never_end_even_on_every_thread() {
     }
     server.await_only_generation("app");
     assert_eq!(ask(&server, &stuck, "show").matches('x').count(), added);
+}
+
+#[test]
+fn a_long_poll_is_not_given_to_an_old_generation_that_would_cut_it_off() {
+    let server = serve("[deploy]\ngrace = '18s'", &[]);
+    let cookie = begin(&server, "add:tea");
+    thread::scope(|scope| {
+        let original = scope.spawn(|| ask(&server, &cookie, "wait:gate"));
+        await_log(&server, "waiting for gate", 1);
+        server.admin("PUT", "/api/apps/app.war", &APP.with_version(1).zip()).ok();
+        let poll = || ask(&server, &cookie, "pause:7000/version");
+        assert_eq!(poll(), "version-0");
+        let second = scope.spawn(poll);
+        ask(&server, &cookie, "pause:300");
+        server.write("gate", "");
+        assert_eq!([original.join().unwrap(), second.join().unwrap()], ["", "version-1"]);
+    });
+}
+
+#[test]
+fn nobody_waits_for_an_event_stream_or_another_app_to_end() {
+    let mut server = serve("[deploy]\ngrace = '1h'\n[apps.app]\nredeploy = 'stop-first'", &[]);
+    server.admin("PUT", "/api/apps/other.war", &APP.zip()).ok();
+    let cookie = begin(&server, "add:tea");
+    abandon(&server, &cookie, "wait:never?events");
+    await_log(&server, "waiting for never", 1);
+    reload(&server);
+    assert_eq!(ask(&server, &cookie, "show"), "{cart=[tea]}");
+
+    abandon(&server, &cookie, "wait:ever?events");
+    await_log(&server, "waiting for ever", 1);
+    let url = format!("{}/other/wait:gate/version", server.url);
+    let slow = thread::spawn(move || send("GET", &url, &[], b"").ok());
+    await_log(&server, "waiting for gate", 1);
+    server.terminate();
+    assert!(poll(|| server.path("data/sessions/app.sessions").exists().then_some(())).is_some());
+    server.write("gate", "");
+    assert_eq!((slow.join().unwrap(), server.exit_code()), ("version-0".into(), Some(0)));
 }
 
 #[test]

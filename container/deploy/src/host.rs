@@ -53,6 +53,8 @@ pub trait Generation: Send + Sync {
     fn route(&self);
     /// Waits for the requests in flight. False if the time ran out.
     fn drain(&self, grace: Duration) -> bool;
+    /// Others are waiting for its stop, so a drain does not wait for event streams. Must not block.
+    fn hurry(&self);
     /// Called once, whether or not the start succeeded. Ends a start that is under way.
     fn stop(&self);
     /// After the stop and a collection: finds what holds the generation, and cuts what may be cut.

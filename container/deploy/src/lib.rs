@@ -124,10 +124,10 @@ impl Deployer {
         }
     }
 
-    /// Stops every generation, saving the sessions of those that serve. Requests should have been drained.
-    pub fn stop(&self) {
+    /// Stops every generation, each as soon as its own requests have ended or `grace` is over. No new ones should come.
+    pub fn stop(&self, grace: std::time::Duration) {
         self.freeze();
         self.0.tidy_before_stop();
-        self.0.stop_all();
+        self.0.stop_all(grace);
     }
 }

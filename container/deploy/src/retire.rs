@@ -55,12 +55,13 @@ impl Shared {
         tracing::info!(app = name, "undeployed");
     }
 
-    pub(crate) fn stop_all(self: &Arc<Self>) {
+    pub(crate) fn stop_all(self: &Arc<Self>, grace: Duration) {
         let mut state = self.state.lock();
         for old in state.apps.values_mut().filter_map(|app| app.serving.take()).collect::<Vec<_>>() {
             self.host.refuse(&context_path(&old.version.source.name));
-            self.retire(&mut state, old, Duration::ZERO);
+            self.retire(&mut state, old, grace);
         }
+        state.retiring.iter().for_each(|old| old.generation.hurry());
         self.stopped.wait_while(&mut state, |state| !state.retiring.is_empty());
     }
 

@@ -130,6 +130,8 @@ impl Generation for FakeGeneration {
         true
     }
 
+    fn hurry(&self) {}
+
     fn stop(&self) {
         assert!(!self.stopped.swap(true, Ordering::SeqCst), "stopped twice");
         self.record.port_holder.lock().take_if(|holder| *holder == self.number);
@@ -208,7 +210,7 @@ impl Bench {
 
 impl Drop for Bench {
     fn drop(&mut self) {
-        self.deployer.stop();
+        self.deployer.stop(Duration::ZERO);
     }
 }
 

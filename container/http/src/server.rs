@@ -87,14 +87,19 @@ impl Server {
 
     /// Stops accepting, and gives the requests in flight `grace` to finish.
     pub fn shut_down(&self, grace: Duration) {
+        self.drain(grace);
+        self.access_log.iter().for_each(|log| log.finish());
+    }
+
+    /// The first part of [`Server::shut_down`]. Returns whether every connection has ended.
+    pub fn drain(&self, grace: Duration) -> bool {
         self.closing.send_replace(());
         let (closing, (done, finished)) = (self.closing.clone(), mpsc::channel());
         self.reactors[0].handle().spawn(async move {
             closing.closed().await;
             let _ = done.send(());
         });
-        let _ = finished.recv_timeout(grace);
-        self.access_log.iter().for_each(|log| log.finish());
+        finished.recv_timeout(grace).is_ok()
     }
 }
 

@@ -2,13 +2,14 @@
 
 use std::cell::Cell;
 use std::sync::Arc;
-use std::sync::atomic::{AtomicI64, Ordering::Relaxed};
+use std::sync::atomic::{AtomicI64, Ordering::Relaxed, Ordering::SeqCst};
 
 use parking_lot::Mutex;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use serval_http::Exchange;
 
 use crate::Generation;
+use crate::forwarding::Forwarding;
 
 const SHARDS: usize = 64;
 
@@ -18,6 +19,8 @@ const BLOCK: i64 = 1024;
 struct Entry {
     exchange: Arc<Exchange>,
     generation: Arc<Generation>,
+    is_event_stream: bool,
+    forwarding: Option<Forwarding>,
 }
 
 #[repr(align(64))]
@@ -46,7 +49,7 @@ impl Ticket {
     pub fn issue(exchange: Arc<Exchange>, generation: Arc<Generation>) -> Ticket {
         let id = next_id();
         generation.request_began();
-        shard(id).lock().insert(id, Entry { exchange, generation });
+        shard(id).lock().insert(id, Entry { exchange, generation, is_event_stream: false, forwarding: None });
         Ticket(id)
     }
 
@@ -67,14 +70,22 @@ impl Drop for Ticket {
 }
 
 /// A new ticket for an exchange that was handed over, and the generation that has it: `heir`, if that is given.
-pub fn reissue(id: i64, heir: Option<Arc<Generation>>) -> Option<(Ticket, Arc<Generation>)> {
+pub fn reissue(id: i64, heir: Option<(Arc<Generation>, Forwarding)>) -> Option<(Ticket, Arc<Generation>)> {
     let mut shard = shard(id).lock();
     let entry = shard.get_mut(&id)?;
-    if let Some(heir) = heir {
+    if let Some((heir, forwarding)) = heir {
+        entry.forwarding = Some(forwarding);
         heir.request_began();
         std::mem::replace(&mut entry.generation, heir).request_ended();
     }
     Some((Ticket(id), entry.generation.clone()))
+}
+
+pub fn note_event_stream(id: i64) {
+    if let Some(entry) = shard(id).lock().get_mut(&id).filter(|entry| !entry.is_event_stream) {
+        entry.is_event_stream = true;
+        entry.generation.event_streams.fetch_add(1, SeqCst);
+    }
 }
 
 pub fn get(id: i64) -> Option<Arc<Exchange>> {
@@ -100,6 +111,12 @@ pub fn end_all_of(generation: &Generation) {
 impl Entry {
     fn end(self) {
         self.exchange.end();
+        if self.is_event_stream {
+            self.generation.event_streams.fetch_sub(1, SeqCst);
+        }
+        if let Some(forwarding) = self.forwarding {
+            self.generation.forwarded.note_end(forwarding);
+        }
         self.generation.request_ended();
     }
 }

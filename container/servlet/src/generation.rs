@@ -26,6 +26,9 @@ const STEP_PATIENCE: Duration = Duration::from_secs(1);
 /// Sessions are saved after this long even if the servlets have not stopped, since whoever waits may lose patience.
 const SESSIONS_PATIENCE: Duration = Duration::from_secs(2);
 
+/// How long a hurried generation waits for event streams, most of which never end.
+const STREAM_PATIENCE: Duration = Duration::from_secs(1);
+
 static RUNNING: RwLock<BTreeMap<i64, Weak<Generation>>> = RwLock::new(BTreeMap::new());
 
 type Started = Result<Vec<String>, Error>;
@@ -50,6 +53,9 @@ pub struct Generation {
     served: AtomicU64,
     pub(crate) server_errors: AtomicU64,
     in_flight: AtomicU64,
+    /// Those of the requests in flight that stream events.
+    pub(crate) event_streams: AtomicU64,
+    is_hurried: AtomicBool,
     pub(crate) sessions: Member,
     pub(crate) forwarded: Forwarded,
 }
@@ -106,6 +112,8 @@ impl Generation {
                 served: AtomicU64::new(0),
                 server_errors: AtomicU64::new(0),
                 in_flight: AtomicU64::new(0),
+                event_streams: AtomicU64::new(0),
+                is_hurried: AtomicBool::new(false),
             }
         });
         RUNNING.write().insert(id, Arc::downgrade(&generation));
@@ -164,15 +172,25 @@ impl Generation {
         if self.in_flight.load(Acquire) > 0 && !self.draining.swap(true, SeqCst) {
             self.step("close its WebSockets", |bridge| &bridge.begin_drain, STEP_PATIENCE);
         }
+        let is_drained = || {
+            let in_flight = self.in_flight.load(Acquire);
+            let skips_streams = self.is_hurried.load(SeqCst) && began.elapsed() > STREAM_PATIENCE;
+            in_flight == 0 || skips_streams && in_flight <= self.event_streams.load(SeqCst)
+        };
         let await_requests = || {
-            while self.in_flight.load(Acquire) > 0 && began.elapsed() < grace {
+            while !is_drained() && began.elapsed() < grace {
                 std::thread::sleep((began.elapsed() / 4).clamp(Duration::from_micros(200), Duration::from_millis(20)));
             }
         };
         await_requests();
         self.forwarded.limit_to(Duration::ZERO);
         await_requests();
-        self.in_flight.load(Acquire) == 0
+        is_drained()
+    }
+
+    /// Others are waiting for this generation's stop, so a drain does not wait for event streams.
+    pub fn hurry(&self) {
+        self.is_hurried.store(true, SeqCst);
     }
 
     /// Ends the app and lets go of it. Takes a bounded time, whatever the app does.

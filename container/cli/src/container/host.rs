@@ -137,6 +137,10 @@ impl Generation for ServletGeneration {
         self.generation.drain(grace)
     }
 
+    fn hurry(&self) {
+        self.generation.hurry();
+    }
+
     fn stop(&self) {
         self.generation.stop();
     }

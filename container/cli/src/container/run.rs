@@ -25,6 +25,9 @@ use super::{Base, modules, tomcat};
 /// Where a running server notes its admin listener, for the client commands.
 pub const ADDRESS_FILE: &str = "work/admin.address";
 
+/// After a signal, requests that are on their way have this long to reach their apps.
+const LAST_ARRIVALS: Duration = Duration::from_secs(2);
+
 #[derive(clap::Args)]
 #[command(after_help = "Also takes the VM options of `serval java`, such as -Dname=value, -Xss and --java-home.\n\
                         Flags override conf/server.toml.")]
@@ -144,9 +147,7 @@ impl Run {
         let stopping = runtime.spawn_blocking(move || {
             engine.sessions().begin_stop();
             deployer.freeze();
-            server.shut_down(grace);
-            deployer.stop();
-            let saved = engine.sessions().finish_stop();
+            let saved = stop_apps(&server, &deployer, &engine, grace);
             let _ = snapshot.map(JoinHandle::join);
             vm.attach("serval-shutdown").map(|env| env.shut_down()).map_err(|error| anyhow!("{error}"))?;
             saved.map_err(|error| anyhow!("{error}"))
@@ -154,7 +155,7 @@ impl Run {
         let outcome = signals.block_on(async {
             tokio::select! {
                 stopped = stopping => stopped?,
-                () = next_signal() => bail!("stopped at once by a second signal"),
+                () = next_signal() => bail!("stopped at once by a second signal; sessions that had not been saved yet are lost"),
             }
         });
         runtime.shutdown_background();
@@ -178,6 +179,21 @@ impl Run {
             .chain(max_heap(self.max_heap))
             .collect()
     }
+}
+
+/// An app's sessions are saved as soon as its own requests have ended, since whoever has sent the signal may not wait for all.
+fn stop_apps(
+    server: &Server,
+    deployer: &Deployer,
+    engine: &Engine,
+    grace: Duration,
+) -> Result<(), serval_servlet::Error> {
+    let began = Instant::now();
+    let is_drained = server.drain(grace.min(LAST_ARRIVALS));
+    deployer.stop(if is_drained { Duration::ZERO } else { grace.saturating_sub(began.elapsed()) });
+    let saved = engine.sessions().finish_stop();
+    server.shut_down(grace.saturating_sub(began.elapsed()));
+    saved
 }
 
 /// If the VM lacked a snapshot, makes one once the first requests have been answered, or when `hurried` is closed.

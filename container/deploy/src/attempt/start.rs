@@ -76,6 +76,13 @@ impl Job<'_> {
             app.displaced = Some(old.version.clone());
             self.shared.retire(&mut state, old, self.shared.settings.grace);
         }
+        if self.is_current(&state) {
+            state
+                .retiring
+                .iter()
+                .filter(|old| old.version.source.name == self.name)
+                .for_each(|old| old.generation.hurry());
+        }
         self.shared.stopped.wait_while(&mut state, |state| self.is_current(state) && state.is_retiring(self.name));
         if self.is_current(&state) { Ok(()) } else { Err(Superseded) }
     }

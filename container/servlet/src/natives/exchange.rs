@@ -19,6 +19,7 @@ use crate::{Generation, exchanges};
 const LAST: i64 = 1;
 const NO_WAIT: i64 = 2;
 const SWITCH: i64 = 4;
+const EVENT_STREAM: i64 = 8;
 
 pub(super) fn register(class: &Class) {
     class.add("begin", "(JITTJ[BII)V", begin);
@@ -81,6 +82,9 @@ fn begin(call: Call) -> Outcome {
         exchange.respond(response);
     } else {
         call.io(exchange.begin(response, body))?;
+        if flags & EVENT_STREAM != 0 {
+            exchanges::note_event_stream(call.number(0));
+        }
     }
     Ok(Value::Void)
 }

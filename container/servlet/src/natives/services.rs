@@ -54,8 +54,8 @@ fn register_generation(class: &Class) {
         timers::cancel(call.number(0));
         Ok(Value::Void)
     });
-    class.add("forward", "(JJ[B)V", |call| {
-        forwarding::forward(call.number(0), call.number(1), call.env.bytes(call.object(2)?));
+    class.add("forward", "(JJT[B)V", |call| {
+        forwarding::forward(call.number(0), call.number(1), &call.text(2)?, call.env.bytes(call.object(3)?));
         Ok(Value::Void)
     });
     class.add("cacheFile", "(JTTT)V", |call| {

@@ -13,6 +13,8 @@ use std::os::unix::fs::{FileExt, OpenOptionsExt};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use serval_webapp::sync_folder;
+
 use super::record::{self, Head, read_array, read_flag};
 use super::saved::{Place, SavedSessions};
 
@@ -21,8 +23,10 @@ const FORMAT: &str = "Serval sessions 2";
 
 /// Takes in the file's sessions, and deletes it: after a crash it would bring back sessions that have since ended. Their
 /// values stay on disk until they are needed. A file that cannot be read whole, such as a later release's, is moved aside.
+/// One that can be neither deleted nor moved gives no sessions.
 pub fn consume(path: &Path, sessions: &mut SavedSessions) -> io::Result<()> {
-    match File::open(path).and_then(|file| read(Arc::new(file), sessions)) {
+    let mut found = Vec::new();
+    let outcome = match File::open(path).and_then(|file| read(Arc::new(file), &mut found)) {
         Err(error) if matches!(error.kind(), io::ErrorKind::NotFound | io::ErrorKind::NotADirectory) => Ok(()),
         Err(error) => {
             let cause = match error.kind() {
@@ -32,11 +36,18 @@ pub fn consume(path: &Path, sessions: &mut SavedSessions) -> io::Result<()> {
             let kept = move_aside(path)?;
             Err(io::Error::other(format!("{cause}; it is kept as {}", kept.file_name().unwrap_or_default().display())))
         }
-        Ok(()) => fs::remove_file(path).and_then(|()| sync_folder_of(path)),
-    }
+        Ok(()) => {
+            let kept =
+                |error| io::Error::other(format!("they stay there unused, as the file cannot be deleted: {error}"));
+            fs::remove_file(path).map_err(kept)?;
+            sync_folder(folder_of(path))
+        }
+    };
+    found.into_iter().for_each(|(id, head, place)| sessions.insert(&id, head, place));
+    outcome
 }
 
-fn read(file: Arc<File>, sessions: &mut SavedSessions) -> io::Result<()> {
+fn read(file: Arc<File>, found: &mut Vec<(String, Head, Place)>) -> io::Result<()> {
     let source = &mut BufReader::with_capacity(64 << 10, &*file);
     let format = read_text(source)?;
     if format != FORMAT && format != FORMAT_1 {
@@ -53,7 +64,7 @@ fn read(file: Arc<File>, sessions: &mut SavedSessions) -> io::Result<()> {
         };
         let offset = source.stream_position()?;
         let length = record::skip_values(source)?;
-        sessions.insert(&id, head, Place::Disk { file: file.clone(), offset, length });
+        found.push((id, head, Place::Disk { file: file.clone(), offset, length }));
     }
     Ok(())
 }
@@ -115,7 +126,7 @@ pub fn write(path: &Path, sessions: &SavedSessions, shortage: Shortage) -> Resul
             move_aside(path)?;
         }
         fs::rename(&draft, path)?;
-        sync_folder_of(path)?;
+        sync_folder(folder_of(path))?;
         Ok(outcome)
     };
     attempt().unwrap_or_else(|cause| {
@@ -148,11 +159,6 @@ fn write_sessions(file: &File, sessions: &SavedSessions, ends: &mut Vec<u64>) ->
 
 fn folder_of(path: &Path) -> &Path {
     path.parent().unwrap_or(path)
-}
-
-/// Makes a rename or a deletion outlast a power cut.
-fn sync_folder_of(path: &Path) -> io::Result<()> {
-    File::open(folder_of(path))?.sync_all()
 }
 
 #[cfg(test)]

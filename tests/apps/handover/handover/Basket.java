@@ -9,8 +9,11 @@ import jakarta.servlet.http.HttpSession;
 import jakarta.servlet.http.HttpSessionEvent;
 import jakarta.servlet.http.HttpSessionIdListener;
 import jakarta.servlet.http.HttpSessionListener;
+import java.io.Externalizable;
 import java.io.IOException;
+import java.io.ObjectInput;
 import java.io.ObjectInputStream;
+import java.io.ObjectOutput;
 import java.io.ObjectOutputStream;
 import java.io.Serializable;
 import java.nio.file.Files;
@@ -66,6 +69,27 @@ public class Basket extends HttpServlet {
         }
     }
 
+    public static class Note implements Externalizable {
+        private String text;
+
+        // A method may go here.
+
+        @Override
+        public void writeExternal(ObjectOutput out) throws IOException {
+            out.writeUTF("written");
+        }
+
+        @Override
+        public void readExternal(ObjectInput in) throws IOException {
+            text = in.readUTF();
+        }
+
+        @Override
+        public String toString() {
+            return text;
+        }
+    }
+
     /** Takes memory in the app's code while it is written, and waits if it is told to. */
     static class Greedy implements Serializable {
         transient boolean hangs;
@@ -83,6 +107,10 @@ public class Basket extends HttpServlet {
 
     @Override
     protected void service(HttpServletRequest request, HttpServletResponse response) throws IOException {
+        if (request.getParameter("events") != null) {
+            response.setContentType("text/event-stream");
+            response.flushBuffer();
+        }
         for (String step : request.getPathInfo().substring(1).split("/")) {
             response.getWriter().print(run(step.split(":"), request));
         }
@@ -104,6 +132,8 @@ public class Basket extends HttpServlet {
             case "order" -> session.setAttribute("order", new Order(cart));
             case "coupon" -> session.setAttribute("coupon", new Coupon(cart));
             case "unreadable" -> session.setAttribute("unreadable", new Unreadable(cart));
+            case "note" -> session.setAttribute("note", new Note());
+            case "pause" -> pause(Long.parseLong(step[1]));
             case "units" -> {
                 EnumSet<TimeUnit> units = EnumSet.noneOf(TimeUnit.class);
                 session.setAttribute("left", new ArrayList<>(List.of(units)));
@@ -139,6 +169,14 @@ public class Basket extends HttpServlet {
             if (!name.startsWith("~")) all.put(name, session.getAttribute(name));
         }
         return all.toString();
+    }
+
+    private static void pause(long millis) throws IOException {
+        try {
+            Thread.sleep(millis);
+        } catch (InterruptedException interrupted) {
+            throw new IOException(interrupted);
+        }
     }
 
     /** Waits until the base folder has a file of this name, whoever interrupts. */

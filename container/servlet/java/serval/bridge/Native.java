@@ -15,6 +15,8 @@ public final class Native {
     public static final int NO_WAIT = 2;
     /** After this head the exchange reads and writes the raw connection. */
     public static final int SWITCH = 4;
+    /** The response is a stream of server-sent events, which its client opens again if it ends. */
+    public static final int EVENT_STREAM = 8;
 
     private Native() {}
 
@@ -66,7 +68,7 @@ public final class Native {
     public static native void cancel(long timer);
 
     /** Has another generation of the app serve a request that has not begun. */
-    public static native void forward(long exchange, long generation, byte[] head);
+    public static native void forward(long exchange, long generation, String path, byte[] head);
 
     /**
      * Runs an operation of the session store. The arguments and the result are fields, each after its length in four

@@ -84,7 +84,7 @@ final class Exchange {
             return false;
         } catch (HeldElsewhere elsewhere) {
             tracking.release();
-            Native.forward(id, elsewhere.generation, request.head.bytes);
+            Native.forward(id, elsewhere.generation, request.head.path(), request.head.bytes);
             return true;
         }
     }

@@ -335,6 +335,7 @@ public final class Output extends ServletOutputStream {
         long declared = !response.allowsBody() || !bodiless && response.getTrailerFields() != null
                 ? -1
                 : length < 0 && flags == Native.LAST && bodiless && accepted > 0 ? accepted : length;
+        if ((flags & Native.LAST) == 0 && isEventStream()) flags |= Native.EVENT_STREAM;
         try {
             Native.begin(
                     exchange.id,
@@ -408,5 +409,13 @@ public final class Output extends ServletOutputStream {
 
     void tellListener(Throwable problem) {
         listener.onError(problem);
+    }
+
+    /** As an {@code EventSource} asks for it. One that answers a POST is not asked for again. */
+    private boolean isEventStream() {
+        String type = exchange.response.getContentType();
+        return type != null
+                && type.startsWith("text/event-stream")
+                && exchange.request.getMethod().equals("GET");
     }
 }

@@ -1,5 +1,6 @@
 package serval.session;
 
+import java.io.EOFException;
 import java.io.Externalizable;
 import java.io.IOException;
 import java.io.InputStream;
@@ -29,7 +30,7 @@ final class AppObjectStream extends ObjectInputStream {
         if (present.getSerialVersionUID() == written.getSerialVersionUID()) return type;
         // Unlike an InvalidClassException, this one leaves the rest of the stream readable.
         if (choosesItsVersion(type)) throw changed(type, "serialVersionUID");
-        if (!fieldsOf(present).equals(fieldsOf(written))) throw changed(type, "fields");
+        if (!hasSameFields(present, written)) throw changed(type, "fields");
         // The default version covers the methods too, which have no part in the bytes.
         try {
             Field version = ObjectStreamClass.class.getDeclaredField("suid");
@@ -50,15 +51,23 @@ final class AppObjectStream extends ObjectInputStream {
         }
     }
 
-    /** The bytes of an {@link Externalizable} name no fields, so only its version tells whether they still fit. */
     private static boolean choosesItsVersion(Class<?> type) {
         try {
             int modifiers = type.getDeclaredField("serialVersionUID").getModifiers();
-            if (Modifier.isStatic(modifiers) && Modifier.isFinal(modifiers)) return true;
+            return Modifier.isStatic(modifiers) && Modifier.isFinal(modifiers);
         } catch (NoSuchFieldException none) {
-            // It has the default version.
+            return false;
         }
-        return Externalizable.class.isAssignableFrom(type);
+    }
+
+    private boolean hasSameFields(ObjectStreamClass present, ObjectStreamClass written) throws IOException {
+        Class<?> type = present.forClass();
+        if (!Externalizable.class.isAssignableFrom(type)) return fieldsOf(present).equals(fieldsOf(written));
+        try {
+            return readInt() == AppObjectOutput.hashOfFields(type);
+        } catch (EOFException notAnnotated) {
+            return false;
+        }
     }
 
     private static Set<String> fieldsOf(ObjectStreamClass description) {

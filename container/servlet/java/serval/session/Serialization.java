@@ -33,7 +33,7 @@ final class Serialization {
     /** @param sharing is told of the value's objects under {@code key}, or is null */
     static void write(String key, Object value, Sharing sharing, OutputStream target) throws IOException {
         try {
-            ObjectOutputStream out = sharing == null ? new ObjectOutputStream(target) : sharing.watch(key, value, target);
+            ObjectOutputStream out = sharing == null ? new AppObjectOutput(target) : sharing.watch(key, value, target);
             out.writeObject(value);
             out.flush();
         } catch (IOException | RuntimeException | Error failure) {
@@ -44,7 +44,7 @@ final class Serialization {
     /** The number of members, their keys, and their values. */
     static void writeGroup(Map<String, Object> members, OutputStream target) throws IOException {
         try {
-            ObjectOutputStream out = new ObjectOutputStream(target);
+            ObjectOutputStream out = new AppObjectOutput(target);
             out.writeInt(members.size());
             for (String key : members.keySet()) out.writeObject(key);
             for (Object value : members.values()) out.writeObject(value);

@@ -54,7 +54,7 @@ final class Sharing {
     /** A stream for the value. */
     ObjectOutputStream watch(String key, Object value, OutputStream target) throws IOException {
         if (!value.getClass().getName().startsWith("java.time.")) note(key, value);
-        return new ObjectOutputStream(target) {
+        return new AppObjectOutput(target) {
             {
                 enableReplaceObject(true);
             }
