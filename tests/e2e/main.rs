@@ -16,6 +16,7 @@ mod dumps;
 mod examples;
 mod frameworks;
 mod handover;
+mod headers;
 mod isolation;
 mod javax;
 mod lacking;

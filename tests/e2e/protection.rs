@@ -69,6 +69,18 @@ fn expect(server: &Server, cases: &[(&str, u16)]) {
 }
 
 #[test]
+fn a_welcome_file_in_a_private_folder_is_served_only_if_it_has_a_leading_slash() {
+    let app = |name: &str| {
+        let list = format!("<welcome-file-list><welcome-file>{name}</welcome-file></welcome-file-list>");
+        described(&list).with("WEB-INF/a.txt", "secret").with("META-INF/a.txt", "secret")
+    };
+    let server = serve(&["WEB-INF/a.txt", "META-INF/a.txt", "../WEB-INF/a.txt", "/WEB-INF/a.txt"].map(app));
+    let refused = ["GET /0/", "GET /1/", "GET /2/admin/", "GET /3/WEB-INF/a.txt"];
+    expect(&server, &refused.map(|request| (request, 404)));
+    expect(&server, &[("GET /3/", 200)]);
+}
+
+#[test]
 fn no_version_of_a_descriptor_turns_protections_off() {
     let closed = servlet("closed", "/closed", "<servlet-class>guarded.Annotated$Closed</servlet-class>");
     let admin = constraint("/admin/*", "", NOBODY);

@@ -112,8 +112,7 @@ fn read_element(element: Element, part: &mut Part) -> Option<()> {
         }
         "welcome-file-list" => {
             let files = element.texts_of("welcome-file");
-            let files = files.iter().map(|file| file.trim_start_matches('/')).filter(|file| !file.is_empty());
-            descriptor.welcome_files.extend(files.map(str::to_owned));
+            descriptor.welcome_files.extend(files.into_iter().filter(|file| !file.trim_start_matches('/').is_empty()));
         }
         "error-page" => {
             let page = error_page(element)?;

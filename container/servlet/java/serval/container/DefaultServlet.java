@@ -94,9 +94,8 @@ public final class DefaultServlet extends GenericServlet {
         // An error page, an included file and one that follows other output are no resource of their own.
         boolean isPart = request.getDispatcherType() == DispatcherType.INCLUDE
                 || response.getStatus() != HttpServletResponse.SC_OK;
-        if (isPart
-                || out == null
-                || response instanceof Response own && !own.output().isEmpty()) {
+        Response beneath = Response.beneath(response);
+        if (isPart || out == null || beneath != null && !beneath.output().isEmpty()) {
             if (type != null) response.setContentType(type);
             try (InputStream in = new FileInputStream(file)) {
                 if (out != null) in.transferTo(out);
@@ -121,7 +120,11 @@ public final class DefaultServlet extends GenericServlet {
         Node answer =
                 Node.decode(Native.selectFile(file.getPath(), chosenType, request.getMethod(), conditions.encode()));
         int status = (int) answer.number("status", 0);
-        for (Map.Entry<String, String> header : answer.table("headers").entrySet()) {
+        List<Node> pieces = answer.items("pieces");
+        Map<String, String> headers = answer.table("headers");
+        String length = headers.remove("content-length");
+        String sentType = headers.remove("content-type");
+        for (Map.Entry<String, String> header : headers.entrySet()) {
             response.setHeader(header.getKey(), header.getValue());
         }
         if (status >= HttpServletResponse.SC_BAD_REQUEST) {
@@ -129,7 +132,11 @@ public final class DefaultServlet extends GenericServlet {
             return;
         }
         response.setStatus(status);
-        send(file, answer.items("pieces"), response, out);
+        // Wrappers watch these methods, not setHeader. By the length they know their last chance to add headers.
+        if (sentType != null) response.setContentType(sentType);
+        // As on Tomcat, several ranges declare none, and so leave the response open to filters.
+        if (length != null && pieces.size() <= 1) response.setContentLengthLong(Long.parseLong(length));
+        send(file, pieces, response, out);
     }
 
     /** Null if the writer is in use. */
@@ -149,7 +156,7 @@ public final class DefaultServlet extends GenericServlet {
                 && !own.isCommitted()
                 && own.getTrailerFields() == null
                 && own.output().length > COPY_BYTES) {
-            own.output().finishWith(file, pieces.get(0).number("start", 0));
+            own.output().fillWith(file, pieces.get(0).number("start", 0));
             return;
         }
         try (RandomAccessFile in = new RandomAccessFile(file, "r")) {

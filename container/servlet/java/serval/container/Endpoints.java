@@ -19,7 +19,7 @@ public final class Endpoints implements ServletConnection {
     static final String CERTIFICATES = "jakarta.servlet.request.X509Certificate";
 
     public String remoteAddress;
-    /** The header that gave the remote address, and how many items at its end have been used up on the way. */
+    /** The header that gave the remote address, and how many items at its end have led there and are still in it. */
     public String addressHeader = "X-Forwarded-For";
 
     public int hopsTaken;

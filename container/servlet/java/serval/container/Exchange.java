@@ -109,7 +109,7 @@ final class Exchange {
     private void admit(String path) throws ServletException, IOException {
         if (path.isEmpty()) {
             Response.redirectToFolder(response, app.context.getContextPath(), request.getQueryString());
-        } else if (isPrivate(path)) {
+        } else if (isPrivate(path) || isPrivate(match.path) && !app.mapper.publishes(path, match.path)) {
             response.sendError(404);
         } else if (app.security.admits(this, path)) {
             // Not even a filter may answer for a servlet that is disabled.

@@ -74,6 +74,14 @@ final class Mapper {
         return match != null ? match : byType(path);
     }
 
+    /** Whether a welcome file with a leading slash leads from the folder to the path. Tomcat serves it even in WEB-INF. */
+    boolean publishes(String folder, String path) {
+        for (String name : welcomeFiles) {
+            if (name.startsWith("/") && path.equals(Paths.normalize(folder + name))) return true;
+        }
+        return false;
+    }
+
     private Match byPath(String path) {
         Match match = exact.get(path);
         for (int i = 0; match == null && i < prefixes.size(); i++) {

@@ -35,6 +35,13 @@ public final class Output extends ServletOutputStream {
     int bufferSize = DEFAULT_BUFFER_BYTES;
     /** Text gets as much room again, as it does on Tomcat. Apps count on it when they redirect after some output. */
     boolean holdsText;
+    /**
+     * How many more bytes than characters the buffered text has. Tomcat and response wrappers count characters, so these
+     * bytes must not commit the response.
+     */
+    private int textSurplus;
+    /** A part of a file that stands in for the buffer's content, or null. */
+    private FilePart filePart;
     /** The bytes accepted so far, sent or not. */
     private long accepted;
     /** The declared content length, or -1. */
@@ -53,6 +60,8 @@ public final class Output extends ServletOutputStream {
     private Events events;
     private volatile WriteListener listener;
     private volatile boolean saidNotReady;
+
+    private record FilePart(File file, long start, long length) {}
 
     Output(Exchange exchange, Response response) {
         this.exchange = exchange;
@@ -112,13 +121,15 @@ public final class Output extends ServletOutputStream {
     }
 
     void discard() {
-        accepted = count = 0;
+        accepted = count = textSurplus = 0;
+        filePart = null;
     }
 
     /** Whether so many bytes can go into the buffer with no further ado. */
     private boolean hasRoomFor(int size) {
         return size <= Math.min(buffer.length, bufferSize) - count
                 && length < 0
+                && filePart == null
                 && !suspended
                 && !closed
                 && !lock.excludesThisThread()
@@ -144,6 +155,13 @@ public final class Output extends ServletOutputStream {
         } finally {
             lock.leave();
         }
+    }
+
+    /** Writes the encoded form of so many characters. The caller holds the lock. */
+    void writeText(byte[] encoded, int size, int characters) throws IOException {
+        checkOwn();
+        if (!committed && !suspended && size > characters) textSurplus += size - characters;
+        accept(encoded, 0, size);
     }
 
     @Override
@@ -178,7 +196,7 @@ public final class Output extends ServletOutputStream {
     }
 
     private void accept(byte[] data, int offset, int size) throws IOException {
-        if (suspended || closed) {
+        if (suspended || closed || filePart != null) {
             if (failed || response == null) throw new IOException("the connection is closed");
             return;
         }
@@ -189,7 +207,7 @@ public final class Output extends ServletOutputStream {
         if (length >= 0) size = (int) Math.max(0, Math.min(size, length - accepted));
         accepted += size;
         int capacity = holdsText
-                ? (int) Math.min(Integer.MAX_VALUE - 8, (long) bufferSize + DEFAULT_BUFFER_BYTES)
+                ? (int) Math.min(Integer.MAX_VALUE - 8, (long) bufferSize + DEFAULT_BUFFER_BYTES + textSurplus)
                 : bufferSize;
         if (size > capacity - count) {
             // Even with nothing buffered: a listener that writes on without asking is made to wait here.
@@ -204,7 +222,7 @@ public final class Output extends ServletOutputStream {
         }
         System.arraycopy(data, offset, buffer, count, size);
         count += size;
-        if (isFull()) finish();
+        if (isFull() && (committed || textSurplus == 0)) finish();
     }
 
     @Override
@@ -225,6 +243,7 @@ public final class Output extends ServletOutputStream {
         try {
             if (failed) throw new IOException("the connection is closed");
             checkOwn();
+            if (filePart != null && !suspended) finish();
             if (committed && !suspended && !closed && count > 0) saveSession(true);
             if (!suspended && !closed && (count > 0 || !committed)) send(listener == null ? 0 : Native.NO_WAIT);
         } finally {
@@ -250,6 +269,10 @@ public final class Output extends ServletOutputStream {
     void finish() throws IOException {
         if (closed) return;
         closed = true;
+        if (filePart != null && !response.isBodiless()) {
+            sendFile(filePart);
+            return;
+        }
         String trailers = response == null ? null : response.trailers();
         if (trailers == null && (accepted >= length || response.isBodiless())) {
             send(Native.LAST);
@@ -272,26 +295,31 @@ public final class Output extends ServletOutputStream {
     }
 
     /**
-     * Completes an empty, uncommitted response with {@link #length} bytes of a file, which do not pass through the
-     * heap.
+     * Makes {@link #length} bytes of a file the body of an empty, uncommitted response. They do not pass through the
+     * heap, and leave only when the response ends: until then filters may add headers, as with Tomcat's sendfile.
      */
-    void finishWith(File file, long start) throws IOException {
+    void fillWith(File file, long start) throws IOException {
         lock.enter();
         try {
             checkOwn();
-            saveSession(true);
-            closed = committed = true;
-            Native.sendFile(
-                    exchange.id,
-                    response.getStatus(),
-                    response.getContentType(),
-                    response.encodeHeaders(),
-                    length,
-                    file.getPath(),
-                    start);
+            filePart = new FilePart(file, start, length);
+            accepted = length;
         } finally {
             lock.leave();
         }
+    }
+
+    private void sendFile(FilePart part) throws IOException {
+        saveSession(true);
+        committed = true;
+        Native.sendFile(
+                exchange.id,
+                response.getStatus(),
+                response.getContentType(),
+                response.encodeHeaders(),
+                part.length,
+                part.file.getPath(),
+                part.start);
     }
 
     /**

@@ -61,6 +61,11 @@ public final class Request implements HttpServletRequest {
         return Exchange.of(request).request.endpoints();
     }
 
+    /** Changes a header for the rest of the request, beneath any wrappers. A null value removes it. */
+    public static void replaceHeader(ServletRequest request, String name, String value) {
+        Exchange.of(request).request.head.replaceHeader(name.toLowerCase(Locale.ROOT), value);
+    }
+
     Endpoints endpoints() {
         if (endpoints == null) endpoints = new Endpoints(exchange.id, head);
         return endpoints;

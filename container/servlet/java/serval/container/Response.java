@@ -1,6 +1,8 @@
 package serval.container;
 
 import jakarta.servlet.ServletOutputStream;
+import jakarta.servlet.ServletResponse;
+import jakarta.servlet.ServletResponseWrapper;
 import jakarta.servlet.http.Cookie;
 import jakarta.servlet.http.HttpServletResponse;
 import java.io.IOException;
@@ -26,9 +28,7 @@ public final class Response implements HttpServletResponse {
     /** The headers that describe the answer that an app meant to give. */
     private static final String[] OF_THE_CONTENT = {
         "Accept-Ranges",
-        "Cache-Control",
         "Content-Disposition",
-        "Content-Encoding",
         "Content-Language",
         "Content-Location",
         "Content-Range",
@@ -62,6 +62,12 @@ public final class Response implements HttpServletResponse {
     Response(Exchange exchange) {
         this.exchange = exchange;
         output = new Output(exchange, this);
+    }
+
+    /** The container's response beneath any wrappers, or null if there is none. */
+    static Response beneath(ServletResponse response) {
+        while (response instanceof ServletResponseWrapper wrapper) response = wrapper.getResponse();
+        return response instanceof Response own ? own : null;
     }
 
     Output output() {
@@ -109,8 +115,9 @@ public final class Response implements HttpServletResponse {
     void refuse(int code, boolean keep) {
         if (!keep) {
             reopen(true);
+            for (String name : OF_THE_CONTENT) headers().remove(name);
             // They may speak of a login or a logout that has not happened.
-            if (headers != null) headers.remove("Set-Cookie");
+            headers().remove("Set-Cookie");
             exchange.restoreSessionCookie();
             status = code;
             setContentType("text/html;charset=utf-8");
@@ -125,17 +132,15 @@ public final class Response implements HttpServletResponse {
         if (output.isCommitted()) return false;
         errorPending = output.suspended = false;
         if (afterFailure) {
-            // Cookies, and the headers of CORS and security filters, hold for the error page too.
+            // As on Tomcat, the app's headers hold for the error page too. It may show what must not be cached.
             Headers kept = headers;
             reset();
-            if (kept != null) {
-                for (String name : OF_THE_CONTENT) kept.remove(name);
-                headers = kept;
-            }
+            if (kept != null) headers = kept;
         } else {
             clearBody();
-            if (headers != null) headers.remove("Content-Encoding");
         }
+        // With it, no client could read the page.
+        if (headers != null) headers.remove("Content-Encoding");
         return true;
     }
 

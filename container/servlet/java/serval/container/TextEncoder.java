@@ -65,14 +65,16 @@ final class TextEncoder extends Writer {
             heldBack = Character.isHighSurrogate(last) ? last : 0;
             if (heldBack != 0) text = text.substring(0, text.length() - 1);
             if (stateful == null) {
-                output.write(text.getBytes(charset));
+                byte[] encoded = text.getBytes(charset);
+                output.writeText(encoded, encoded.length, text.length());
                 return;
             }
             CharBuffer chars = CharBuffer.wrap(text);
             ByteBuffer bytes = ByteBuffer.allocate(Math.min(text.length(), 2048) * 4 + 16);
             for (boolean more = true; more; bytes.clear()) {
+                int start = chars.position();
                 more = stateful.encode(chars, bytes, false).isOverflow();
-                output.write(bytes.array(), 0, bytes.position());
+                output.writeText(bytes.array(), bytes.position(), chars.position() - start);
             }
         } finally {
             output.lock.leave();

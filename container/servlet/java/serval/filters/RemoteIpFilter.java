@@ -20,6 +20,7 @@ public final class RemoteIpFilter extends ConfiguredFilter {
     private Addresses internal;
     private Addresses trusted;
     private String addressHeader;
+    private String proxiesHeader;
     private String protocolHeader;
     private String secureValue;
     private String hostHeader;
@@ -38,8 +39,8 @@ public final class RemoteIpFilter extends ConfiguredFilter {
         portHeader = text("portHeader", null);
         plainPort = number("httpServerPort", 80);
         securePort = number("httpsServerPort", 443);
-        // These two serve Tomcat's access log, and change nothing of whom the filter believes.
-        text("proxiesHeader", null);
+        proxiesHeader = text("proxiesHeader", "X-Forwarded-By");
+        // It serves Tomcat's access log, and changes nothing of whom the filter believes.
         text("requestAttributesEnabled", null);
     }
 
@@ -55,8 +56,9 @@ public final class RemoteIpFilter extends ConfiguredFilter {
     protected void doFilter(HttpServletRequest request, HttpServletResponse response, FilterChain chain)
             throws IOException, ServletException {
         Endpoints endpoints = Request.endpointsOf(request);
-        if (isProxy(endpoints.remoteAddress)) {
-            followHops(items(request, addressHeader), endpoints);
+        boolean isFromProxy = isProxy(endpoints.remoteAddress);
+        if (isFromProxy || hopsTaken(endpoints) > 0) takeHops(request, endpoints);
+        if (isFromProxy) {
             List<String> protocols = items(request, protocolHeader);
             if (!protocols.isEmpty()) {
                 endpoints.secure = protocols.stream().allMatch(secureValue::equalsIgnoreCase);
@@ -74,16 +76,33 @@ public final class RemoteIpFilter extends ConfiguredFilter {
         chain.doFilter(request, response);
     }
 
-    /** Goes on from where the server, a valve or an earlier filter has left off. */
-    private void followHops(List<String> hops, Endpoints endpoints) {
-        int taken = addressHeader.equalsIgnoreCase(endpoints.addressHeader) ? endpoints.hopsTaken : 0;
-        int next = hops.size() - 1 - taken;
-        while (taken == 0 && next >= 0 && hops.get(next).isEmpty()) next--;
-        for (; next >= 0 && isProxy(endpoints.remoteAddress); next--) {
-            endpoints.remoteAddress = hops.get(next).isEmpty() ? "unknown" : hops.get(next);
-            endpoints.addressHeader = addressHeader;
-            endpoints.hopsTaken = hops.size() - next;
+    private int hopsTaken(Endpoints endpoints) {
+        return addressHeader.equalsIgnoreCase(endpoints.addressHeader) ? endpoints.hopsTaken : 0;
+    }
+
+    /** Goes on from where the server has left off. Leaves in the header only the hops before the client. */
+    private void takeHops(HttpServletRequest request, Endpoints endpoints) {
+        List<String> hops = items(request, addressHeader);
+        int taken = hopsTaken(endpoints);
+        int left = Math.max(0, hops.size() - taken);
+        while (taken == 0 && left > 0 && hops.get(left - 1).isEmpty()) left--;
+        if (taken == 0 && left == 0) return;
+        List<String> proxies = new ArrayList<>();
+        while (isProxy(endpoints.remoteAddress)) {
+            if (!internal.contains(endpoints.remoteAddress)) proxies.add(endpoints.remoteAddress);
+            if (left == 0) break;
+            String hop = hops.get(--left);
+            endpoints.remoteAddress = hop.isEmpty() ? "unknown" : hop;
         }
+        Collections.reverse(proxies);
+        endpoints.addressHeader = addressHeader;
+        endpoints.hopsTaken = 0;
+        replace(request, addressHeader, hops.subList(0, left));
+        replace(request, proxiesHeader, proxies);
+    }
+
+    private static void replace(HttpServletRequest request, String header, List<String> items) {
+        Request.replaceHeader(request, header, items.isEmpty() ? null : String.join(",", items));
     }
 
     /**
