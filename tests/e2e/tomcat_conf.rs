@@ -1,6 +1,6 @@
 //! A base folder that still has Tomcat's files in `conf/`.
 
-use crate::apps::Files;
+use crate::apps::{Files, probe};
 use crate::harness::run;
 use crate::server::Server;
 
@@ -25,4 +25,18 @@ fn a_protective_rule_stops_its_app_or_the_server() {
     server.write("conf/context.xml", GUARDED);
     let ended = run(&mut server.run_command(&[]));
     assert!(ended.code == Some(1) && ended.stderr.contains("conf/context.xml, line 1: <Valve>"), "{}", ended.stderr);
+}
+
+#[test]
+fn the_operators_properties_are_set_below_servals_own() {
+    let mut server = Server::new();
+    server.configure("[vm]\noptions = ['-Db=options']\n[apps.app.parameters]\nauth = 'on'");
+    server.write("conf/catalina.properties", "a=file\nb=file\nc=file\n");
+    server.write("conf/Catalina/localhost/app.xml", "<Context><Parameter name='auth' value='on'/></Context>");
+    server.write("webapps/app.war", probe(1).with_parameter("set", "${a} ${b} ${c}").zip());
+    server.start(&["-Dc=flag"]);
+    assert_eq!(server.get("/app/probe/parameter?set").ok(), "file options flag");
+
+    server.write("other/META-INF/context.xml", GUARDED.replace("::1", "${a}"));
+    assert!(run(&mut server.command(&["check", "other"])).success().contains(": ok"));
 }

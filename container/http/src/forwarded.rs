@@ -47,7 +47,7 @@ pub enum ProxyHeader {
 impl ProxyHeader {
     const ALL: [ProxyHeader; 5] = [Self::For, Self::Proto, Self::Host, Self::Port, Self::Forwarded];
 
-    fn name(self) -> &'static str {
+    pub fn name(self) -> &'static str {
         match self {
             Self::For => "x-forwarded-for",
             Self::Proto => "x-forwarded-proto",

@@ -134,6 +134,12 @@ impl Network {
     }
 }
 
+impl From<Network> for IpNet {
+    fn from(network: Network) -> IpNet {
+        network.0
+    }
+}
+
 /// A value that users write as text or as a bare number.
 trait Written: Sized {
     const EXPECTED: &str;

@@ -8,7 +8,7 @@ use crate::jar_filter::JarFilter;
 use crate::model::*;
 use crate::overrides::{Overrides, set_attributes};
 use crate::placeholders::Properties;
-use crate::problem::Problems;
+use crate::problem::{Problems, Severity};
 use crate::xml::{self, Element};
 
 pub(crate) const FILE: &str = "META-INF/context.xml";
@@ -73,7 +73,7 @@ fn read_attributes(root: Element, context: &mut Context, descriptor: &mut Descri
     context.cross_context = is_set("crossContext");
     context.preemptive_authentication = is_set("preemptiveAuthentication");
     context.needs_every_servlet = is_set("failCtxIfServletStartFails");
-    context.skipped_initializers = root.attribute("containerSciFilter").filter(|pattern| !pattern.is_empty());
+    context.skipped_initializers = root.resolved_attribute("containerSciFilter").filter(|pattern| !pattern.is_empty());
     root.expect_standard_class("className", "StandardContext");
     root.expect_standard_class("wrapperClass", "StandardWrapper");
     refuse_flag(root, "dispatchersUseEncodedPaths", false);
@@ -83,9 +83,9 @@ fn read_attributes(root: Element, context: &mut Context, descriptor: &mut Descri
 
 fn read_session_attributes(root: Element, context: &mut Context, session: &mut SessionConfig) {
     let cookie = &mut session.cookie;
-    cookie.name = root.attribute("sessionCookieName").or(cookie.name.take());
-    cookie.path = root.attribute("sessionCookiePath").or(cookie.path.take());
-    cookie.domain = root.attribute("sessionCookieDomain").or(cookie.domain.take());
+    cookie.name = root.resolved_attribute("sessionCookieName").or(cookie.name.take());
+    cookie.path = root.resolved_attribute("sessionCookiePath").or(cookie.path.take());
+    cookie.domain = root.resolved_attribute("sessionCookieDomain").or(cookie.domain.take());
     if root.flag_attribute("usePartitioned") == Some(true) {
         cookie.attributes.insert("Partitioned".to_owned(), String::new());
     }
@@ -226,6 +226,7 @@ fn valve(element: Element) -> Option<Valve> {
         element.refuse(format!("the valve {class} is not supported; Serval has {known}"));
         return None;
     };
+    element.expect_resolved(Severity::Fatal);
     let properties = element.attributes_except(&["className"]);
     for name in properties.keys().filter(|name| !attributes.split(' ').any(|known| known == *name)) {
         let known = attributes.replace(' ', ", ");

@@ -27,8 +27,8 @@ impl JarFilter {
         filter.expect_standard_class("className", "StandardJarScanFilter");
         JarFilter {
             skips_by_default: filter.flag_attribute("defaultPluggabilityScan") == Some(false),
-            skip: filter.attribute("pluggabilitySkip").unwrap_or_default(),
-            scan: filter.attribute("pluggabilityScan").unwrap_or_default(),
+            skip: filter.resolved_attribute("pluggabilitySkip").unwrap_or_default(),
+            scan: filter.resolved_attribute("pluggabilityScan").unwrap_or_default(),
         }
     }
 

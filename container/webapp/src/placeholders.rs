@@ -22,6 +22,11 @@ pub fn expand(text: &str, properties: Properties) -> String {
     expanded + rest
 }
 
+/// The name in the first placeholder that [`expand`] has left.
+pub(crate) fn unresolved(expanded: &str) -> Option<&str> {
+    Some(expanded.split_once("${")?.1.split_once('}')?.0)
+}
+
 #[test]
 fn replaces_known_names_and_keeps_the_rest() {
     let properties = |name: &str| (name == "user").then(|| "${user}!".to_owned());

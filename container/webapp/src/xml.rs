@@ -11,7 +11,7 @@ use quick_xml::events::Event;
 use roxmltree::{Document, Node, ParsingOptions};
 
 use crate::model::Parameters;
-use crate::placeholders::{Properties, expand};
+use crate::placeholders::{Properties, expand, unresolved};
 use crate::problem::{Place, Problems, Severity};
 
 /// The tree parser recurses, and no descriptor comes near this.
@@ -157,6 +157,27 @@ impl<'a> Element<'a> {
             let message = format!("unknown element <{name}> in <{parent}>; expected one of {known}");
             let severity = if sounds_protective(name) { Severity::Fatal } else { severity };
             self.file.problems.add(child.place().problem(severity, message));
+        }
+    }
+
+    /// Reports each placeholder without a value, here and below. A rule with one would silently match nothing.
+    pub fn expect_resolved(self, severity: Severity) {
+        for text in self.attributes_except(&[]).values().chain([&self.text()]) {
+            self.report_unresolved(text, severity);
+        }
+        let is_label = |child: &Element| matches!(child.name(), "web-resource-name" | "realm-name" | "comment");
+        self.children().filter(|child| !is_label(child)).for_each(|child| child.expect_resolved(severity));
+    }
+
+    /// An attribute that may protect the app, so that a placeholder in it must have a value.
+    pub fn resolved_attribute(self, name: &str) -> Option<String> {
+        self.attribute(name).inspect(|value| self.report_unresolved(value, Severity::Fatal))
+    }
+
+    fn report_unresolved(self, text: &str, severity: Severity) {
+        if let Some(name) = unresolved(text) {
+            let message = format!("${{{name}}} in <{}> has no value; set it with -D{name}=...", self.name());
+            self.file.problems.add(self.place().problem(severity, message));
         }
     }
 

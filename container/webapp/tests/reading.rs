@@ -155,6 +155,37 @@ fn faults_in_a_descriptor_are_refused_with_line_and_cause() {
 }
 
 #[test]
+fn a_placeholder_without_a_value_stops_only_what_protects() {
+    let bench = Bench::new();
+    let constraint = |pattern: &str, role: &str| {
+        format!(
+            "<security-constraint><web-resource-collection><web-resource-name>${{label}}</web-resource-name>\
+             <url-pattern>{pattern}</url-pattern></web-resource-collection>\
+             <auth-constraint><role-name>{role}</role-name></auth-constraint></security-constraint>"
+        )
+    };
+    let filter = |class: &str, pattern: &str| {
+        format!(
+            "<filter><filter-name>f</filter-name><filter-class>{class}</filter-class>\
+             <init-param><param-name>a</param-name><param-value>${{value}}</param-value></init-param></filter>\
+             <filter-mapping><filter-name>f</filter-name><url-pattern>{pattern}</url-pattern></filter-mapping>"
+        )
+    };
+    for (body, expected) in [
+        (constraint("/${dir}/*", "a"), "line 2: ${dir} in <url-pattern> has no value"),
+        (constraint("/*", "${role}"), "${role} in <role-name>"),
+        (filter("Supplied", "/${dir}/*"), "${dir} in <url-pattern>"),
+        (filter("org.apache.catalina.filters.CorsFilter", "/*"), "${value} in <param-value>"),
+    ] {
+        bench.refuse(&zip(&[("WEB-INF/web.xml", &web_xml(&body))]), expected);
+    }
+    let valve = b"<Context><Valve className='org.apache.catalina.valves.RemoteAddrValve' deny='${bad}'/></Context>";
+    bench.refuse(&zip(&[("META-INF/context.xml", valve)]), "${bad} in <Valve>");
+    let body = constraint("/${stage}/*", "${role:-a}") + &filter("Supplied", "/*") + &parameter("a", "${later}");
+    assert_eq!(bench.accept(&[("WEB-INF/web.xml", &web_xml(&body))]).0.descriptor.context_parameters["a"], "${later}");
+}
+
+#[test]
 fn hostile_and_mispacked_archives_are_refused() {
     let bench = Bench::new();
     let (big, inner) = (vec![0; 600_000], fragment(""));

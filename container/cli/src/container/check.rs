@@ -40,7 +40,8 @@ impl Check {
         };
         let name = stem.split("##").next().unwrap_or_default();
         let settings = config.deployer(false).of_app(name);
-        let defined = config.vm.options.iter().filter_map(|it| it.strip_prefix("-D"));
+        let of_base = tomcat::base_properties(&self.base.folder);
+        let defined = of_base.iter().chain(&config.vm.options).filter_map(|it| it.strip_prefix("-D"));
         let defined: Vec<_> =
             defined.chain(self.properties.iter().map(String::as_str)).filter_map(|it| it.split_once('=')).collect();
         let property = |name: &str| defined.iter().rfind(|(key, _)| *key == name).map(|&(_, value)| value.to_owned());
@@ -59,7 +60,7 @@ impl Check {
         if let Some((app, _)) = &outcome.app {
             outcome.problems.extend(missing_classes(app, &config, work.path(), &lib)?);
         }
-        let of_app = TomcatConf::of_base(&self.base.folder).check_app(name);
+        let of_app = TomcatConf::of_base(&self.base.folder).check_app(name, &settings.overrides);
         for problem in tomcat::server_problems(&self.base.folder, &config).into_iter().chain(of_app) {
             if !outcome.problems.contains(&problem) {
                 outcome.problems.push(problem);

@@ -12,6 +12,7 @@ use serval_webapp::Plan;
 
 pub struct ServerHost {
     base: PathBuf,
+    settings: serval_deploy::Settings,
     router: Router,
     /// Whoever needs these waits until the VM has booted.
     java: OnceLock<(&'static Vm, Engine)>,
@@ -25,8 +26,8 @@ struct ServletGeneration {
 }
 
 impl ServerHost {
-    pub fn new(router: Router, base: PathBuf) -> ServerHost {
-        ServerHost { base, router, java: OnceLock::new() }
+    pub fn new(router: Router, base: PathBuf, settings: serval_deploy::Settings) -> ServerHost {
+        ServerHost { base, settings, router, java: OnceLock::new() }
     }
 
     pub fn enable(&self, vm: &'static Vm, engine: Engine) {
@@ -81,7 +82,8 @@ impl Host for ServerHost {
     }
 
     fn create(&self, plan: Plan) -> Result<Arc<dyn Generation>, Failure> {
-        super::tomcat::admit_app(&self.base, &plan.name).map_err(Failure::plain)?;
+        let overrides = self.settings.of_app(&plan.name).overrides;
+        super::tomcat::admit_app(&self.base, &plan.name, &overrides).map_err(Failure::plain)?;
         let (context_path, force_unload) = (plan.context_path.clone(), plan.force_unload);
         let generation = self.java.wait().1.create(plan).map_err(failure)?;
         Ok(Arc::new(ServletGeneration { generation, router: self.router.clone(), context_path, force_unload }))

@@ -93,7 +93,7 @@ impl Run {
 
         // Apps are unpacked while the VM boots, and the first requests wait for them.
         let router = Router::default();
-        let host = Arc::new(ServerHost::new(router.clone(), base.clone()));
+        let host = Arc::new(ServerHost::new(router.clone(), base.clone(), config.deployer(self.dev)));
         let reader = Reader::new(&work, &base.join("lib"), config.archive_limits(), serval_servlet::CONTAINER_CLASSES)?;
         let (dev_folder, data_folder) = (work.join("develop"), base.join("data"));
         let settings = serval_deploy::Settings { dev_folder, data_folder, ..config.deployer(self.dev) };
@@ -167,11 +167,9 @@ impl Run {
     /// Of two options for one thing, the later wins.
     fn vm_arguments(&self, base: &Path, config: &Config, from_command_line: Vec<String>) -> Vec<String> {
         let max_heap = |size: Option<Size>| size.map(|size| format!("-Xmx{}", size.0));
-        let folders =
-            ["serval.base", "catalina.base", "catalina.home"].map(|name| format!("-D{name}={}", base.display()));
         // The system loader is given nothing: an empty class path would mean the current folder.
         let class_path = format!("-Djava.class.path={}", base.join("work/none").display());
-        (folders.into_iter())
+        (tomcat::base_properties(base).into_iter())
             .chain([class_path])
             .chain(config.vm.options.iter().cloned())
             .chain(max_heap(config.vm.max_heap))

@@ -19,6 +19,7 @@ pub(crate) fn read(file: &str, bytes: &[u8], root: &str, properties: Properties,
         part.descriptor.metadata_complete = is_complete(root);
         part.descriptor.display_name = root.named("display-name").next().map(Element::text);
         for element in root.children() {
+            check_placeholders(element);
             read_element(element, &mut part);
         }
         if let Some(element) = root.child("session-config") {
@@ -29,6 +30,29 @@ pub(crate) fn read(file: &str, bytes: &[u8], root: &str, properties: Properties,
         part.absolute_ordering = root.child("absolute-ordering").map(ordering::absolute);
         part
     })
+}
+
+/// Elsewhere a placeholder without a value is left to the app's frameworks.
+fn check_placeholders(element: Element) {
+    let is_tomcats = |class| element.texts_of(class).iter().any(|class| class.starts_with("org.apache.catalina."));
+    match element.name() {
+        "security-constraint"
+        | "security-role"
+        | "login-config"
+        | "session-config"
+        | "filter-mapping"
+        | "servlet-mapping"
+        | "jsp-config" => element.expect_resolved(Severity::Fatal),
+        "filter" | "servlet" if is_tomcats("filter-class") || is_tomcats("servlet-class") => {
+            element.expect_resolved(Severity::Fatal);
+        }
+        "filter" => element.expect_resolved(Severity::Warning),
+        "servlet" => {
+            let roles = element.named("security-role-ref").chain(element.named("run-as"));
+            roles.for_each(|role| role.expect_resolved(Severity::Fatal));
+        }
+        _ => {}
+    }
 }
 
 /// As on Tomcat, only the exact word turns annotations and fragments off, and an old version does not: they may be guards.

@@ -1,6 +1,8 @@
 //! A `<Context>`, and the valves and realms that it shares with hosts and engines.
 
-use super::{allow_attributes, attribute, has_class, refuse};
+use super::{allow_attributes, attribute, has_class, refuse, refuse_rule};
+use crate::descriptor::relative_name;
+use crate::overrides::Overrides;
 use crate::xml::Element;
 
 const HARMLESS_ATTRIBUTES: &str = "path docBase displayName reloadable antiResourceLocking antiJARLocking unpackWAR \
@@ -15,10 +17,17 @@ const OBSERVING_VALVES: &str = "valves.AccessLogValve valves.ExtendedAccessLogVa
     valves.StuckThreadDetectionValve valves.CrawlerSessionManagerValve valves.HealthCheckValve";
 
 pub(super) fn check(context: Element) {
+    check_with(context, &Overrides::default());
+}
+
+/// For the file of one app, whose entries the app's settings can stand in for.
+pub(super) fn check_with(context: Element, overrides: &Overrides) {
     allow_attributes(context, HARMLESS_ATTRIBUTES);
     for element in context.children() {
         match element.name() {
-            "WatchedResource" | "JarScanner" | "Parameter" | "Environment" | "Resource" | "ResourceLink" => {}
+            "WatchedResource" => {}
+            "Parameter" | "Environment" | "Resource" | "ResourceLink" => check_entry(element, overrides),
+            "JarScanner" => check_scanner(element),
             "Loader" => allow_attributes(element, "delegate reloadable"),
             "Resources" => {
                 allow_attributes(element, "allowLinking cachingAllowed cacheMaxSize cacheObjectMaxSize cacheTtl");
@@ -35,6 +44,30 @@ pub(super) fn check(context: Element) {
             ),
             _ => check_component(element),
         }
+    }
+}
+
+/// Only the app knows whether an entry turns a protection on.
+fn check_entry(entry: Element, overrides: &Overrides) {
+    let name = attribute(entry, "name").unwrap_or_default();
+    let relative = relative_name(&name);
+    let is_replaced = match entry.name() {
+        "Parameter" => overrides.parameters.contains_key(&name),
+        _ => overrides.environment.contains_key(&relative) || overrides.resources.contains_key(&relative),
+    };
+    if !is_replaced {
+        refuse_rule(entry, &format!("<{}> {name}", entry.name()));
+    }
+}
+
+/// A jar that is not scanned for pluggability has its servlets and files kept from being served.
+fn check_scanner(scanner: Element) {
+    allow_attributes(
+        scanner,
+        "scanClassPath scanManifest scanAllFiles=false scanAllDirectories scanBootstrapClassPath",
+    );
+    for filter in scanner.children() {
+        allow_attributes(filter, "tldSkip tldScan defaultTldScan pluggabilityScan defaultPluggabilityScan=true");
     }
 }
 

@@ -1,8 +1,12 @@
-//! Tomcat's files in `conf/`. Serval does not apply them, so it must not serve what a rule in them would protect.
+//! Tomcat's files in `conf/`. Serval applies only the operator's properties, so it must not serve what another rule in
+//! them would protect.
 //!
 //! Only what is known to protect nothing is passed over, which includes all of Tomcat's stock files.
 
+mod connector;
 mod context;
+mod properties;
+mod remote_ip;
 mod server;
 mod web;
 
@@ -10,15 +14,14 @@ use std::net::IpAddr;
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
+use ipnet::IpNet;
+
+use crate::overrides::Overrides;
 use crate::problem::{Place, Problem, Problems, Severity};
 use crate::xml::{self, Element};
 
 const REMEDY: &str = "Serval does not apply this file: move the rule into the app's web.xml or context.xml, \
                       or into conf/server.toml";
-
-/// System properties with these prefixes can restrict the JDK or Tomcat.
-const RESTRICTING_PROPERTIES: &str = "jdk. java.security. javax.net.ssl. javax.xml. https. com.sun.jndi. \
-                                      org.apache.catalina. org.apache.coyote. org.apache.tomcat.";
 
 pub struct TomcatConf {
     base: PathBuf,
@@ -27,7 +30,16 @@ pub struct TomcatConf {
 /// The settings of Serval that can stand in for rules of `server.xml`.
 pub struct Listening {
     pub address: IpAddr,
-    pub trusts_proxies: bool,
+    pub trusted_proxies: Vec<IpNet>,
+    pub proxy_headers: Vec<&'static str>,
+    /// By their keys under `[http.limits]`. Times are in milliseconds.
+    pub limits: Vec<(&'static str, u64)>,
+}
+
+impl Listening {
+    fn believes(&self, header: &str) -> bool {
+        !self.trusted_proxies.is_empty() && self.proxy_headers.iter().any(|it| it.eq_ignore_ascii_case(header))
+    }
 }
 
 impl TomcatConf {
@@ -35,22 +47,27 @@ impl TomcatConf {
         TomcatConf { base: base.to_owned() }
     }
 
+    /// The operator's own entries of `catalina.properties`. [`TomcatConf::check_server`] reports that file's faults.
+    pub fn system_properties(&self) -> Vec<(String, String)> {
+        self.read_properties(&Problems::default())
+    }
+
     /// The rules that concern the server or all apps, and a warning for each other file that goes unused.
     pub fn check_server(&self, listening: &Listening) -> Vec<Problem> {
         let problems = Problems::default();
         self.check("conf/server.xml", "Server", &problems, |root| server::check(root, listening));
         self.check("conf/jaspic-providers.xml", "jaspic-providers", &problems, |root| root.children().for_each(refuse));
-        self.check_properties(&problems);
+        self.read_properties(&problems);
         self.check_defaults(&self.host_files(&problems), &problems);
         problems.into_sorted()
     }
 
     /// The same for one app, whose name has no version. As on Tomcat, the defaults of all apps count anew.
-    pub fn check_app(&self, name: &str) -> Vec<Problem> {
+    pub fn check_app(&self, name: &str, overrides: &Overrides) -> Vec<Problem> {
         let problems = Problems::default();
         let host_files = self.host_files(&problems);
         for file in host_files.iter().filter(|file| app_of(file) == Some(name)) {
-            self.check(file, "Context", &problems, context::check);
+            self.check(file, "Context", &problems, |root| context::check_with(root, overrides));
         }
         let of_defaults = Problems::default();
         self.check_defaults(&host_files, &of_defaults);
@@ -61,7 +78,10 @@ impl TomcatConf {
 
     fn check_defaults(&self, host_files: &[String], problems: &Problems) {
         self.check("conf/context.xml", "Context", problems, context::check);
-        self.check("conf/web.xml", "web-app", problems, web::check);
+        self.check("conf/web.xml", "web-app", problems, |root| {
+            web::check(root);
+            web::require_stock_servlets(root);
+        });
         for file in host_files {
             if file.ends_with("/context.xml.default") {
                 self.check(file, "Context", problems, context::check);
@@ -82,22 +102,8 @@ impl TomcatConf {
         problems.absorb(found);
     }
 
-    fn check_properties(&self, problems: &Problems) {
-        let file = "conf/catalina.properties";
-        let bytes = self.read(file, problems).unwrap_or_default();
-        let text = String::from_utf8_lossy(&bytes).replace("\r\n", "\n").replace('\r', "\n");
-        let mut continues = false;
-        for (index, line) in text.trim_start_matches('\u{feff}').lines().map(str::trim).enumerate() {
-            let key = line.split(['=', ':', ' ', '\t']).next().unwrap_or_default();
-            let may_restrict = RESTRICTING_PROPERTIES.split_whitespace().any(|prefix| key.starts_with(prefix));
-            // Tomcat 7's stock file has some of the latter.
-            if !continues && may_restrict && !key.ends_with(".jarsToSkip") {
-                let place = Place { file: file.to_owned(), line: Some(index + 1) };
-                problems.add(place.fatal(format!("the property {key} would not be in force. {REMEDY}")));
-            }
-            let is_comment = !continues && line.starts_with(['#', '!']);
-            continues = !is_comment && line.ends_with('\\');
-        }
+    fn read_properties(&self, problems: &Problems) -> Vec<(String, String)> {
+        properties::read(&self.read(properties::FILE, problems).unwrap_or_default(), problems)
     }
 
     fn read(&self, file: &str, problems: &Problems) -> Option<Vec<u8>> {
@@ -160,10 +166,14 @@ fn refuse_attribute(element: Element, name: &str) {
 /// Refuses each attribute that `harmless` lacks. That lists names, and pairs such as `useHttpOnly=true`.
 fn allow_attributes(element: Element, harmless: &str) {
     for (name, value) in element.attributes_except(&[]) {
-        if !is_listed(harmless, &name) && !is_listed(harmless, &format!("{name}={value}")) {
+        if !is_harmless(harmless, &name, &value) {
             refuse_attribute(element, &name);
         }
     }
+}
+
+fn is_harmless(harmless: &str, name: &str, value: &str) -> bool {
+    is_listed(harmless, name) || is_listed(harmless, &format!("{name}={value}"))
 }
 
 /// Tomcat also takes a name that starts with a capital.

@@ -1,6 +1,6 @@
 //! `conf/web.xml`, the defaults of every app's descriptor.
 
-use super::{is_listed, refuse, refuse_rule};
+use super::{is_harmless, is_listed, refuse, refuse_rule};
 use crate::xml::Element;
 
 /// The servlets that Serval has too: name, class and patterns.
@@ -9,6 +9,15 @@ const STOCK_SERVLETS: [(&str, &str, &str); 2] = [
     ("jsp", "org.apache.jasper.servlet.JspServlet", "*.jsp *.jspx"),
 ];
 
+/// The parameters of those servlets that tune them, or concern what Serval never does: list folders and take uploads.
+const HARMLESS_PARAMETERS: &str = "debug input output sendfileSize fileEncoding useBomIfPresent useAcceptRanges \
+    useStrongETags precompressed gzip directoryRedirectStatusCode allowPostAsGet=true readonly allowPartialPut \
+    listings showServerInfo readmeFile localXsltFile contextXsltFile globalXsltFile sortListings sortDirectoriesFirst \
+    fork xpoweredBy development checkInterval modificationTestInterval recompileOnFail classdebuginfo compiler \
+    compilerSourceVM compilerTargetVM displaySourceFragment dumpSmap suppressSmap enablePooling genStringAsCharArray \
+    javaEncoding keepgenerated mappedfile maxLoadedJsps jspIdleTimeout scratchdir trimSpaces strictQuoteEscaping \
+    quoteAttributeEL errorOnUseBeanInvalidClassAttribute";
+
 /// Serval's default, in minutes.
 const SESSION_TIMEOUT: i64 = 30;
 
@@ -16,13 +25,38 @@ pub(super) fn check(descriptor: Element) {
     for element in descriptor.children() {
         match element.name() {
             "request-character-encoding" | "response-character-encoding" | "locale-encoding-mapping-list" => {}
-            "mime-mapping" | "welcome-file-list" | "context-param" | "security-role" | "distributable" => {}
-            "servlet" | "servlet-mapping" if is_stock_servlet(element) => {}
+            "mime-mapping" | "welcome-file-list" | "security-role" | "distributable" => {}
+            "servlet" | "servlet-mapping" if is_stock_servlet(element) => {
+                element.named("init-param").for_each(check_parameter);
+            }
+            "context-param" => refuse_named(element, "param-name"),
             "session-config" => element.children().for_each(check_session_setting),
             "filter" | "filter-mapping" => refuse_named(element, "filter-name"),
             "servlet" | "servlet-mapping" => refuse_named(element, "servlet-name"),
             _ => refuse(element),
         }
+    }
+}
+
+/// Taking a servlet or a pattern out of the file keeps every app from running pages or serving files.
+pub(super) fn require_stock_servlets(descriptor: Element) {
+    for (name, _, patterns) in STOCK_SERVLETS {
+        let is_for_it = |element: &Element| element.texts_of("servlet-name") == [name];
+        let mappings = descriptor.named("servlet-mapping").filter(is_for_it);
+        let mapped: Vec<String> = mappings.flat_map(|mapping| mapping.texts_of("url-pattern")).collect();
+        let missing = patterns.split(' ').find(|pattern| !mapped.iter().any(|it| it == pattern));
+        if !descriptor.named("servlet").any(|servlet| is_for_it(&servlet)) {
+            refuse_rule(descriptor, &format!("the removal of the servlet {name}"));
+        } else if let Some(pattern) = missing {
+            refuse_rule(descriptor, &format!("the removal of {pattern} from the servlet {name}"));
+        }
+    }
+}
+
+fn check_parameter(parameter: Element) {
+    let text = |name| parameter.text_of(name).unwrap_or_default();
+    if !is_harmless(HARMLESS_PARAMETERS, &text("param-name"), &text("param-value")) {
+        refuse_named(parameter, "param-name");
     }
 }
 
