@@ -41,6 +41,7 @@ mod soak;
 mod socket;
 mod swap;
 mod tomcat_conf;
+mod unlisted;
 mod uploads;
 mod waits;
 mod websockets;

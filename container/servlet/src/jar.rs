@@ -9,6 +9,7 @@ use std::sync::{Arc, OnceLock, Weak};
 use parking_lot::Mutex;
 use serval_image::{Jar, is_signature};
 use serval_vm::ClassCache;
+use serval_webapp::manifest;
 
 use crate::class_caches;
 
@@ -23,8 +24,6 @@ pub struct IndexedJar {
     cache: OnceLock<Option<Arc<ClassCache>>>,
 }
 
-/// The release of Java whose entries a multi-release jar serves.
-const RELEASE: u32 = 17;
 const ATTRIBUTES: [&str; 2] = ["Class-Path", "Multi-Release"];
 
 /// The device, inode, length and time of the last write.
@@ -50,24 +49,16 @@ impl IndexedJar {
     }
 
     fn open(path: &Path) -> io::Result<IndexedJar> {
-        let release = |name: &str| name.strip_prefix("META-INF/versions/")?.split('/').next()?.parse::<u32>().ok();
         let mut releases = BTreeSet::new();
         let mut is_signed = false;
         let jar = Jar::open_listing(path, |name| {
-            releases.extend(release(name));
+            releases.extend(manifest::release_of(name));
             is_signed |= is_signature(name);
         })?;
-        let manifest = jar.read("META-INF/MANIFEST.MF")?.unwrap_or_default();
-        let unfolded = String::from_utf8_lossy(&manifest).replace("\r\n", "\n").replace("\n ", "");
-        let main = unfolded.lines().take_while(|line| !line.is_empty()).filter_map(|line| line.split_once(':'));
-        let wanted = main.filter(|(name, _)| ATTRIBUTES.iter().any(|wanted| wanted.eq_ignore_ascii_case(name)));
-        let attributes = wanted.map(|(name, value)| (name.to_owned(), value.trim().to_owned())).collect();
-        let mut jar = IndexedJar { jar, attributes, versions: Vec::new(), is_signed, cache: OnceLock::new() };
-        if jar.attribute("Multi-Release").is_some_and(|value| value.eq_ignore_ascii_case("true")) {
-            jar.versions =
-                releases.range(8..=RELEASE).rev().map(|release| format!("META-INF/versions/{release}/")).collect();
-        }
-        Ok(jar)
+        let mut attributes = manifest::main_attributes(&jar.read(manifest::FILE)?.unwrap_or_default());
+        attributes.retain(|(name, _)| ATTRIBUTES.iter().any(|wanted| wanted.eq_ignore_ascii_case(name)));
+        let versions = manifest::versioned_folders(&attributes, &releases);
+        Ok(IndexedJar { jar, attributes, versions, is_signed, cache: OnceLock::new() })
     }
 
     /// One of [`ATTRIBUTES`].

@@ -5,10 +5,10 @@ use std::collections::HashSet;
 use crate::descriptor::{self, Layer, Part, merge};
 use crate::files::{FRAGMENT, Library, TOMCAT_WEB_XML, Unpacked, WEB_XML, is_jsp};
 use crate::index::{Hierarchy, Index};
-use crate::jar_filter::JarFilter;
+use crate::jar_filter::JarFilters;
 use crate::model::*;
 use crate::problem::{Place, Problems};
-use crate::{Reader, Request, annotations, context_xml, javax, validate};
+use crate::{Reader, Request, annotations, context_xml, javax, tag_libraries, validate};
 
 /// WARs that can also run by themselves bring this initializer. It would replace the container's WebSocket support.
 const TOMCAT_WEBSOCKET: &str = "org.apache.tomcat.websocket.server.WsSci";
@@ -25,9 +25,9 @@ pub(crate) fn assemble<'a>(
     };
     let main = read(WEB_XML, &unpacked.web_xml).unwrap_or_else(|| Part::empty(WEB_XML));
     let own = &unpacked.libraries[0];
-    let jar_filter = JarFilter::of(unpacked.context_xml.as_deref(), request.properties);
+    let jar_filters = JarFilters::of(unpacked.context_xml.as_deref(), request.properties);
     let (pluggable, skipped): (Vec<&Library>, Vec<&Library>) = (unpacked.libraries.iter())
-        .partition(|library| std::ptr::eq(*library, own) || jar_filter.admits(library.file_name()));
+        .partition(|library| std::ptr::eq(*library, own) || jar_filters.pluggability.admits(library.file_name()));
     let (fragments, is_ordered) = ordered_fragments(&main, &pluggable, request, problems);
     let jars: Vec<&Library> = fragments.iter().map(|(jar, _)| *jar).collect();
     // What an absolute ordering leaves out is not scanned at all.
@@ -95,6 +95,12 @@ pub(crate) fn assemble<'a>(
         source_roots: request.parts.map_or_else(Vec::new, |parts| parts.sources.clone()),
         namespace,
         has_jsp: has_jsp(unpacked, &merged.descriptor),
+        has_tag_listeners: tag_libraries::may_have_listeners(
+            unpacked,
+            &reader.common,
+            &merged.descriptor.jsp,
+            &jar_filters.tag_libraries,
+        ),
         descriptor: merged.descriptor,
         context,
         ordered_libs: is_ordered.then(|| jars.iter().map(|jar| jar.file_name().to_owned()).collect()),

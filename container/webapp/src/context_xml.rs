@@ -4,11 +4,12 @@
 //! the app, which may rely on it.
 
 use crate::descriptor::relative_name;
-use crate::jar_filter::JarFilter;
+use crate::jar_filter::JarFilters;
 use crate::model::*;
 use crate::overrides::{Overrides, set_attributes};
 use crate::placeholders::Properties;
 use crate::problem::{Problems, Severity};
+use crate::tomcat_conf::{is_stock_loader, protects_nothing};
 use crate::xml::{self, Element};
 
 pub(crate) const FILE: &str = "META-INF/context.xml";
@@ -42,6 +43,10 @@ const VALVES: [(&str, ValveKind, &str); 3] = [
          hostHeader portHeader httpServerPort httpsServerPort requestAttributesEnabled",
     ),
 ];
+
+/// Switches of those valves that Serval lacks. They are off by default, and may be written so.
+const VALVE_SWITCHES: [&str; 5] =
+    ["addConnectorPort", "usePeerAddress", "invalidAuthenticationWhenDeny", "changeLocalName", "changeLocalPort"];
 
 /// Adds the file's entries to `descriptor`, and gives the rest.
 pub(crate) fn read(
@@ -114,7 +119,8 @@ fn report_others(element: Element, known: &str) {
         let subject = format!("the attribute {name} of <{}>", element.name());
         // Tomcat also takes a name that starts with a capital.
         let mut weighty = known.split(' ').chain(DESCRIPTOR_ATTRIBUTES);
-        if xml::sounds_protective(name) || weighty.any(|it| it.eq_ignore_ascii_case(name)) {
+        let sounds_protective = xml::sounds_protective(name) && name != "useBloomFilterForArchives";
+        if sounds_protective || weighty.any(|it| it.eq_ignore_ascii_case(name)) {
             element.refuse(format!("{subject} is not supported; it may protect the app, so it is not skipped"));
         } else {
             element.warn(format!("{subject} is ignored"));
@@ -171,8 +177,9 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor) 
             };
             into.naming.resources.insert(relative_name(&element.required_attribute("name")?), resource);
         }
+        name if protects_nothing(element) => element.warn(format!("<{name}> {class} is ignored")),
         "Valve" => context.valves.push(valve(element)?),
-        "Loader" if class.is_empty() && element.attribute("loaderClass").is_none() => {
+        "Loader" if is_stock_loader(element) => {
             context.delegate = element.flag_attribute("delegate");
         }
         "CookieProcessor" if class.is_empty() || class.starts_with("org.apache.tomcat.util.http.") => {
@@ -195,7 +202,7 @@ fn read_element(element: Element, context: &mut Context, into: &mut Descriptor) 
         "Manager" => element.refuse(format!(
             "the session manager {class} is not supported; remove it, and share sessions by [sessions] in conf/server.toml"
         )),
-        "JarScanner" => drop(JarFilter::read(element)),
+        "JarScanner" => drop(JarFilters::read(element)),
         "WatchedResource" | "Logger" => {}
         "Realm" => element.refuse(format!("the realm {class} is not supported; Serval's users are in conf/users.toml")),
         name => element.refuse(format!("<{name}> {class} is not supported, and is not skipped").replace("  ", " ")),
@@ -227,7 +234,8 @@ fn valve(element: Element) -> Option<Valve> {
         return None;
     };
     element.expect_resolved(Severity::Fatal);
-    let properties = element.attributes_except(&["className"]);
+    let mut properties = element.attributes_except(&["className"]);
+    properties.retain(|name, value| !(VALVE_SWITCHES.contains(&name.as_str()) && value.eq_ignore_ascii_case("false")));
     for name in properties.keys().filter(|name| !attributes.split(' ').any(|known| known == *name)) {
         let known = attributes.replace(' ', ", ");
         element.refuse(format!("the attribute {name} of {class} is not supported; expected one of {known}"));

@@ -6,6 +6,7 @@ use std::fmt::Display;
 use std::io::{BufRead, Read};
 use std::str::FromStr;
 
+use encoding_rs::Encoding;
 use quick_xml::encoding::DecodingReader;
 use quick_xml::events::Event;
 use roxmltree::{Document, Node, ParsingOptions};
@@ -20,6 +21,9 @@ const MAX_DEPTH: usize = 64;
 /// An unknown element or attribute with one of these in its name is most likely a misspelt or misplaced protection.
 const PROTECTIVE_WORDS: [&str; 9] =
     ["secur", "constrain", "auth", "login", "filter", "deny", "http-method", "httponly", "samesite"];
+
+/// Elements that protect nothing, and are often found under the wrong parent.
+const HARMLESS_ELEMENTS: [&str; 2] = ["load-on-startup", "async-supported"];
 
 pub(crate) fn sounds_protective(name: &str) -> bool {
     let name = name.to_lowercase();
@@ -50,6 +54,7 @@ pub(crate) fn parse<T>(
 ) -> Option<T> {
     let refuse = |line, message: String| problems.add(Place { file: name.to_owned(), line: Some(line) }.fatal(message));
     let text = decode(bytes).map_err(|(line, message)| refuse(line, message)).ok()?;
+    let text = declare_schema_prefix(text);
     let line_starts: Vec<usize> = text.match_indices('\n').map(|(at, _)| at + 1).collect();
     let options = ParsingOptions { allow_dtd: true, ..ParsingOptions::default() };
     let document = Document::parse_with_options(&text, options)
@@ -61,6 +66,13 @@ pub(crate) fn parse<T>(
             refuse(line, format!("malformed XML: {error}"));
         })
         .ok()?;
+    if let Some(line) = line_of_attribute_list(&text[..document.root_element().range().start]) {
+        refuse(
+            line,
+            "<!ATTLIST> is not supported, and is not skipped; write its defaults into the elements".to_owned(),
+        );
+        return None;
+    }
     let file = File { name, line_starts, properties, problems };
     let element = Element { node: document.root_element(), file: &file };
     if element.name() != root {
@@ -76,9 +88,10 @@ fn decode(bytes: &[u8]) -> Result<String, (usize, String)> {
     let mut decoder = DecodingReader::new(bytes);
     let mut text = Vec::new();
     if let Ok(Event::Decl(declaration)) = reader.read_event_into(&mut Vec::new())
-        && declaration.encoding().is_some()
+        && let Some(name) = declaration.encoding()
     {
-        let encoding = declaration.encoder().ok_or((1, "the XML declaration names an unknown encoding".to_owned()))?;
+        let encoding = name.ok().and_then(|name| encoding_named(&name));
+        let encoding = encoding.ok_or((1, "the XML declaration names an unknown encoding".to_owned()))?;
         decoder.read_until(b'>', &mut text).map_err(|error| (1, error.to_string()))?;
         decoder.set_encoding(encoding);
     }
@@ -92,6 +105,37 @@ fn decode(bytes: &[u8]) -> Result<String, (usize, String)> {
     let text = String::from_utf8(text).map_err(|error| (1, error.to_string()))?;
     check_depth(&text)?;
     Ok(text)
+}
+
+/// Java has its own spellings, such as `ISO8859_1` and `EUC_JP`.
+fn encoding_named(name: &str) -> Option<&'static Encoding> {
+    Encoding::for_label(name.as_bytes()).or_else(|| Encoding::for_label(name.replace('_', "-").as_bytes()))
+}
+
+/// Tomcat reads without regard to namespaces, so many files use `xsi:` without declaring it.
+fn declare_schema_prefix(mut text: String) -> String {
+    let mut reader = quick_xml::Reader::from_str(&text);
+    let end_of_name = loop {
+        let start = reader.buffer_position() as usize;
+        match reader.read_event() {
+            Ok(Event::Start(root) | Event::Empty(root)) if !root.contains("xmlns:xsi") => {
+                break start + "<".len() + root.name().as_ref().len();
+            }
+            Ok(Event::Start(_) | Event::Empty(_) | Event::Eof) | Err(_) => return text,
+            Ok(_) => {}
+        }
+    };
+    if text.contains("xsi:") && text.is_char_boundary(end_of_name) {
+        text.insert_str(end_of_name, " xmlns:xsi='http://www.w3.org/2001/XMLSchema-instance'");
+    }
+    text
+}
+
+/// Such a declaration gives attributes their defaults, which the parser would drop.
+fn line_of_attribute_list(prolog: &str) -> Option<usize> {
+    let doctype = prolog.find("<!DOCTYPE")?;
+    let at = doctype + prolog[doctype..].find("ATTLIST")?;
+    Some(prolog[..at].matches('\n').count() + 1)
 }
 
 fn check_depth(text: &str) -> Result<(), (usize, String)> {
@@ -154,6 +198,10 @@ impl<'a> Element<'a> {
     pub fn expect_children(self, known: &str, severity: Severity) {
         for child in self.children().filter(|child| !known.split(' ').any(|name| name == child.name())) {
             let (name, parent, known) = (child.name(), self.name(), known.replace(' ', ", "));
+            if HARMLESS_ELEMENTS.contains(&name) {
+                child.warn(format!("<{name}> has no meaning in <{parent}> and is ignored"));
+                continue;
+            }
             let message = format!("unknown element <{name}> in <{parent}>; expected one of {known}");
             let severity = if sounds_protective(name) { Severity::Fatal } else { severity };
             self.file.problems.add(child.place().problem(severity, message));
@@ -174,7 +222,7 @@ impl<'a> Element<'a> {
         self.attribute(name).inspect(|value| self.report_unresolved(value, Severity::Fatal))
     }
 
-    fn report_unresolved(self, text: &str, severity: Severity) {
+    pub fn report_unresolved(self, text: &str, severity: Severity) {
         if let Some(name) = unresolved(text) {
             let message = format!("${{{name}}} in <{}> has no value; set it with -D{name}=...", self.name());
             self.file.problems.add(self.place().problem(severity, message));

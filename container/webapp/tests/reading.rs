@@ -186,6 +186,67 @@ fn a_placeholder_without_a_value_stops_only_what_protects() {
 }
 
 #[test]
+fn harmless_slips_in_web_xml_are_named_and_passed_over() {
+    let body = "<filter><filter-name>f</filter-name><filter-class>Supplied</filter-class>\
+        <load-on-startup>1</load-on-startup></filter><filter-mapping><filter-name>f</filter-name>\
+        <url-pattern>/*</url-pattern><async-supported>true</async-supported></filter-mapping>\
+        <security-constraint><display-name>a</display-name></security-constraint>\
+        <error-page><error-code>500</error-code><exception-type>a.B</exception-type><location>/e</location></error-page>\
+        <mime-mapping><extension>x</extension><mime-type/></mime-mapping>";
+    let head = "<?xml version='1.0' encoding='ISO8859_1'?><!-- <a> -->\n<web-app xsi:schemaLocation='a b'>";
+    let text = format!("{head}{body}{}</web-app>", parameter("a", "é"));
+    let latin_1: Vec<u8> = text.chars().map(|character| character as u8).collect();
+    let outcome = Bench::new().read(&zip(&[("WEB-INF/web.xml", &latin_1)]));
+    let ignored = outcome.problems.iter().filter(|problem| problem.to_string().ends_with("is ignored"));
+    assert_eq!((ignored.count(), outcome.problems.len()), (5, 5), "{:?}", outcome.problems);
+    let descriptor = outcome.app.unwrap().0.descriptor;
+    assert_eq!(descriptor.context_parameters["a"], "é");
+    assert_eq!((descriptor.error_pages[0].status, descriptor.error_pages[0].exception.as_deref()), (None, Some("a.B")));
+    assert_eq!((descriptor.filter_mappings.len(), descriptor.security.constraints.len()), (1, 0));
+}
+
+#[test]
+fn context_xml_may_have_what_protects_nothing() {
+    let bench = Bench::new();
+    let text = "<Context xsi:noNamespaceSchemaLocation='a' useBloomFilterForArchives='true'>
+        <Valve className='org.apache.catalina.valves.AccessLogValve' directory='${logs}'/>
+        <Valve className='org.apache.catalina.valves.StuckThreadDetectionValve'/>
+        <Valve className='org.apache.catalina.valves.RemoteAddrValve' allow='::1' addConnectorPort='false'/>
+        <JarScanner><JarScanFilter pluggabilitySkip='${tomcat.util.scan.StandardJarScanFilter.jarsToSkip},a.jar'/></JarScanner>
+        <Loader className='org.apache.catalina.loader.WebappLoader' delegate='true'/></Context>";
+    let war = |text: &str| zip(&[("META-INF/context.xml", text.as_bytes())]);
+    let outcome = bench.read(&war(text));
+    assert_eq!(outcome.problems.len(), 3, "{:?}", outcome.problems);
+    let context = outcome.app.unwrap().0.context;
+    assert_eq!((context.valves.len(), context.valves[0].properties.len(), context.delegate), (1, 1, Some(true)));
+    bench.refuse(&war(&text.replace("'false'", "'true'")), "addConnectorPort");
+    bench.refuse(&war(&text.replace("WebappLoader", "Other")), "<Loader>");
+    bench.refuse(&war(&text.replace("a.jar", "${jars}")), "${jars}");
+    bench
+        .refuse(&war(&format!("<!DOCTYPE Context [\n<!ATTLIST Valve deny CDATA '::1'>]>{text}")), "line 2: <!ATTLIST>");
+}
+
+#[test]
+fn only_a_tag_library_with_a_listener_calls_for_jasper() {
+    let bench = Bench::new();
+    let listening = b"<taglib><listener><listener-class>a.B</listener-class></listener></taglib>";
+    for (descriptor, expected) in [(&listening[..], true), (b"<taglib/>", false)] {
+        let jar = zip(&[("META-INF/tags/a.tld", descriptor)]);
+        for entry in [
+            ("WEB-INF/x/a.tld", descriptor),
+            ("WEB-INF/classes/META-INF/a.tld", descriptor),
+            ("WEB-INF/lib/a.jar", &jar),
+        ] {
+            let app = bench.accept(&[entry]).0;
+            assert_eq!((app.has_tag_listeners, app.has_jsp), (expected, false), "{}", entry.0);
+        }
+    }
+    let skipping = b"<Context><JarScanner><JarScanFilter tldSkip='a*'/></JarScanner></Context>";
+    let jar = zip(&[("META-INF/a.tld", listening)]);
+    assert!(!bench.accept(&[("WEB-INF/lib/a.jar", &jar), ("META-INF/context.xml", skipping)]).0.has_tag_listeners);
+}
+
+#[test]
 fn hostile_and_mispacked_archives_are_refused() {
     let bench = Bench::new();
     let (big, inner) = (vec![0; 600_000], fragment(""));

@@ -132,7 +132,10 @@ fn read_element(element: Element, part: &mut Part) -> Option<()> {
         }
         "mime-mapping" => {
             let extension = element.required("extension")?.to_lowercase();
-            descriptor.mime_mappings.insert(extension, element.required("mime-type")?);
+            match element.text_of("mime-type").filter(|mime_type| !mime_type.is_empty()) {
+                Some(mime_type) => drop(descriptor.mime_mappings.insert(extension, mime_type)),
+                None => element.warn("a <mime-mapping> without a <mime-type> is ignored"),
+            }
         }
         "welcome-file-list" => {
             let files = element.texts_of("welcome-file");
@@ -154,6 +157,9 @@ fn read_element(element: Element, part: &mut Part) -> Option<()> {
         "jsp-config" => {
             descriptor.jsp.property_groups.extend(element.named("jsp-property-group").map(property_group));
             element.named("taglib").try_for_each(|element| taglib(element, &mut descriptor.jsp))?;
+        }
+        "security-constraint" if element.children().next().is_none() => {
+            element.warn("an empty <security-constraint> protects nothing and is ignored");
         }
         "security-constraint" => descriptor.security.constraints.push(security::constraint(element)),
         "security-role" => descriptor.security.roles.extend(element.texts_of("role-name")),
@@ -261,8 +267,9 @@ fn error_page(element: Element) -> Option<ErrorPage> {
     element.expect_children("error-code exception-type location", Severity::Warning);
     let (status, exception) = (element.number_of("error-code"), element.text_of("exception-type"));
     if status.is_some() && exception.is_some() {
-        element.refuse("<error-page> takes an <error-code> or an <exception-type>, not both");
+        element.warn("<error-page> has an <exception-type>, so its <error-code> is ignored");
     }
+    let status = status.filter(|_| exception.is_none());
     Some(ErrorPage { status, exception, location: page(element, "location")? })
 }
 

@@ -1,16 +1,18 @@
 //! One entry of a class path, a jar or a folder, and what a scan of it found.
 
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 use serde::{Deserialize, Serialize};
 
-use super::archive::Archive;
+use super::archive::{Archive, Entry};
 use super::store::Item;
 use super::{Budget, files_below, is_clutter, read_parsed};
 use crate::class_summary::ClassSummary;
 use crate::model::Namespace;
 use crate::problem::{Place, Problem};
+use crate::{manifest, tag_libraries};
 
 pub(crate) const FRAGMENT: &str = "META-INF/web-fragment.xml";
 pub(super) const RESOURCES: &str = "META-INF/resources/";
@@ -37,6 +39,7 @@ pub(crate) struct Contents {
     pub jakarta_initializers: Vec<String>,
     pub javax_initializers: Vec<String>,
     pub tag_libraries: Vec<String>,
+    pub has_tag_listeners: bool,
     pub has_resources: bool,
     pub has_jsp: bool,
     pub is_signed: bool,
@@ -89,24 +92,22 @@ impl Library {
 impl Contents {
     /// Indexes the jar, and unpacks its static files into `resources`.
     pub fn scan_jar(jar: &Archive, resources: &Path, budget: &Budget) -> Result<Contents, Problem> {
-        let wanted = || jar.entries.iter().filter(|entry| is_parsed(&entry.name) || entry.name.starts_with(RESOURCES));
-        let mut contents = Contents { inflated_bytes: budget.spend(wanted())?, ..Contents::default() };
-        for entry in wanted() {
-            if let Some(name) = entry.name.strip_prefix(RESOURCES) {
-                if !contents.has_resources {
-                    fs::create_dir_all(resources).map_err(|error| jar.place_of(entry).fatal(error))?;
-                    contents.has_resources = true;
-                }
-                jar.extract(entry, resources, name)?;
-                contents.has_jsp |= is_jsp(name);
-            } else {
-                contents.add(&entry.name, jar.read(entry)?);
+        let parsed = parsed_entries(jar)?;
+        let static_files = || jar.entries.iter().filter_map(|entry| Some((entry.name.strip_prefix(RESOURCES)?, entry)));
+        let inflated = parsed.values().copied().chain(static_files().map(|(_, entry)| entry));
+        let mut contents = Contents { inflated_bytes: budget.spend(inflated)?, ..Contents::default() };
+        for (name, entry) in static_files() {
+            if !contents.has_resources {
+                fs::create_dir_all(resources).map_err(|error| jar.place_of(entry).fatal(error))?;
+                contents.has_resources = true;
             }
+            jar.extract(entry, resources, name)?;
+            contents.has_jsp |= is_jsp(name);
+        }
+        for (name, entry) in parsed {
+            contents.add(name, jar.read(entry)?);
         }
         contents.is_signed = jar.entries.iter().any(|entry| serval_image::is_signature(&entry.name));
-        let names = jar.entries.iter().map(|entry| &entry.name).filter(|name| !is_clutter(name));
-        contents.tag_libraries =
-            names.filter(|it| it.starts_with("META-INF/") && it.ends_with(".tld")).cloned().collect();
         Ok(contents.sorted())
     }
 
@@ -122,6 +123,10 @@ impl Contents {
             FRAGMENT => self.fragment = Some(bytes),
             JAKARTA_INITIALIZERS => self.jakarta_initializers = service_providers(&bytes),
             JAVAX_INITIALIZERS => self.javax_initializers = service_providers(&bytes),
+            _ if is_tag_library(name) => {
+                self.tag_libraries.push(name.to_owned());
+                self.has_tag_listeners |= tag_libraries::mentions_listener(&bytes);
+            }
             _ => match ClassSummary::read(bytes) {
                 // A class that is not where its name says cannot be loaded.
                 Ok((class, _)) if class.name.replace('.', "/") + ".class" != name => {}
@@ -144,9 +149,32 @@ impl Contents {
 const JAKARTA_INITIALIZERS: &str = "META-INF/services/jakarta.servlet.ServletContainerInitializer";
 const JAVAX_INITIALIZERS: &str = "META-INF/services/javax.servlet.ServletContainerInitializer";
 
+/// By the names that a loader finds them under: in a multi-release jar, a class for a later release hides the others.
+fn parsed_entries(jar: &Archive) -> Result<BTreeMap<&str, &Entry>, Problem> {
+    let named = || jar.entries.iter().map(|entry| (entry.name.as_str(), entry));
+    let mut parsed: BTreeMap<_, _> = named().filter(|(name, _)| is_parsed(name)).collect();
+    let releases: BTreeSet<u32> = named().filter_map(|(name, _)| manifest::release_of(name)).collect();
+    if let Some((_, entry)) = named().rfind(|(name, _)| !releases.is_empty() && *name == manifest::FILE) {
+        let attributes = manifest::main_attributes(&jar.read(entry)?);
+        for folder in manifest::versioned_folders(&attributes, &releases).iter().rev() {
+            let versioned = named().filter_map(|(name, entry)| Some((name.strip_prefix(folder)?, entry)));
+            parsed.extend(versioned.filter(|(name, _)| is_class(name)));
+        }
+    }
+    Ok(parsed)
+}
+
 pub(super) fn is_parsed(name: &str) -> bool {
-    let is_class = name.ends_with(".class") && !name.starts_with("META-INF/") && !name.ends_with("module-info.class");
-    (is_class && !is_clutter(name)) || [FRAGMENT, JAKARTA_INITIALIZERS, JAVAX_INITIALIZERS].contains(&name)
+    is_class(name) || is_tag_library(name) || [FRAGMENT, JAKARTA_INITIALIZERS, JAVAX_INITIALIZERS].contains(&name)
+}
+
+fn is_class(name: &str) -> bool {
+    let is_special = || name.starts_with("META-INF/") || name.ends_with("module-info.class");
+    name.ends_with(".class") && !is_special() && !is_clutter(name)
+}
+
+fn is_tag_library(name: &str) -> bool {
+    name.starts_with("META-INF/") && name.ends_with(".tld") && !is_clutter(name)
 }
 
 pub(crate) fn is_jsp(name: &str) -> bool {

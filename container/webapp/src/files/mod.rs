@@ -43,8 +43,8 @@ use crate::problem::{Place, Problem};
 
 pub(crate) const WEB_XML: &str = "WEB-INF/web.xml";
 pub(crate) const TOMCAT_WEB_XML: &str = "WEB-INF/tomcat-web.xml";
-const CLASSES: &str = "WEB-INF/classes";
-const LIB: &str = "WEB-INF/lib";
+pub(crate) const CLASSES: &str = "WEB-INF/classes";
+pub(crate) const LIB: &str = "WEB-INF/lib";
 const SCRATCH: &str = "scratch";
 
 /// The most that a class file or a descriptor may have.
@@ -323,7 +323,7 @@ fn descriptor(root: &Path, name: &str) -> Result<Option<Vec<u8>>, Problem> {
     }
 }
 
-fn read_parsed(path: &Path) -> io::Result<Vec<u8>> {
+pub(crate) fn read_parsed(path: &Path) -> io::Result<Vec<u8>> {
     match fs::metadata(path)? {
         metadata if !metadata.is_file() => Err(io::Error::other("not a regular file")),
         metadata if metadata.len() > MAX_PARSED_BYTES => Err(io::Error::other(too_large_to_parse())),

@@ -19,7 +19,7 @@ use super::{Budget, Stamp, files_below};
 use crate::problem::{Place, Problem};
 
 /// Part of every key. Raise it when a scan or a translation would give something else than before.
-pub(super) const INDEX_FORMAT: u32 = 5;
+pub(super) const INDEX_FORMAT: u32 = 6;
 pub(super) const JAR: &str = "library.jar";
 /// The packed [`Contents`].
 const INDEX: &str = "index";

@@ -45,7 +45,9 @@ pub struct WebApp {
     pub websocket_classes: Vec<String>,
     /// Whether the app has a JSP page or a tag file, or names one as a servlet.
     pub has_jsp: bool,
-    /// The tag library descriptors that the app's jars and those of `lib/` hold: the jar, and the entry's name.
+    /// Whether a tag library may declare a listener.
+    pub has_tag_listeners: bool,
+    /// The tag library descriptors on the app's class path and in `lib/`: the jar or folder, and the entry's name.
     pub tag_libraries: Vec<(PathBuf, String)>,
 }
 

@@ -1,6 +1,6 @@
 //! A `<Context>`, and the valves and realms that it shares with hosts and engines.
 
-use super::{allow_attributes, attribute, has_class, refuse, refuse_rule};
+use super::{allow_attributes, attribute, has_class, is_harmless, refuse, refuse_rule};
 use crate::descriptor::relative_name;
 use crate::overrides::Overrides;
 use crate::xml::Element;
@@ -11,7 +11,13 @@ const HARMLESS_ATTRIBUTES: &str = "path docBase displayName reloadable antiResou
     allowCasualMultipartParsing renewThreadsWhenStoppingContext skipMemoryLeakChecksOnJvmShutdown \
     clearReferencesHttpClientKeepAliveThread clearReferencesObjectStreamClassCaches clearReferencesRmiTargets \
     clearReferencesStopThreads clearReferencesStopTimerThreads clearReferencesThreadLocals \
-    useHttpOnly cookies=true denyUncoveredHttpMethods=false xmlBlockExternal";
+    useHttpOnly cookies=true denyUncoveredHttpMethods=false xmlBlockExternal useBloomFilterForArchives";
+
+const STOCK_LOADER: &str = "delegate reloadable className=org.apache.catalina.loader.WebappLoader \
+    loaderClass=org.apache.catalina.loader.WebappClassLoader \
+    loaderClass=org.apache.catalina.loader.ParallelWebappClassLoader";
+
+const PLAIN_REPORTS: &str = "className showServerInfo showReport=true";
 
 const OBSERVING_VALVES: &str = "valves.AccessLogValve valves.ExtendedAccessLogValve valves.JsonAccessLogValve \
     valves.StuckThreadDetectionValve valves.CrawlerSessionManagerValve valves.HealthCheckValve";
@@ -28,7 +34,7 @@ pub(super) fn check_with(context: Element, overrides: &Overrides) {
             "WatchedResource" => {}
             "Parameter" | "Environment" | "Resource" | "ResourceLink" => check_entry(element, overrides),
             "JarScanner" => check_scanner(element),
-            "Loader" => allow_attributes(element, "delegate reloadable"),
+            "Loader" => allow_attributes(element, STOCK_LOADER),
             "Resources" => {
                 allow_attributes(element, "allowLinking cachingAllowed cacheMaxSize cacheObjectMaxSize cacheTtl");
                 element.children().for_each(refuse);
@@ -74,11 +80,8 @@ fn check_scanner(scanner: Element) {
 /// What an engine, a host and a context can all have.
 pub(super) fn check_component(element: Element) {
     match element.name() {
-        "Valve" if has_class(element, OBSERVING_VALVES) => {}
-        // Serval's error pages name no server, but they do show the message that an app gives.
-        "Valve" if has_class(element, "valves.ErrorReportValve") => {
-            allow_attributes(element, "className showServerInfo showReport=true");
-        }
+        _ if protects_nothing(element) => {}
+        "Valve" if has_class(element, "valves.ErrorReportValve") => allow_attributes(element, PLAIN_REPORTS),
         // The users of the stock realms are unknown to Serval, which keeps them out.
         "Realm" if has_class(element, "realm.LockOutRealm realm.UserDatabaseRealm") => {
             allow_attributes(element, "className resourceName");
@@ -90,9 +93,27 @@ pub(super) fn check_component(element: Element) {
                 refuse(element);
             }
         }
-        "Listener" if has_class(element, HOUSEKEEPING_LISTENERS) => {}
         _ => refuse(element),
     }
+}
+
+/// Whether this is a valve or a listener of Tomcat's that an app is as safe without.
+pub(crate) fn protects_nothing(element: Element) -> bool {
+    match element.name() {
+        // Serval's error pages name no server, but they do show the message that an app gives.
+        "Valve" if has_class(element, "valves.ErrorReportValve") => {
+            element.attributes_except(&[]).iter().all(|(name, value)| is_harmless(PLAIN_REPORTS, name, value))
+        }
+        "Valve" => has_class(element, OBSERVING_VALVES),
+        "Listener" => has_class(element, HOUSEKEEPING_LISTENERS),
+        _ => false,
+    }
+}
+
+/// Whether a `<Loader>` names no class but Tomcat's own.
+pub(crate) fn is_stock_loader(loader: Element) -> bool {
+    let is_stock = |name| attribute(loader, name).is_none_or(|class| is_harmless(STOCK_LOADER, name, &class));
+    is_stock("className") && is_stock("loaderClass")
 }
 
 const HOUSEKEEPING_LISTENERS: &str = "startup.VersionLoggerListener core.JreMemoryLeakPreventionListener \

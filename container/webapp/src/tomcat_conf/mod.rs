@@ -16,6 +16,8 @@ use std::{fs, io};
 
 use ipnet::IpNet;
 
+pub(crate) use context::{is_stock_loader, protects_nothing};
+
 use crate::overrides::Overrides;
 use crate::problem::{Place, Problem, Problems, Severity};
 use crate::xml::{self, Element};

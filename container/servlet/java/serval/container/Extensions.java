@@ -24,6 +24,8 @@ final class Extensions implements NamingScope {
     static final String WEB_SOCKETS = "jakarta.websocket.server.ServerContainer";
     /** The initializer that deploys endpoints on Tomcat. */
     private static final String TOMCAT_WEB_SOCKETS = "org.apache.tomcat.websocket.server.WsSci";
+    /** The one that adds the listeners of tag libraries. */
+    private static final String TOMCAT_PAGES = "org.apache.jasper.servlet.JasperInitializer";
 
     /** Whether the app was built for {@code javax.servlet}. */
     final boolean isJavax;
@@ -46,7 +48,8 @@ final class Extensions implements NamingScope {
         app.components.setInjector(new Injection(app, naming));
         if (!naming.get("resources").fields().isEmpty()
                 || !naming.get("environment").fields().isEmpty()) names().start();
-        if (app.model.flag("has_jsp")) Pages.install(app);
+        boolean hasTagListeners = app.model.flag("has_tag_listeners") && !app.skipsInitializer(TOMCAT_PAGES);
+        if (app.model.flag("has_jsp") || hasTagListeners) Pages.install(app);
         if (!app.model.items("websocket_classes").isEmpty() && !app.skipsInitializer(TOMCAT_WEB_SOCKETS)) {
             webSockets().deploy(app.model.texts("websocket_classes"));
         }

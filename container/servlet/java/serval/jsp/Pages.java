@@ -15,7 +15,10 @@ import org.xml.sax.SAXException;
 import serval.bridge.Node;
 import serval.container.Application;
 
-/** Prepares an app for Jasper, which compiles and runs its JSP pages. An app without pages loads none of this. */
+/**
+ * Prepares an app for Jasper, which compiles and runs its JSP pages. An app with neither pages nor listeners in its tag
+ * libraries loads none of this.
+ */
 public final class Pages {
     private static final String TLD_CACHE = TldCache.SERVLET_CONTEXT_ATTRIBUTE_NAME;
 
