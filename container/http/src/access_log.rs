@@ -1,5 +1,6 @@
 //! The access log, in the combined format. A thread of its own writes it, so a slow disk delays no request.
 
+use std::fmt::Arguments;
 use std::fs::{self, File};
 use std::io::{self, Write};
 use std::net::IpAddr;
@@ -70,16 +71,23 @@ impl AccessLog {
     }
 
     pub fn begin<B>(self: &Arc<Self>, request: &Request<B>, client: IpAddr) -> Entry {
-        // Such as "Sun, 06 Nov 1994 08:49:37 GMT".
-        let date = crate::files::format_date(SystemTime::now());
-        let (day, month, year, time) = (&date[5..7], &date[8..11], &date[12..16], &date[17..25]);
         let target = request.uri().path_and_query().map_or("", |target| target.as_str()).as_bytes().escape_ascii();
         let (method, version) = (request.method(), request.version());
         let header = |name: HeaderName| request.headers().get(name).map_or(&b"-"[..], |value| value.as_bytes());
-        let text = (
-            format!("[{day}/{month}/{year}:{time} +0000] \"{method} {target} {version:?}\""),
-            format!("\"{}\" \"{}\"", header(REFERER).escape_ascii(), header(USER_AGENT).escape_ascii()),
-        );
+        let headers = format!("\"{}\" \"{}\"", header(REFERER).escape_ascii(), header(USER_AGENT).escape_ascii());
+        self.entry(format_args!("{method} {target} {version:?}"), headers, client)
+    }
+
+    /// Logs a request whose head could not be parsed.
+    pub fn note_malformed(self: &Arc<Self>, client: IpAddr, status: StatusCode) {
+        self.entry(format_args!("-"), r#""-" "-""#.to_owned(), client).status = Some(status);
+    }
+
+    fn entry(self: &Arc<Self>, request_line: Arguments<'_>, headers: String, client: IpAddr) -> Entry {
+        // Such as "Sun, 06 Nov 1994 08:49:37 GMT".
+        let date = crate::files::format_date(SystemTime::now());
+        let (day, month, year, time) = (&date[5..7], &date[8..11], &date[12..16], &date[17..25]);
+        let text = (format!("[{day}/{month}/{year}:{time} +0000] \"{request_line}\""), headers);
         Entry { log: self.clone(), text, client: Some(client), status: None, user: None, bytes: 0 }
     }
 

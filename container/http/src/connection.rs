@@ -55,6 +55,19 @@ impl Connection {
         &self.server.settings
     }
 
+    /// Logs a request that the HTTP/1 parser has refused by itself, if that is what ended the connection.
+    #[cold]
+    pub(crate) fn note_failure(&self, error: &hyper::Error) {
+        let Some(log) = self.server.access_log.as_ref().filter(|_| error.is_parse()) else { return };
+        let status = match error.is_parse_too_large() {
+            // hyper tells the two apart only in words.
+            true if error.to_string().contains("URI") => http::StatusCode::URI_TOO_LONG,
+            true => http::StatusCode::REQUEST_HEADER_FIELDS_TOO_LARGE,
+            false => http::StatusCode::BAD_REQUEST,
+        };
+        log.note_malformed(self.peer.ip(), status);
+    }
+
     /// Header lengths cross to Java in three bytes.
     pub(crate) fn header_bytes(&self) -> usize {
         self.settings().limits.header_size.0.clamp(1 << 10, 1 << 23) as usize

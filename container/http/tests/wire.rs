@@ -332,6 +332,22 @@ fn logs_requests_as_text_and_follows_a_rotation() {
 }
 
 #[test]
+fn logs_requests_that_cannot_be_parsed() {
+    let base = tempfile::tempdir().unwrap();
+    let settings = "access-log = 'access.log'\n[limits]\nheader-size = '100KB'";
+    let (server, _) = start_in(base.path(), settings, app(echo_path));
+    let long_header = format!("A: {}\r\n", "a".repeat(110_000));
+    let requests = [get("/a b", ""), get("/", "no colon\r\n"), get(&"/a".repeat(35_000), ""), get("/", &long_header)];
+    let answers = requests.map(|request| read_all(connect(server.address(), &request)));
+    assert_eq!(answers.each_ref().map(|answer| &answer[9..12]), ["400", "400", "414", "431"]);
+    server.shut_down(PATIENCE);
+    let log = std::fs::read_to_string(base.path().join("access.log")).unwrap();
+    let mut lines: Vec<_> = log.lines().map(|line| line.split_once(" +0000] ").unwrap().1).collect();
+    lines.sort();
+    assert_eq!(lines, [400, 400, 414, 431].map(|status| format!(r#""-" {status} 0 "-" "-""#)));
+}
+
+#[test]
 fn speaks_http_2_to_a_client_that_opens_with_it() {
     let (server, _) = start("", app(echo_path));
     let mut stream = connect(server.address(), HTTP_2_PREFACE);

@@ -105,9 +105,12 @@ impl<S: AsyncRead + AsyncWrite + Unpin + Send + 'static> Future for Http1<S> {
         loop {
             match &mut self.stage {
                 Stage::Awake(protocol, wire) => {
-                    if Pin::new(&mut **protocol).poll(context).is_ready() {
+                    if let Poll::Ready(outcome) = Pin::new(&mut **protocol).poll(context) {
                         // The stream may live on, in another protocol.
                         wire.framing.lock().stop();
+                        if let Err(error) = outcome {
+                            self.connection.note_failure(&error);
+                        }
                         return Poll::Ready(());
                     }
                     if !self.should_rest() {

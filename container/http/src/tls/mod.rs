@@ -1,7 +1,8 @@
 //! The TLS listener's certificates, which are read again when their files change.
 
+mod certificate;
+mod clients;
 mod p521;
-mod version_1;
 
 use std::fmt::Display;
 use std::io;
@@ -16,9 +17,10 @@ use tokio_rustls::rustls::pki_types::pem::PemObject;
 use tokio_rustls::rustls::pki_types::{CertificateDer, PrivateKeyDer};
 use tokio_rustls::rustls::server::WebPkiClientVerifier;
 use tokio_rustls::rustls::sign::{CertifiedKey, SingleCertAndKey};
-use tokio_rustls::rustls::{RootCertStore, ServerConfig, ServerConnection};
+use tokio_rustls::rustls::{ServerConfig, ServerConnection};
 
-use self::version_1::{ClientVerifier, readable};
+use self::certificate::readable;
+use self::clients::ClientVerifier;
 use crate::Tls;
 
 const CHECK_PERIOD: Duration = Duration::from_secs(1);
@@ -90,9 +92,8 @@ impl Files {
         let verifier = match &self.client_ca {
             None => WebPkiClientVerifier::no_client_auth(),
             Some(path) => {
-                let mut roots = RootCertStore::empty();
-                read_chain(path)?.into_iter().try_for_each(|root| roots.add(root)).map_err(fault(path))?;
-                Arc::new(ClientVerifier::new(roots, provider.signature_verification_algorithms))
+                let verifier = ClientVerifier::new(read_chain(path)?, provider.signature_verification_algorithms);
+                Arc::new(verifier.map_err(fault(path))?)
             }
         };
         let chain = read_chain(&self.certificate)?;

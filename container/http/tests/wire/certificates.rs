@@ -1,4 +1,4 @@
-//! Certificates that OpenSSL makes and rustls alone would not take, with OpenSSL as the client.
+//! Certificates that OpenSSL makes and rustls alone would misjudge, with OpenSSL as the client.
 
 use std::process::{Command, Stdio};
 
@@ -23,6 +23,16 @@ impl Folder {
     fn authority(&self, name: &str, subject: &str, signer: &str) {
         let files = format!("-keyout {name}.key -out {name}.pem");
         self.openssl(&format!("req -x509 -newkey {P_521} -nodes -subj /CN={subject} {files} {signer}"), "");
+    }
+
+    /// Version 3, with the extensions that are given between spaces.
+    fn issue(&self, name: &str, key: &str, signer: &str, extensions: &str) {
+        let path = |file: &str| self.0.path().join(file);
+        std::fs::write(path("extensions"), format!("subjectKeyIdentifier=hash\n{}", extensions.replace(' ', "\n")))
+            .unwrap();
+        self.openssl(&format!("req -new -newkey {key} -nodes -subj /CN={name} -keyout {name}.key -out request"), "");
+        let said = self.openssl(&format!("x509 -req -in request -extfile extensions -out {name}.pem {signer}"), "");
+        assert!(path(&format!("{name}.pem")).exists(), "{said}");
     }
 
     fn version_1(&self, name: &str, key: &str, issuer: &str) {
@@ -81,4 +91,49 @@ fn takes_version_1_and_p_521_but_no_forgery() {
         toml::from_str(&format!("address = '127.0.0.1'\nport = 0\n{}", settings("direct.key"))).unwrap();
     let error = Server::bind(&mismatched, folder.0.path(), Router::default()).err().unwrap().to_string();
     assert!(error.contains("server.pem") && error.contains("KeyMismatch"), "{error}");
+}
+
+#[test]
+fn takes_a_certificate_only_for_what_it_is_meant_for() {
+    let folder = Folder(tempfile::tempdir().unwrap());
+    let by = |issuer: &str| format!("-CA {issuer}.pem -CAkey {issuer}.key");
+    let authority = "basicConstraints=CA:TRUE";
+    folder.issue("root", P_256, "-signkey root.key", authority);
+    let cases = [
+        ("listed", "-signkey listed.key".to_owned(), authority, true),
+        ("listed-leaf", "-signkey listed-leaf.key".to_owned(), "basicConstraints=CA:FALSE", true),
+        ("listed-server", "-signkey listed-server.key".to_owned(), "extendedKeyUsage=serverAuth", false),
+        ("listed-expired", "-signkey listed-expired.key -days 0".to_owned(), authority, false),
+        ("unlisted", "-signkey unlisted.key".to_owned(), authority, false),
+        ("of-a-listed-leaf", by("listed-leaf"), "", false),
+        ("signs", by("root"), "keyUsage=critical,digitalSignature nsCertType=client", true),
+        ("enciphers", by("root"), "keyUsage=critical,keyEncipherment", false),
+        ("netscape-server", by("root"), "nsCertType=server", false),
+        ("server", by("root"), "extendedKeyUsage=serverAuth", false),
+        ("any-purpose", by("root"), "extendedKeyUsage=anyExtendedKeyUsage", true),
+        ("unknown-extension", by("root"), "1.2.3.4=critical,ASN1:NULL", false),
+        ("sha-1", by("root") + " -sha1", "", false),
+        ("middle", by("root"), "basicConstraints=CA:TRUE certificatePolicies=critical,1.2.3.4", true),
+        ("of-middle", by("middle"), "certificatePolicies=critical,1.2.3.4", true),
+        ("no-issuer", by("root"), "basicConstraints=CA:TRUE keyUsage=digitalSignature", true),
+        ("of-no-issuer", by("no-issuer"), "", false),
+        ("of-a-leaf", by("signs"), "", false),
+    ];
+    cases.iter().for_each(|(name, signer, extensions, _)| folder.issue(name, P_256, signer, extensions));
+    let join = |file: &str, names: &[&str]| {
+        let read = |name| std::fs::read_to_string(folder.0.path().join(format!("{name}.pem"))).unwrap();
+        std::fs::write(folder.0.path().join(file), names.iter().map(read).collect::<String>()).unwrap();
+    };
+    join("clients.pem", &["root", "listed", "listed-leaf", "listed-server", "listed-expired"]);
+    join("chain.pem", &["middle", "no-issuer", "signs", "listed-leaf"]);
+    // The expired one was valid for the second in which it was made.
+    std::thread::sleep(Duration::from_secs(1));
+    let settings = "[tls]\nport = 0\ncertificate = 'server.pem'\nkey = 'server.key'\nclient-ca = 'clients.pem'";
+    let (server, _) = start_in(folder.0.path(), settings, Arc::new(TellsOfCertificate));
+    for (name, _, _, is_taken) in cases {
+        let client = format!("s_client -quiet -cipher DEFAULT:@SECLEVEL=0 -connect {}", server.tls_address().unwrap());
+        let credentials = format!("-cert {name}.pem -key {name}.key -cert_chain chain.pem");
+        let output = folder.openssl(&format!("{client} {credentials}"), &closing("/"));
+        assert!(output.contains(if is_taken { "a known client" } else { "alert" }), "{name}\n{output}");
+    }
 }
