@@ -1,12 +1,13 @@
 //! Logins: who can begin one, and what ends it.
 
 use std::fs;
+use std::process::Command;
 
 use crate::apps::web_xml;
-use crate::harness::project;
+use crate::harness::{poll, project, run};
 use crate::protection::{ADMINS, APP, CONFIDENTIAL, constraint};
 use crate::redis::{PASSWORD, Redis};
-use crate::server::{Reply, Server, send};
+use crate::server::{Reply, Server, between, send};
 use crate::servlets::HASH;
 use crate::socket::Socket;
 
@@ -95,6 +96,30 @@ fn a_login_in_redis_follows_the_users_file() {
 }
 
 #[test]
+fn a_deleted_users_login_does_not_come_back_with_the_entry() {
+    let mut server = prepare("", ADMINS);
+    let history = |server: &Server| fs::read_to_string(server.path("data/logins.toml")).unwrap_or_default();
+    server.start(&[]);
+    for while_down in [false, true] {
+        let login = log_in(&server);
+        let listed = poll(|| Some(history(&server)).filter(|text| text.contains("\nann = "))).unwrap();
+        let delete = |server: &Server| server.write("conf/users.toml", "");
+        if while_down {
+            restart(&mut server, delete);
+        } else {
+            delete(&server);
+        }
+        // No request comes while the entry is gone.
+        poll(|| (history(&server) != listed).then_some(())).unwrap();
+        restart(&mut server, |server| set_ann(server, HASH, "admin"));
+        assert_eq!(who(&server, &login).ok(), STRANGER);
+    }
+    let login = log_in(&server);
+    restart(&mut server, |_| ());
+    assert_eq!(who(&server, &login).ok(), ANN);
+}
+
+#[test]
 fn a_websocket_closes_when_its_user_loses_a_role() {
     let mut server = prepare("", ADMINS);
     server.start(&[]);
@@ -120,6 +145,22 @@ fn a_confidential_login_form_is_not_taken_over_plain_http() {
     server.start(&[]);
     let form = send("GET", &format!("{}/app/who", server.url), &[("X-Forwarded-Proto", "https")], b"");
     assert_eq!(submit(&server, &cookie(&form), "j_username=ann&j_password=passwd").status, 403);
+}
+
+#[test]
+fn the_log_says_why_a_client_certificate_is_refused_but_not_without_end() {
+    let mut server = prepare("[http.tls]\nport = 0\ncertificate = 'a.pem'\nkey = 'a.key'\nclient-ca = 'a.pem'", ADMINS);
+    let base = server.path("");
+    let openssl = |arguments: String| run(Command::new("openssl").args(arguments.split(' ')).current_dir(&base));
+    for name in ["a", "b"] {
+        let key = "-newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+        openssl(format!("req -x509 {key} -subj /CN={name} -keyout {name}.key -out {name}.pem")).success();
+    }
+    server.start(&[]);
+    let address = between(&server.log(), "https://", ",").to_owned();
+    (0..12).for_each(|_| drop(openssl(format!("s_client -tls1_2 -connect {address} -cert b.pem -key b.key"))));
+    let log = poll(|| Some(server.log()).filter(|log| log.contains("no more refusals are logged"))).unwrap();
+    assert_eq!(log.matches(r#"refused the client certificate of "b": no authority in client-ca"#).count(), 10);
 }
 
 /// The first release wrote these files. Never write them again.

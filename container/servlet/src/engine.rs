@@ -75,7 +75,7 @@ impl Engine {
         let common = class_path::common_places(&work, &settings.base.join("lib"))?;
         let container = open(embedded::container_jars(&work)?)?;
         let vm = booted().map_err(|error| Error::new(error.to_string()))?;
-        natives::register(vm, Users::open(settings.base.join("conf/users.toml"))?, settings.session_store.clone());
+        natives::register(vm, Users::open(&settings.base)?.watch()?, settings.session_store.clone());
         let pool = threads::pool(vm, "container".into(), 256, |_, _| Ok(()));
         let capture_output = settings.capture_output;
         let bridge = threads::call(&pool, move |env| {

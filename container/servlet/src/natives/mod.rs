@@ -16,7 +16,7 @@ use crate::users::Users;
 
 type Outcome = Result<Value, JavaError>;
 
-pub fn register(vm: &'static Vm, users: Users, session_store: Option<Arc<SessionStore>>) {
+pub fn register(vm: &'static Vm, users: Arc<Users>, session_store: Option<Arc<SessionStore>>) {
     let natives = Class { vm, name: "serval/bridge/Native" };
     exchange::register(&natives);
     log::register(vm, &natives);

@@ -12,12 +12,11 @@ use crate::response_head::{latin_1, parse_headers};
 use crate::users::{self, Account, Users};
 use crate::{Generation, SessionStore, forwarding, timers};
 
-pub(super) fn register(class: &Class, users: Users) {
+pub(super) fn register(class: &Class, users: Arc<Users>) {
     register_generation(class);
     register_text(class);
     class.add("selectFile", "(TTTT)[B", select_file);
     class.add("randomId", "()T", |call| call.return_text(Some(&hex::encode_upper(call.io(users::random::<16>())?))));
-    let users = Arc::new(users);
     let (accounts, versions) = (users.clone(), users.clone());
     let tree = |account: Account| json!(account);
     class.add("logIn", "(TT)[B", move |call| call.return_tree(users.log_in(&call.text(0)?, &call.text(1)?).map(tree)));

@@ -74,10 +74,11 @@ final class Mapper {
         return match != null ? match : byType(path);
     }
 
-    /** Whether a welcome file with a leading slash leads from the folder to the path. Tomcat serves it even in WEB-INF. */
+    /** Whether a welcome file after "/" or "./" leads from the folder to the path. Tomcat serves it even in WEB-INF. */
     boolean publishes(String folder, String path) {
         for (String name : welcomeFiles) {
-            if (name.startsWith("/") && path.equals(Paths.normalize(folder + name))) return true;
+            boolean isMarked = name.startsWith("/") || name.startsWith("./");
+            if (isMarked && path.equals(Paths.normalize(folder + name))) return true;
         }
         return false;
     }

@@ -15,6 +15,8 @@ public final class User implements Principal, Serializable {
     private final String authType;
     /** Stands for the password that the user had at the login. Null in a login that was stored without it. */
     private final String credential;
+    /** When the user logged in, in ms since 1970. 0 in a login that was stored without it. */
+    private final long since;
 
     private transient volatile Review review;
 
@@ -26,6 +28,8 @@ public final class User implements Principal, Serializable {
         this.authType = authType;
         roles = account.texts("roles");
         credential = account.text("credential");
+        // Even if the clock has been set back, a new login comes after those that have ended.
+        since = Math.max(System.currentTimeMillis(), account.number("ended", 0));
     }
 
     /** Null if the users file has no such user, the password is wrong, or the user is locked out. */
@@ -42,14 +46,20 @@ public final class User implements Principal, Serializable {
         return account == null ? null : new User(name, Node.decode(account), authType);
     }
 
-    /** This user with the roles that the users file gives now. Null if the user is gone or has another password. */
+    /**
+     * This user with the roles that the users file gives now. Null if the user is gone or has another password, or if
+     * that has been so at any time since the login.
+     */
     public User current() {
         long version = Native.usersVersion();
         Review last = review;
         if (last == null || last.version != version) {
-            User now = byName(name, authType);
-            boolean isSame = now != null && (credential == null || credential.equals(now.credential));
-            review = last = new Review(version, isSame ? now : null);
+            byte[] encoded = Native.account(name);
+            Node account = encoded == null ? null : Node.decode(encoded);
+            boolean holds = account != null
+                    && (credential == null || credential.equals(account.text("credential")))
+                    && since >= account.number("ended", 0);
+            review = last = new Review(version, holds ? new User(name, account, authType) : null);
         }
         return last.user;
     }

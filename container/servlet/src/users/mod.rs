@@ -1,5 +1,7 @@
 //! The users who can log in to apps: `conf/users.toml`, which holds salted hashes and is read again when it changes.
 
+mod history;
+
 use std::collections::{BTreeMap, HashMap};
 use std::io::{self, Write};
 use std::num::NonZeroU32;
@@ -12,8 +14,9 @@ use parking_lot::{Mutex, MutexGuard};
 use ring::rand::{SecureRandom, SystemRandom};
 use ring::{digest, pbkdf2};
 use serde::{Deserialize, Serialize};
-use serval_webapp::Stamp;
+use serval_webapp::{Stamp, sync_folder};
 
+use self::history::History;
 use crate::toml_file::read;
 
 const SCHEME: &str = "pbkdf2-sha256";
@@ -25,6 +28,8 @@ const LOCK_OUT: Duration = Duration::from_secs(300);
 
 /// A login that has to wait longer for its turn fails.
 const HASHING_PATIENCE: Duration = Duration::from_secs(10);
+
+const WATCH_PERIOD: Duration = Duration::from_millis(500);
 
 #[derive(Default, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -55,19 +60,32 @@ pub fn add(path: &Path, name: &str, password: &str, roles: &[String]) -> io::Res
     if name.is_empty() || name.contains(':') {
         return Err(io::Error::other("a user's name must not be empty or hold a colon"));
     }
-    let mut file: File = read(path)?;
     let password = (!password.is_empty()).then(|| Hash::of(password)).transpose()?;
+    // A link stays one, and all who reach the file through links take the same lock.
+    let path = path.canonicalize().or_else(|_| std::path::absolute(path))?;
+    let folder = path.with_file_name("");
+    std::fs::create_dir_all(&folder)?;
+    // The file is replaced, so it is the folder that is locked, from the read to the write.
+    let turn = std::fs::File::open(&folder)?;
+    turn.lock().map_err(|error| io::Error::other(format!("cannot lock {}: {error}", folder.display())))?;
+    let mut file: File = read(&path)?;
     file.users.insert(name.to_owned(), User { password, roles: roles.to_vec() });
-    let folder = std::path::absolute(path)?.with_file_name("");
+    replace(&path, &toml::to_string(&file).map_err(io::Error::other)?)
+}
+
+/// In one step that outlasts a power cut.
+fn replace(path: &Path, text: &str) -> io::Result<()> {
+    let folder = path.with_file_name("");
     std::fs::create_dir_all(&folder)?;
     // A temporary file is readable by its owner alone.
     let mut draft = tempfile::NamedTempFile::new_in(&folder)?;
     // Written by root, the file must still be readable by the server's user. Nobody else can give a file away.
     let owner = path.metadata().or_else(|_| folder.metadata())?;
     _ = std::os::unix::fs::fchown(&draft, Some(owner.uid()), Some(owner.gid()));
-    draft.write_all(toml::to_string(&file).map_err(io::Error::other)?.as_bytes())?;
+    draft.write_all(text.as_bytes())?;
     draft.as_file().sync_all()?;
-    Ok(draft.persist(path).map(drop)?)
+    draft.persist(path)?;
+    sync_folder(&folder)
 }
 
 pub(crate) fn random<const BYTES: usize>() -> io::Result<[u8; BYTES]> {
@@ -82,18 +100,20 @@ pub(crate) struct Account {
     roles: Vec<String>,
     /// Changes with the password, and is no help in guessing it. A login keeps it, and ends when it differs.
     credential: String,
+    /// Logins from before this time have ended, as the user has been out of the file since. In ms since 1970, or 0.
+    ended: u64,
 }
 
 impl User {
-    fn account(&self) -> Account {
+    fn credential(&self) -> String {
         let hash = self.password.clone().map(String::from).unwrap_or_default();
-        let digest = digest::digest(&digest::SHA256, hash.as_bytes());
-        Account { roles: self.roles.clone(), credential: hex::encode(&digest.as_ref()[..16]) }
+        hex::encode(&digest::digest(&digest::SHA256, hash.as_bytes()).as_ref()[..16])
     }
 }
 
 pub(crate) struct Users {
     path: PathBuf,
+    history_path: PathBuf,
     state: Mutex<State>,
     /// Held while a password is hashed, so that guesses take one core at most and are counted in turn.
     hashing: Mutex<()>,
@@ -102,11 +122,28 @@ pub(crate) struct Users {
 #[derive(Default)]
 struct State {
     stamp: Option<Stamp>,
-    /// Counts the readings of the file.
+    /// Counts the readings of the file, and the times that logins were ended.
     version: i64,
     file: Arc<File>,
+    has_fault: bool,
+    history: History,
     /// By name and password hash. Only of users in the file, so that strangers cannot fill it.
     attempts: HashMap<(String, Vec<u8>), Attempts>,
+}
+
+impl State {
+    fn account(&self, name: &str, user: &User) -> Account {
+        let credential = user.credential();
+        Account { roles: user.roles.clone(), ended: self.history.ended(name, &credential), credential }
+    }
+
+    /// Ends for good the logins of those who have left the file. One with a fault does not say who has.
+    fn end_logins(&mut self) {
+        let listed = self.file.users.iter().map(|(name, user)| (name.clone(), user.credential()));
+        if !self.has_fault && self.history.follow(listed.collect()) {
+            self.version += 1;
+        }
+    }
 }
 
 #[derive(Default)]
@@ -141,9 +178,41 @@ impl Attempts {
 }
 
 impl Users {
-    pub fn open(path: PathBuf) -> io::Result<Users> {
+    pub fn open(base: &Path) -> io::Result<Users> {
+        let (path, history_path) = (base.join("conf/users.toml"), base.join("data/logins.toml"));
         read::<File>(&path)?;
-        Ok(Users { path, state: Mutex::default(), hashing: Mutex::default() })
+        let state = State { history: read(&history_path)?, ..State::default() };
+        Ok(Users { path, history_path, state: Mutex::new(state), hashing: Mutex::default() })
+    }
+
+    /// Follows the file from now on, so that a deletion counts even if no request comes while it lasts.
+    pub fn watch(self) -> io::Result<Arc<Users>> {
+        let users = Arc::new(self);
+        let watched = users.clone();
+        std::thread::Builder::new().name("users".into()).spawn(move || {
+            let (mut last_version, mut settled_version, mut has_failed) = (None, None, false);
+            loop {
+                let version = Some(watched.version());
+                if version == last_version && version != settled_version {
+                    watched.state.lock().end_logins();
+                    settled_version = version;
+                }
+                last_version = version;
+                let outcome = watched.save_history();
+                if let (Err(error), false) = (&outcome, has_failed) {
+                    let path = watched.history_path.display();
+                    tracing::error!("cannot write {path}, so a restart would forget which logins have ended: {error}");
+                }
+                has_failed = outcome.is_err();
+                std::thread::sleep(WATCH_PERIOD);
+            }
+        })?;
+        Ok(users)
+    }
+
+    fn save_history(&self) -> io::Result<()> {
+        let Some(text) = self.state.lock().history.take_unsaved()? else { return Ok(()) };
+        replace(&self.history_path, &text).inspect_err(|_| self.state.lock().history.is_unsaved = true)
     }
 
     /// Differs after any change to the file.
@@ -152,7 +221,8 @@ impl Users {
     }
 
     pub fn account(&self, name: &str) -> Option<Account> {
-        self.current().file.users.get(name).map(User::account)
+        let state = self.current();
+        state.file.users.get(name).map(|user| state.account(name, user))
     }
 
     /// The user's account, if the password is right.
@@ -173,7 +243,7 @@ impl Users {
             if !is_admitted {
                 self.take_time(hash, password);
             }
-            return is_admitted.then(|| user.account());
+            return is_admitted.then(|| self.state.lock().account(name, user));
         }
         let _turn = self.hashing.try_lock_for(HASHING_PATIENCE)?;
         let is_right = hash.matches(password);
@@ -182,7 +252,7 @@ impl Users {
         if is_right {
             attempts.proven = Some(quick);
         }
-        attempts.count(name, is_right).then(|| user.account())
+        attempts.count(name, is_right).then(|| state.account(name, user))
     }
 
     /// Every refusal takes as long as a hash, so that the time tells neither which names exist nor who is locked out.
@@ -198,11 +268,16 @@ impl Users {
         let mut state = self.state.lock();
         if state.stamp != stamp {
             let file = read(&self.path).inspect_err(|error| tracing::error!("nobody can log in: {error}"));
+            state.has_fault = file.is_err();
             let file: File = file.unwrap_or_default();
             let hash_of = |name: &str| file.users.get(name)?.password.as_ref();
             state.attempts.retain(|(name, derived), _| hash_of(name).is_some_and(|hash| hash.derived == *derived));
             (state.stamp, state.file) = (stamp, Arc::new(file));
             state.version += 1;
+            // An editor empties the file for a moment. If that lasts, the watch ends the logins.
+            if !state.file.users.is_empty() {
+                state.end_logins();
+            }
         }
         state
     }
@@ -250,12 +325,51 @@ mod tests {
     const ANN: &str = "[users.ann]\nroles = ['admin']\npassword = \
         'pbkdf2-sha256$1$73616c74$55ac046e56e3089fec1691c22544b605f94185216dde0465e68b9d57c20dacbc'\n";
 
+    /// A base folder, and its users file.
+    fn base_with(users: &str) -> (tempfile::TempDir, PathBuf) {
+        let base = tempfile::tempdir().unwrap();
+        let path = base.path().join("conf/users.toml");
+        replace(&path, users).unwrap();
+        (base, path)
+    }
+
+    #[test]
+    fn additions_that_overlap_are_all_kept() {
+        let (base, path) = base_with(ANN);
+        let link = base.path().join("link.toml");
+        std::os::unix::fs::symlink(&path, &link).unwrap();
+        std::thread::scope(|scope| {
+            for (writer, path) in [&path, &link, &path, &link].into_iter().enumerate() {
+                scope
+                    .spawn(move || (0..8).for_each(|user| add(path, &format!("CN={writer}.{user}"), "", &[]).unwrap()));
+            }
+        });
+        assert_eq!(read::<File>(&path).unwrap().users.len(), 1 + 4 * 8);
+    }
+
+    #[test]
+    fn a_deletion_is_remembered_but_not_a_fault_or_a_moment_of_emptiness() {
+        let (base, path) = base_with(ANN);
+        let ended_after = |users: &Users, meanwhile| {
+            users.version();
+            replace(&path, meanwhile).unwrap();
+            assert_eq!(users.account("ann"), None);
+            replace(&path, ANN).unwrap();
+            users.account("ann").unwrap().ended
+        };
+        let users = Users::open(base.path()).unwrap();
+        assert_eq!([ended_after(&users, "[users.an"), ended_after(&users, "")], [0, 0]);
+        let first = ended_after(&users, "[users.bob]");
+        let second = ended_after(&users, "[users.bob]");
+        assert!(0 < first && first < second);
+        users.save_history().unwrap();
+        assert_eq!(Users::open(base.path()).unwrap().account("ann").unwrap().ended, second);
+    }
+
     #[test]
     fn checks_passwords_follows_the_file_and_locks_out() {
-        let folder = tempfile::tempdir().unwrap();
-        let path = folder.path().join("users.toml");
-        std::fs::write(&path, format!("\u{feff}{}", ANN.replace('\n', "\r\n"))).unwrap();
-        let users = Users::open(path.clone()).unwrap();
+        let (base, path) = base_with(&format!("\u{feff}{}", ANN.replace('\n', "\r\n")));
+        let users = Users::open(base.path()).unwrap();
         assert_eq!(users.log_in("ann", "passwd").unwrap().roles, ["admin"]);
         assert_eq!((users.log_in("ann", "wrong"), users.log_in("bob", "passwd")), (None, None));
 
@@ -275,9 +389,8 @@ mod tests {
 
     #[test]
     fn guesses_that_wait_for_their_turn_are_counted() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, ANN).unwrap();
-        let users = Users::open(file.path().into()).unwrap();
+        let (base, _) = base_with(ANN);
+        let users = Users::open(base.path()).unwrap();
         assert!(users.log_in("ann", "passwd").is_some());
         std::thread::scope(|scope| {
             let _busy = users.hashing.lock();
@@ -292,9 +405,8 @@ mod tests {
 
     #[test]
     fn refuses_a_plain_password() {
-        let file = tempfile::NamedTempFile::new().unwrap();
-        std::fs::write(&file, "[users.ann]\npassword = 'secret'").unwrap();
-        let message = Users::open(file.path().into()).err().unwrap().to_string();
+        let (base, _) = base_with("[users.ann]\npassword = 'secret'");
+        let message = Users::open(base.path()).err().unwrap().to_string();
         assert!(message.contains("line 2") && message.contains("expected a hash"), "{message}");
     }
 }
