@@ -88,7 +88,7 @@ const CLIENTS: [&str; 17] = [
     "fe80::1%1",
     "::ffff:203.0.113.9",
     "\"192.0.2.1\"",
-    "127.1",
+    "_hidden",
 ];
 
 const ORIGINS: [&str; 8] = [

@@ -43,7 +43,7 @@ public final class Parts {
             }
             if (request.isSecure()) marks.append("<<secure>>");
             if (request.getRemoteAddr().equals("127.0.0.1")) marks.append("<<local>>");
-            marks.append("<<host " + request.getServerName() + ">>");
+            if (!request.getServerName().equals(request.getHeader("Host"))) marks.append("<<forwarded host>>");
             response.getWriter().print(marks);
         }
     }
