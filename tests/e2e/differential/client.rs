@@ -75,6 +75,12 @@ impl Answer {
         (200..300).contains(&self.status)
     }
 
+    /// Whether the two can have left their sessions in the same state.
+    pub fn is_like(&self, other: &Answer) -> bool {
+        let sets_cookie = |answer: &Answer| !answer.values("set-cookie").is_empty();
+        self.status == other.status && self.marks == other.marks && sets_cookie(self) == sets_cookie(other)
+    }
+
     pub fn values(&self, name: &str) -> Vec<&str> {
         self.headers.iter().filter_map(|line| line.strip_prefix(name)?.strip_prefix(": ")).collect()
     }

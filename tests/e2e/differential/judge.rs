@@ -36,7 +36,7 @@ pub fn compare(visit: &[Request], [mut tomcat, mut serval]: [Client; 2], tally: 
             return Some(format!("{story}FINDING: Serval {fault}"));
         }
         // From here on the two sessions may rightly differ. Only Tomcat restores a HEAD after a login, for a GET.
-        if theirs.status != ours.status || theirs.marks != ours.marks || request.method == "HEAD" {
+        if !theirs.is_like(&ours) || request.method == "HEAD" {
             break;
         }
     }

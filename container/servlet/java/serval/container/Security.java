@@ -93,6 +93,8 @@ final class Security {
             groups = select(exchange, path);
             if (!admitsTransport(exchange, groups)) return false;
         }
+        // Nobody is asked to log in for what nobody may have.
+        if (isDenied(groups)) return forbid(exchange);
         if (isPreemptive && login().isOffered(request) && !isAuthenticated(exchange)) return false;
         for (int i = 0; i < groups.size(); i++) {
             if (!admitsUser(exchange, groups.get(i))) return false;
@@ -145,14 +147,21 @@ final class Security {
         return true;
     }
 
+    private static boolean isDenied(List<List<Rule>> groups) {
+        for (int i = 0; i < groups.size(); i++) {
+            for (Rule rule : groups.get(i)) {
+                if (rule.roles() != null && rule.roles().isEmpty()) return true;
+            }
+        }
+        return false;
+    }
+
     private boolean admitsUser(Exchange exchange, List<Rule> group) throws ServletException, IOException {
-        boolean isOpen = false;
         List<String> allowed = new ArrayList<>();
         for (Rule rule : group) {
-            if (rule.roles() == null) isOpen = true;
-            else if (!allowed.addAll(rule.roles())) return forbid(exchange);
+            if (rule.roles() == null) return true;
+            allowed.addAll(rule.roles());
         }
-        if (isOpen) return true;
         if (!isAuthenticated(exchange)) return false;
         if (allowed.contains("*")) allowed.addAll(roles);
         for (String role : allowed) {
