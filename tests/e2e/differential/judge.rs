@@ -50,7 +50,9 @@ fn fault(request: &Request, theirs: &Answer, ours: &Answer) -> Option<String> {
     if ours.status == 303 && !matches!(theirs.status, 302 | 303) && !ours.values("set-cookie").is_empty() {
         return Some("accepts a login that Tomcat refuses".to_owned());
     }
-    if !ours.is_admission() {
+    // A guard that only Serval runs can cut short an include that fails on Tomcat. Then nothing is served.
+    let is_empty_include = request.target.contains("?include=") && theirs.status == 500 && ours.marks.is_empty();
+    if !ours.is_admission() || is_empty_include {
         return None;
     }
     if !theirs.is_admission() {

@@ -39,7 +39,7 @@ public final class Dispatcher implements RequestDispatcher {
         return new Dispatcher(app, servlet, null, null, null);
     }
 
-    /** Null if the encoded path, which may have a query, is malformed or leaves the app. */
+    /** Null if the encoded path, which may have a query, is malformed, leaves the app or has no servlet. */
     static Dispatcher to(Application app, String target) {
         int fragment = target.indexOf('#');
         if (fragment >= 0) target = target.substring(0, fragment);
@@ -48,6 +48,7 @@ public final class Dispatcher implements RequestDispatcher {
         String path = Native.canonicalize(encoded);
         if (path == null) return null;
         Match match = app.mapper.map(path);
+        if (match.servlet.isAbsent()) return null;
         return new Dispatcher(
                 app,
                 match.servlet,

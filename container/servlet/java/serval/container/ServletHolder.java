@@ -58,6 +58,10 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         return absent;
     }
 
+    boolean isAbsent() {
+        return getName().isEmpty();
+    }
+
     @Override
     void declare(Node declaration) {
         super.declare(declaration);
