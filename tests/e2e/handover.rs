@@ -265,6 +265,23 @@ fn saved_sessions_outlast_a_failed_first_upload_but_not_the_undeploy_of_an_app_t
 }
 
 #[test]
+fn an_app_can_keep_its_sessions_off_the_disk_and_fix_its_cookie() {
+    let mut server = serve("[apps.app]\nredeploy = 'stop-first'", &[]);
+    let context = "<Context sessionCookieName='FIXED' sessionCookiePath='/app/begin'><Manager pathname=''/></Context>";
+    let app = APP.clone().with("META-INF/context.xml", context).with_parameter("cookie", "from-code");
+    server.admin("PUT", "/api/apps/app.war", &app.zip()).ok();
+    let reply = server.get("/app/begin/add:tea/pad:9000000");
+    let (cookie, attributes) = reply.header("Set-Cookie").split_once(';').unwrap();
+    assert!(cookie.starts_with("FIXED=") && attributes.contains("Path=/app/begin"), "{cookie}{attributes}");
+    reload(&server);
+    assert_eq!(ask(&server, cookie, "show"), "{cart=[tea]}");
+    ask(&server, cookie, "socket");
+    let (code, log) = restart(&mut server, &[]);
+    assert!(code == Some(0) && log.contains("destroyed {cart=[tea]"), "{code:?} {log}");
+    assert!(!server.path("data/sessions").exists());
+}
+
+#[test]
 fn the_old_generation_can_end_a_session_that_has_moved() {
     let server = serve("", &[]);
     let cookie = begin(&server, "keep/add:tea");

@@ -2,6 +2,7 @@
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+use std::sync::atomic::Ordering::SeqCst;
 
 use serde_json::json;
 use serval_http::{Limits, Pool};
@@ -108,6 +109,7 @@ impl Engine {
         let places = class_path::app_places(&plan.app)?;
         let description = self.describe(&plan)?;
         let (id, class_path, engine) = (Generation::next_id(), class_path::open(places), self.clone());
+        let keeps_sessions_off_disk = plan.app.context.keeps_sessions_off_disk;
         let Plan { name, number, max_heap, on_exit, .. } = plan;
         let label = format!("{name}#{number}");
         let made = threads::call(&self.0.pool, move |env| {
@@ -117,7 +119,9 @@ impl Engine {
             Ok((returned(app)?, env.loader_id(&loader), env.add_tenant(&loader, &label, max_heap, on_exit)))
         });
         let (app, loader_id, tenant) = made.inspect_err(|_| class_path::release(class_path))?;
-        Ok(Generation::new(self.clone(), (name, number), id, app, tenant, loader_id, class_path))
+        let generation = Generation::new(self.clone(), (name, number), id, app, tenant, loader_id, class_path);
+        generation.sessions.keeps_off_disk.store(keeps_sessions_off_disk, SeqCst);
+        Ok(generation)
     }
 
     fn describe(&self, plan: &Plan) -> Result<Vec<u8>, Error> {

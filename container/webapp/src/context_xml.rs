@@ -88,9 +88,13 @@ fn read_attributes(root: Element, context: &mut Context, descriptor: &mut Descri
 
 fn read_session_attributes(root: Element, context: &mut Context, session: &mut SessionConfig) {
     let cookie = &mut session.cookie;
-    cookie.name = root.resolved_attribute("sessionCookieName").or(cookie.name.take());
-    cookie.path = root.resolved_attribute("sessionCookiePath").or(cookie.path.take());
-    cookie.domain = root.resolved_attribute("sessionCookieDomain").or(cookie.domain.take());
+    let setting = |name| root.resolved_attribute(name).filter(|value| !value.is_empty());
+    context.cookie_name = setting("sessionCookieName");
+    context.cookie_path = setting("sessionCookiePath");
+    context.cookie_domain = setting("sessionCookieDomain");
+    cookie.name = context.cookie_name.clone().or(cookie.name.take());
+    cookie.path = context.cookie_path.clone().or(cookie.path.take());
+    cookie.domain = context.cookie_domain.clone().or(cookie.domain.take());
     if root.flag_attribute("usePartitioned") == Some(true) {
         cookie.attributes.insert("Partitioned".to_owned(), String::new());
     }
@@ -136,6 +140,7 @@ fn read_manager(manager: Element, context: &mut Context) {
         }
         limit => limit.and_then(|limit| limit.try_into().ok()),
     };
+    context.keeps_sessions_off_disk = manager.attribute("pathname").is_some_and(|path| path.is_empty());
     refuse_flag(manager, "persistAuthentication", false);
     report_others(manager, "className pathname maxActiveSessions persistAuthentication");
     for child in manager.children() {

@@ -143,7 +143,8 @@ fn rules_of_all_apps() {
         }
     }
     for (text, rule) in [
-        ("<Context reloadable='true'><WatchedResource>a</WatchedResource><Manager pathname=''/></Context>", ""),
+        ("<Context reloadable='true'><WatchedResource>a</WatchedResource><Manager pathname='a'/></Context>", ""),
+        ("<Context><Manager pathname=''/></Context>", "pathname"),
         ("<Context denyUncoveredHttpMethods='true'/>", "denyUncoveredHttpMethods"),
         ("<Context><CookieProcessor sameSiteCookies='strict'/></Context>", "sameSiteCookies"),
         ("<Context><JarScanner><JarScanFilter tldSkip='*'/></JarScanner></Context>", ""),

@@ -26,6 +26,8 @@ pub(crate) struct Member {
     app: Arc<AppSessions>,
     /// Sessions are given up on threads of their own, since those for requests may all be stuck.
     pool: Pool,
+    /// Holds for the app once this is its current generation.
+    pub keeps_off_disk: AtomicBool,
     has_joined: AtomicBool,
     held: AtomicI64,
     /// Grows whenever saving gets on.
@@ -77,8 +79,8 @@ pub(crate) enum Ending {
 
 impl Member {
     pub fn new(app: Arc<AppSessions>, pool: Pool) -> Member {
-        let (has_joined, held, progress, records, last_record) = Default::default();
-        Member { app, pool, has_joined, held, progress, records, last_record }
+        let (keeps_off_disk, has_joined, held, progress, records, last_record) = Default::default();
+        Member { app, pool, keeps_off_disk, has_joined, held, progress, records, last_record }
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -173,6 +175,7 @@ impl Generation {
         let mut state = self.sessions.state();
         if self.sessions.has_joined.load(SeqCst) && !state.serving.iter().any(|other| Arc::ptr_eq(other, self)) {
             state.serving.push(self.clone());
+            state.saved.keeps_off_disk = self.sessions.keeps_off_disk.load(SeqCst);
         }
     }
 

@@ -37,7 +37,7 @@ pub(crate) struct AppSessions {
     file: Option<PathBuf>,
     /// Held and saved ones together.
     count: AtomicI64,
-    /// The app has been undeployed, so its sessions end.
+    /// The sessions end with the app's generations, as after an undeploy.
     is_ending: AtomicBool,
     state: Mutex<State>,
 }
@@ -90,8 +90,11 @@ impl Sessions {
         self.has_lost.store(true, SeqCst);
     }
 
-    /// The server begins to stop: losses count from now on.
+    /// The server begins to stop: losses count from now on, and sessions that may not be written are to end.
     pub fn begin_stop(&self) {
+        for app in self.all().iter().filter(|app| app.state.lock().saved.keeps_off_disk) {
+            app.is_ending.store(true, SeqCst);
+        }
         self.has_lost.store(false, SeqCst);
     }
 
@@ -136,6 +139,9 @@ impl AppSessions {
 
     /// After a failure, which comes with the file's path, the sessions are still here.
     fn write_file(&self, state: &mut State, shortage: Shortage) -> Result<(), (String, Unsaved)> {
+        if state.saved.keeps_off_disk && !self.is_ending.load(SeqCst) {
+            return Ok(());
+        }
         if let Some(path) = self.file.as_ref().filter(|_| !state.saved.is_empty() && !self.is_ending.load(SeqCst)) {
             file::write(path, &state.saved, shortage).map_err(|unsaved| (path.display().to_string(), unsaved))?;
             // An undeploy does not wait for the write.

@@ -16,6 +16,8 @@ const MEMORY_BYTES: usize = 8 << 20;
 pub struct SavedSessions {
     /// Where the spool is made.
     folder: PathBuf,
+    /// The app allows neither a spool nor a file.
+    pub keeps_off_disk: bool,
     by_id: HashMap<Arc<str>, (Head, Place)>,
     by_deadline: BTreeSet<(i64, Arc<str>)>,
     /// Those that no client came back to, oldest first.
@@ -48,7 +50,16 @@ impl Place {
 impl SavedSessions {
     pub fn new(folder: PathBuf) -> SavedSessions {
         let (by_id, by_deadline, unclaimed) = Default::default();
-        SavedSessions { folder, by_id, by_deadline, unclaimed, bytes_in_memory: 0, bytes_on_disk: 0, spool: None }
+        SavedSessions {
+            folder,
+            keeps_off_disk: false,
+            by_id,
+            by_deadline,
+            unclaimed,
+            bytes_in_memory: 0,
+            bytes_on_disk: 0,
+            spool: None,
+        }
     }
 
     pub fn len(&self) -> usize {
@@ -84,7 +95,7 @@ impl SavedSessions {
         let mut bytes = Vec::new();
         record::write_values(&record.values, &mut bytes)?;
         drop(record.values);
-        let place = if self.bytes_in_memory + bytes.len() <= MEMORY_BYTES {
+        let place = if self.keeps_off_disk || self.bytes_in_memory + bytes.len() <= MEMORY_BYTES {
             Place::Memory(bytes)
         } else {
             self.compact();
@@ -118,7 +129,8 @@ impl SavedSessions {
     }
 
     pub fn clear(&mut self) {
-        *self = SavedSessions::new(std::mem::take(&mut self.folder));
+        let empty = SavedSessions::new(std::mem::take(&mut self.folder));
+        *self = SavedSessions { keeps_off_disk: self.keeps_off_disk, ..empty };
     }
 
     fn remove(&mut self, id: &str) -> Option<(Head, Place)> {

@@ -19,6 +19,12 @@ pub struct Context {
     pub scripts_may_read_cookie: bool,
     /// `sessionCookiePathUsesTrailingSlash`.
     pub cookie_path_ends_in_slash: bool,
+    /// `sessionCookieName`, `sessionCookiePath` and `sessionCookieDomain`, which win over the app's code too.
+    pub cookie_name: Option<String>,
+    pub cookie_path: Option<String>,
+    pub cookie_domain: Option<String>,
+    /// `<Manager pathname="">`: sessions are never written to a disk, and so end when the server stops.
+    pub keeps_sessions_off_disk: bool,
     /// `preemptiveAuthentication`: credentials are checked even where no constraint asks for them.
     pub preemptive_authentication: bool,
     /// `failCtxIfServletStartFails`.

@@ -1,6 +1,6 @@
 //! A `<Context>`, and the valves and realms that it shares with hosts and engines.
 
-use super::{allow_attributes, attribute, has_class, is_harmless, refuse, refuse_rule};
+use super::{allow_attributes, attribute, has_class, is_harmless, refuse, refuse_attribute, refuse_rule};
 use crate::descriptor::relative_name;
 use crate::overrides::Overrides;
 use crate::xml::Element;
@@ -41,6 +41,10 @@ pub(super) fn check_with(context: Element, overrides: &Overrides) {
             }
             "Manager" => {
                 allow_attributes(element, "className=org.apache.catalina.session.StandardManager pathname");
+                // It keeps sessions off the disk.
+                if attribute(element, "pathname").is_some_and(|path| path.is_empty()) {
+                    refuse_attribute(element, "pathname");
+                }
                 element.children().for_each(refuse);
             }
             "CookieProcessor" => allow_attributes(

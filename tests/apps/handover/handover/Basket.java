@@ -1,5 +1,7 @@
 package handover;
 
+import jakarta.servlet.ServletContextEvent;
+import jakarta.servlet.ServletContextListener;
 import jakarta.servlet.annotation.WebListener;
 import jakarta.servlet.annotation.WebServlet;
 import jakarta.servlet.http.HttpServlet;
@@ -194,7 +196,15 @@ public class Basket extends HttpServlet {
     }
 
     @WebListener
-    public static class Events implements HttpSessionListener, HttpSessionIdListener {
+    public static class Events implements ServletContextListener, HttpSessionListener, HttpSessionIdListener {
+        @Override
+        public void contextInitialized(ServletContextEvent event) {
+            String cookie = event.getServletContext().getInitParameter("cookie");
+            if (cookie == null) return;
+            event.getServletContext().getSessionCookieConfig().setName(cookie);
+            event.getServletContext().getSessionCookieConfig().setPath("/" + cookie);
+        }
+
         @Override
         public void sessionDestroyed(HttpSessionEvent event) {
             System.out.println("destroyed " + describe(event.getSession()));

@@ -65,15 +65,16 @@ public final class SessionSettings implements SessionCookieConfig {
     }
 
     String cookieName() {
-        return name != null ? name : "JSESSIONID";
+        return tomcat.text("cookie_name", name != null ? name : "JSESSIONID");
     }
 
     String pathParameterName() {
-        return name != null ? name : "jsessionid";
+        return tomcat.text("cookie_name", name != null ? name : "jsessionid");
     }
 
     String cookiePath() {
-        if (getPath() != null && !getPath().isEmpty()) return getPath();
+        String path = tomcat.text("cookie_path", getPath());
+        if (path != null && !path.isEmpty()) return path;
         return context.getContextPath().isEmpty() ? "/" : context.getContextPath();
     }
 
@@ -84,6 +85,7 @@ public final class SessionSettings implements SessionCookieConfig {
         }
         String path = cookiePath();
         cookie.setPath(tomcat.flag("cookie_path_ends_in_slash") && !path.endsWith("/") ? path + "/" : path);
+        if (tomcat.text("cookie_domain") != null) cookie.setDomain(tomcat.text("cookie_domain"));
         if (secure) cookie.setSecure(true);
         // As on Tomcat, neither the descriptor nor code can take it away without context.xml.
         if (!tomcat.flag("scripts_may_read_cookie")) cookie.setHttpOnly(true);
