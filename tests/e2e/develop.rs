@@ -61,7 +61,7 @@ fn a_new_project_follows_every_save() {
     assert!(!server.log().contains("new generation"));
     server.write("webapps/shop/src/main/webapp/WEB-INF/spring/beans.xml", "<beans/>");
     next_page("Gr\u{fc}essech shop").ok();
-    assert!(server.log().contains("new generation, since a descriptor"));
+    assert!(server.log().contains("new generation, since WEB-INF/spring/beans.xml has changed"));
 
     assert_eq!(server.admin("DELETE", "/api/apps/shop", b"").status, 422, "sources are never deleted");
     server.admin("PUT", "/api/apps/shop.war", &probe(1).zip()).ok();

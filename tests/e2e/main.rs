@@ -27,6 +27,7 @@ mod logs;
 mod model;
 mod naming;
 mod openapi;
+mod overlaps;
 mod protection;
 mod redeploy;
 mod redis;

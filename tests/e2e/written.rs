@@ -9,7 +9,7 @@ use crate::apps::{Files, compile, files, maven, probe, probe_classes};
 use crate::harness::{poll, run};
 use crate::server::Server;
 
-static WRITER: LazyLock<Files> = LazyLock::new(|| compile("writer/writer/Writer.java"));
+pub static WRITER: LazyLock<Files> = LazyLock::new(|| compile("writer/writer/Writer.java"));
 
 fn war(version: u8) -> Files {
     probe(version).and(WRITER.clone().below("WEB-INF/classes")).with("WEB-INF/users.xml", "none").with("old.txt", "old")
@@ -95,6 +95,70 @@ fn a_jar_and_a_folder_keep_theirs_until_they_are_undeployed() {
     assert_eq!(fs::read_dir(server.path("data/apps")).unwrap().count(), 1);
     server.admin("PUT", "/api/apps/a%23b.jar", &WRITER.zip()).ok();
     assert_eq!(server.get("/a/b/root/note.txt").ok(), "absent");
+}
+
+#[test]
+fn a_folder_keeps_what_it_writes_to_its_class_path_until_it_has_another_version_of_the_file() {
+    let mut server = Server::new();
+    let resources = Files::default().with("changed.txt", "old").with("deleted.txt", "old");
+    war(1).and(resources.below("WEB-INF/classes")).write(&server, "webapps/app");
+    server.start(&[]);
+    server.get("/app/resource/deleted.txt?delete").ok();
+    let reload = |server: &mut Server| drop(server.api("POST", "/api/apps/app/reload"));
+    let kill = |server: &mut Server| {
+        server.kill();
+        server.start(&[]);
+    };
+    let stop = |server: &mut Server| {
+        server.terminate();
+        assert_eq!(server.exit_code(), Some(0));
+        restart_without_work(server);
+    };
+    for (text, event) in [("reloaded", reload as fn(&mut Server)), ("killed", kill), ("stopped", stop)] {
+        let names = ["changed.txt", "new/added.txt"];
+        names.iter().for_each(|name| drop(server.get(&format!("/app/resource/{name}?write={text}")).ok()));
+        event(&mut server);
+        names.iter().for_each(|name| assert_eq!(server.get(&format!("/app/resource/{name}")).ok(), text));
+        assert_eq!(server.get("/app/resource/deleted.txt").ok(), "", "{text}");
+    }
+    server.write("webapps/app/WEB-INF/classes/changed.txt", "the owner's");
+    reload(&mut server);
+    assert_eq!(server.get("/app/resource/changed.txt").ok(), "the owner's");
+    assert_eq!(server.get("/app/resource/new/added.txt").ok(), "stopped");
+    assert_eq!(kept_files(&server, "are kept in "), named([("classes/changed.txt", "stopped")]));
+}
+
+#[test]
+fn a_damaged_copy_is_named_and_gives_way_to_the_archive() {
+    let mut server = serving("app.war", &war(1));
+    let damage = |server: &Server| server.get("/app/root/WEB-INF/web.xml?write=%3Cweb-app").ok();
+    server.get("/app/root/note.txt?write=anna").ok();
+    damage(&server);
+    let refusal = server.admin("POST", "/api/apps/app/reload", b"");
+    assert!(["data/apps/app/", "serval deploy"].iter().all(|words| refusal.text.contains(words)), "{}", refusal.text);
+    server.admin("PUT", "/api/apps/app.war", &war(1).zip()).ok();
+    assert_eq!(kept_files(&server, "are kept in "), named([("app/WEB-INF/web.xml", "<web-app")]));
+
+    damage(&server);
+    server.get("/app/root/WEB-INF/lib/plugin.jar?write=damaged").ok();
+    restart_without_work(&mut server);
+    assert_eq!(server.get("/app/probe/version").ok(), "version-1");
+    assert_eq!(server.get("/app/note.txt").ok(), "anna");
+}
+
+#[test]
+fn a_missing_copy_is_unpacked_again() {
+    let mut server = serving("app.war", &war(1));
+    let homes = fs::read_dir(server.path("data/apps/app")).unwrap().map(|home| home.unwrap().path().join("app"));
+    let root = homes.into_iter().find(|root| root.exists()).unwrap();
+    server.get("/app/root/old.txt?write=anna").ok();
+    for (folder, expected) in [(root.join("WEB-INF"), "anna"), (root, "old")] {
+        server.kill();
+        fs::remove_dir_all(&folder).unwrap();
+        server.start(&[]);
+        assert_eq!(server.get("/app/root/old.txt").ok(), expected);
+    }
+    assert!(poll(|| server.log().contains("and are unpacked again").then_some(())).is_some());
 }
 
 #[test]

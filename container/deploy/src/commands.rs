@@ -6,7 +6,6 @@ use std::{fmt, io};
 use parking_lot::MutexGuard;
 
 use crate::Deployer;
-use crate::snapshot::Snapshot;
 use crate::source::{self, Source};
 use crate::state::{AppStatus, Shared, State};
 
@@ -48,7 +47,7 @@ impl Deployer {
 
     pub(crate) fn deploy(&self, mut state: MutexGuard<State>, sources: Vec<Source>) -> Result<AppStatus, CommandError> {
         let name = sources[0].name.clone();
-        let snapshot = Snapshot::of(&sources[0]);
+        let snapshot = self.0.snapshot(&sources[0]);
         let app = state.apps.entry(name.clone()).or_default();
         let (waiter, outcome) = mpsc::channel();
         app.waiters.push(waiter);

@@ -49,6 +49,10 @@ pub trait Generation: Send + Sync {
     fn start(&self) -> Result<Vec<String>, Failure>;
     /// What it has been refused so far, because something else in the process holds it. Must not block.
     fn collisions(&self) -> Vec<Collision>;
+    /// The path of a native library of its own that may lock files or bind addresses. Must not block.
+    fn locking_library(&self) -> Option<String>;
+    /// Has the observer told of each file that the app is about to change. Called before the start.
+    fn observe_writes(&self, observer: WriteObserver);
     /// Sends the context path's requests here from now on. Must not block.
     fn route(&self);
     /// Waits for the requests in flight. False if the time ran out.
@@ -63,6 +67,8 @@ pub trait Generation: Send + Sync {
     fn is_unloaded(&self) -> bool;
     fn usage(&self) -> Usage;
 }
+
+pub type WriteObserver = Arc<dyn Fn(&Path) + Send + Sync>;
 
 /// A generation was refused a port, a file lock or the like.
 pub struct Collision {

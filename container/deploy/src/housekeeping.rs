@@ -42,7 +42,10 @@ impl Shared {
         let data = &self.settings.data_folder;
         for folder in self.reader.leftovers() {
             match serval_webapp::move_aside(folder, &data.join("kept")) {
-                Ok(kept) => tracing::info!("the files of an app of an earlier release are kept in {}", kept.display()),
+                Ok(kept) => tracing::info!(
+                    "the files of an app of a killed server or an earlier release are kept in {}",
+                    kept.display()
+                ),
                 Err(error) => tracing::warn!("{} may hold files that an app wrote: {error}", folder.display()),
             }
         }

@@ -34,6 +34,7 @@ mod swap;
 mod unload;
 mod uploads;
 mod watches;
+mod writes;
 
 use std::io;
 use std::path::Path;
@@ -42,7 +43,7 @@ use std::sync::Arc;
 use serval_webapp::Reader;
 
 pub use commands::CommandError;
-pub use host::{Collision, Failure, Generation, Hold, Host, Usage};
+pub use host::{Collision, Failure, Generation, Hold, Host, Usage, WriteObserver};
 pub use removal::Removal;
 pub use settings::{AppSettings, Settings};
 pub use state::{AppState, AppStatus, Leak, LoaderOwner};

@@ -26,7 +26,13 @@ impl Shared {
                 tracing::warn!("ending the requests that are still in flight after {grace:?}");
             }
             old.generation.stop();
+            if let Err(error) = old.version.files.save_class_path() {
+                tracing::error!("what the app has written to its class path cannot be kept: {error}");
+            }
             let mut state = shared.state.lock();
+            if state.note_late_hazard(&old).is_some() {
+                shared.wake.request_scan();
+            }
             state.retiring.retain(|other| !Arc::ptr_eq(other, &old));
             state.remains.push(Remains::new(old.generation.clone()));
             drop(state);

@@ -18,11 +18,12 @@ use crate::housekeeping::TidyOnDrop;
 use crate::jars::Jars;
 use crate::project::Workspace;
 use crate::settings::Settings;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{Descriptors, OwnFiles, Snapshot};
 use crate::source::{Source, context_path};
 use crate::supervisor::Wake;
 use crate::unload::Remains;
 use crate::uploads::Queued;
+use crate::writes::Writes;
 
 pub(crate) struct Shared {
     pub webapps: PathBuf,
@@ -38,6 +39,7 @@ pub(crate) struct Shared {
     pub homes: Mutex<HashMap<String, Arc<Homes>>>,
     /// Held while `data` is tidied.
     pub tidying: Mutex<()>,
+    pub own_files: Arc<OwnFiles>,
     pub wake: Wake,
 }
 
@@ -85,6 +87,8 @@ pub(crate) struct App {
     pub failed_servlets: Vec<String>,
     /// Whether a generation has collided with an older one after its start, which is too late to change the order.
     pub collides_late: bool,
+    /// Those of all its generations.
+    pub writes: Arc<Writes>,
     /// False while the last good archive on disk may be that of an app which has been undeployed.
     pub may_use_last_good: bool,
     /// Whether any attempt has come to an end.
@@ -106,6 +110,8 @@ pub(crate) struct Version {
     pub app: Arc<WebApp>,
     /// In development: the classes and resources that were read, or last swapped in.
     pub contents: Mutex<Contents>,
+    /// In development: those that frameworks read.
+    pub descriptors: Descriptors,
     /// A project's dependencies.
     pub jars: Jars,
     /// It stays readable when another file takes its name.
@@ -126,6 +132,9 @@ pub(crate) struct Deployment {
     pub starts_alone: bool,
     /// The early servlets that failed, once it has started.
     pub failed_servlets: OnceLock<Vec<String>>,
+    pub writes: Arc<Writes>,
+    /// What another generation has done beside it, for which it has to start anew.
+    pub disturbance: OnceLock<String>,
 }
 
 #[derive(Debug, Clone)]
@@ -175,8 +184,20 @@ pub struct Leak {
 
 impl Shared {
     pub fn new(webapps: &Path, reader: Reader, settings: Settings, host: Arc<dyn Host>, wake: Wake) -> Self {
-        let (state, stopped, unloading, homes, tidying) = Default::default();
-        Shared { webapps: webapps.to_owned(), reader, settings, host, state, stopped, unloading, homes, tidying, wake }
+        let (state, stopped, unloading, homes, tidying, own_files) = Default::default();
+        Shared {
+            webapps: webapps.to_owned(),
+            reader,
+            settings,
+            host,
+            state,
+            stopped,
+            unloading,
+            homes,
+            tidying,
+            own_files,
+            wake,
+        }
     }
 
     pub fn spawn(self: &Arc<Self>, thread_name: &str, work: impl FnOnce(&Arc<Shared>) + Send + 'static) {

@@ -11,7 +11,7 @@ use std::time::{Duration, Instant};
 
 use serval_webapp::Format;
 
-use crate::snapshot::{self, Snapshot};
+use crate::snapshot::Snapshot;
 use crate::source::{self, Source};
 use crate::state::{App, Shared, State};
 use crate::watches::Watches;
@@ -111,10 +111,10 @@ fn scan(
             Known::of(app)
         });
         let best = sources.first();
-        if known.is_some_and(|known| !known.differs_from(best, shared.settings.dev)) {
+        if known.is_some_and(|known| !known.differs_from(best, shared)) {
             continue;
         }
-        let snapshot = best.map(Snapshot::of);
+        let snapshot = best.map(|source| shared.snapshot(source));
         let serving = shared.state.lock().apps.get(&name).and_then(|app| Some(app.serving.as_ref()?.version.snapshot));
         let may_be_swap = serving.zip(snapshot).is_some_and(|(old, new)| old.outline == new.outline);
         let is_quick = best.is_some_and(|source| {
@@ -174,12 +174,12 @@ impl Known {
     }
 
     /// After a failure single classes count even outside development: they may be what was missing.
-    fn differs_from(self, source: Option<&Source>, dev: bool) -> bool {
+    fn differs_from(self, source: Option<&Source>, shared: &Shared) -> bool {
         // An app's first upload is not in `webapps` until it serves.
         let Some(source) = source else { return self.tried.is_some() || !self.has_uploads };
         match self.tried {
-            Some(tried) if dev || self.has_failed => Snapshot::of(source) != tried,
-            Some(tried) => snapshot::outline(source) != tried.outline,
+            Some(tried) if shared.settings.dev || self.has_failed => shared.snapshot(source) != tried,
+            Some(tried) => shared.outline(source) != tried.outline,
             None => true,
         }
     }

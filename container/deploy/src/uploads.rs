@@ -13,7 +13,6 @@ use tempfile::TempDir;
 use crate::Deployer;
 use crate::attempt::Aim;
 use crate::commands::CommandError;
-use crate::snapshot::{self, Snapshot};
 use crate::source::Source;
 use crate::state::{App, AppStatus, Shared, State};
 
@@ -60,7 +59,7 @@ impl Deployer {
         let app = state.apps.entry(name.to_owned()).or_default();
         app.uploads.push_back(Queued { source: upload.source.clone(), staged: upload.staged.path().into(), reply });
         if app.uploads.len() == 1 {
-            app.suspend_sources(rivals);
+            app.suspend_sources(&self.0, rivals);
             self.0.try_next_upload(&mut state, name);
         }
         drop(state);
@@ -76,10 +75,10 @@ impl Deployer {
 
 impl App {
     /// Puts off what `webapps` asks for as of now, until the uploads have failed.
-    fn suspend_sources(&mut self, sources: Vec<Source>) {
-        let is_tried = self.tried.map(|tried| tried.outline) == sources.first().map(snapshot::outline);
+    fn suspend_sources(&mut self, shared: &Shared, sources: Vec<Source>) {
+        let is_tried = self.tried.map(|tried| tried.outline) == sources.first().map(|best| shared.outline(best));
         self.owes_attempt = self.attempt.is_some() || !is_tried;
-        self.tried = sources.first().map(Snapshot::of);
+        self.tried = sources.first().map(|best| shared.snapshot(best));
         self.sources = sources;
     }
 }
@@ -108,7 +107,7 @@ impl Shared {
     pub(crate) fn admit_upload(&self, app: &mut App) -> Result<(), CommandError> {
         let Queued { source, staged, .. } = &app.uploads[0];
         let rivals = self.sources_of(&source.name)?;
-        if app.tried.map(|tried| tried.outline) != rivals.first().map(snapshot::outline) {
+        if app.tried.map(|tried| tried.outline) != rivals.first().map(|best| self.outline(best)) {
             return Err(overtaken());
         }
         check_rank(source, &rivals)?;
@@ -118,7 +117,7 @@ impl Shared {
         }
         let others = rivals.into_iter().filter(|rival| rival.path != source.path);
         app.sources = [source.clone()].into_iter().chain(others).collect();
-        app.tried = Some(Snapshot::of(source));
+        app.tried = Some(self.snapshot(source));
         Ok(())
     }
 

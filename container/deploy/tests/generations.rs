@@ -121,6 +121,12 @@ impl Generation for FakeGeneration {
         self.collided_with.lock().map(collision).into_iter().collect()
     }
 
+    fn locking_library(&self) -> Option<String> {
+        None
+    }
+
+    fn observe_writes(&self, _: WriteObserver) {}
+
     fn route(&self) {
         self.record.routes.lock().insert(self.path.clone(), self.version.clone());
         self.record.events.lock().push(format!("route {}", self.version));

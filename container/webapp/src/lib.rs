@@ -30,7 +30,9 @@ use std::path::{Path, PathBuf};
 
 use fs_err as fs;
 
-pub use files::{ArchiveLimits, Files, Format, Homes, Parts, Stamp, is_project, jars_in};
+pub use files::{
+    Altered, ArchiveLimits, DESCRIPTORS, Files, Format, Homes, Parts, Stamp, is_project, is_uploaded_part, jars_in,
+};
 pub use files::{move_aside, rename_durably, replace_durably, sync_folder};
 pub use index::Duplicate;
 pub use linkage::missing_classes;
@@ -91,6 +93,7 @@ impl Reader {
         for entry in fs::read_dir(&apps_folder)? {
             match entry?.path() {
                 folder if folder.join("temp").is_dir() => leftovers.push(folder),
+                folder if files::save_resources(&folder).is_err() => leftovers.push(folder),
                 folder if folder.is_dir() => fs::remove_dir_all(folder)?,
                 _ => {}
             }
@@ -100,7 +103,8 @@ impl Reader {
         Ok(Reader { store, apps_folder, leftovers, common, container_classes })
     }
 
-    /// The folders in which the first release ran apps, which may have written there. They are the caller's to move.
+    /// Private folders that may have what apps wrote: the first release's, and a killed server's that could not be saved.
+    /// They are the caller's to move.
     pub fn leftovers(&self) -> &[PathBuf] {
         &self.leftovers
     }
@@ -129,6 +133,7 @@ impl Reader {
         let label = request.path.file_name().unwrap_or_default().to_string_lossy();
         match files::unpack(&self.store, &self.apps_folder, request, homes) {
             Ok(mut unpacked) => {
+                unpacked.warning(&label).into_iter().for_each(|warning| problems.add(warning));
                 let index = index::Index::new(&unpacked.libraries, &self.common);
                 let mut app = assemble::assemble(self, request, &unpacked, &index, &problems);
                 if app.namespace == Namespace::Javax && !problems.any_fatal() {

@@ -26,6 +26,13 @@ pub(crate) struct Place {
     pub line: Option<usize>,
 }
 
+impl Problem {
+    /// Whether it is fatal, and lies in this file or, for a jar, in one of its entries.
+    pub(crate) fn is_fatal_in(&self, file: &str) -> bool {
+        self.severity == Severity::Fatal && self.place.file.starts_with(file)
+    }
+}
+
 impl Place {
     pub fn file(name: impl fmt::Display) -> Place {
         Place { file: name.to_string(), line: None }

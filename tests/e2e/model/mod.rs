@@ -43,7 +43,9 @@ fn run(uses_redis: bool) {
     let end = Instant::now() + Duration::from_secs(setting("MODEL_SECONDS", 0));
     for seed in setting("MODEL_SEED", 1).. {
         println!("MODEL_SEED={seed}");
-        round(&mut Rng::with_seed(seed * 2 + u64::from(uses_redis)), uses_redis, end);
+        // Half of the rounds write no files, so that their reloads overlap. A short run has one round of each kind.
+        let writes_files = seed.is_multiple_of(2) != uses_redis;
+        round(&mut Rng::with_seed(seed * 2 + u64::from(uses_redis)), uses_redis, writes_files, end);
         if Instant::now() >= end {
             break;
         }
@@ -51,7 +53,7 @@ fn run(uses_redis: bool) {
 }
 
 /// The life of one base folder.
-fn round(random: &mut Rng, uses_redis: bool, end: Instant) {
+fn round(random: &mut Rng, uses_redis: bool, writes_files: bool, end: Instant) {
     let redis = uses_redis.then(Redis::new);
     let relay = redis.as_ref().map(Relay::to);
     let mut server = Server::new();
@@ -61,7 +63,7 @@ fn round(random: &mut Rng, uses_redis: bool, end: Instant) {
     server.variables.push(("STORE_PASSWORD", PASSWORD));
     server.write("webapps/shop.war", archive("0"));
     server.write("webapps/neighbour.war", archive("0"));
-    let world = &World::new(server.path(""), relay);
+    let world = &World::new(server.path(""), relay, writes_files);
     events::start(&mut server, world);
 
     thread::scope(|scope| {

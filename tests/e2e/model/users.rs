@@ -92,7 +92,8 @@ pub fn shop(world: &World, mut random: Rng) {
         match random.u8(..100) {
             0..40 => visit.add(world, 0),
             40..65 => _ = current.take_if(|visit| !visit.check(world)),
-            65..85 => write_file(world, &mut random),
+            65..85 if world.writes_files => write_file(world, &mut random),
+            65..85 => visit.add(world, 0),
             85..88 => visit.add_at_once(world, &mut random),
             88..92 => match visit.ask(world, "rename") {
                 Some(answer) => ended_cookies.push(std::mem::replace(&mut visit.cookie, cookie_of(&answer))),

@@ -21,6 +21,8 @@ pub struct World {
     /// While sessions in memory may end.
     pub forgetting: Spells,
     pub archives: Archives,
+    /// An app that writes files is reloaded by stopping it first.
+    pub writes_files: bool,
     pub files: Mutex<Vec<WrittenFile>>,
     /// Items that were found in a session, where they had to be.
     pub items_checked: AtomicU64,
@@ -97,7 +99,7 @@ impl Drop for EndOnDrop<'_> {
 }
 
 impl World {
-    pub fn new(base: PathBuf, relay: Option<Relay>) -> World {
+    pub fn new(base: PathBuf, relay: Option<Relay>, writes_files: bool) -> World {
         let (addresses, server_down, shop_down, forgetting, files, is_over) = Default::default();
         let [items_checked, names, answered, excused] = Default::default();
         let (archives, began) = (Archives::new(), Instant::now());
@@ -109,6 +111,7 @@ impl World {
             shop_down,
             forgetting,
             archives,
+            writes_files,
             files,
             items_checked,
             names,
@@ -182,6 +185,6 @@ impl World {
         let [answered, excused, items] = [&self.answered, &self.excused, &self.items_checked].map(|it| it.load(SeqCst));
         let files = self.files.lock().unwrap().len();
         println!("{answered} answers, {excused} allowed failures, {items} items found in sessions, {files} files kept");
-        assert!(items >= 100 && files >= 10, "the run has checked too little");
+        assert!(items >= 100 && (files >= 10 || !self.writes_files), "the run has checked too little");
     }
 }

@@ -41,6 +41,16 @@ impl Tenant {
         serval_jdk::collisions_of(&self.0)
     }
 
+    /// The path of a native library of its own that may lock files or bind addresses, which no collision would show.
+    pub fn locking_library(&self) -> Option<String> {
+        serval_jdk::locking_library_of(&self.0)
+    }
+
+    /// Has the observer told of each file that the tenant's Java code is about to change.
+    pub fn observe_writes(&self, observer: serval_jdk::WriteObserver) {
+        serval_jdk::observe_writes_of(&self.0, observer);
+    }
+
     pub fn figures(&self) -> TenantFigures {
         let (threads, cpu_nanos) = self.0.thread_figures();
         TenantFigures {

@@ -24,7 +24,7 @@ mod threads;
 
 pub use assertions::Assertions;
 pub use boot::{BootError, BootOptions, boot, shut_down};
-pub use collisions::{Collision, collisions_of};
+pub use collisions::{Collision, WriteObserver, collisions_of, locking_library_of, observe_writes_of};
 pub use libraries::set_host_natives;
 pub use management::{ThreadFigures, thread_dump, thread_figures};
 pub use retire::{Leak, evict, remember_standard_streams, sweep};

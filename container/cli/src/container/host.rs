@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
-use serval_deploy::{Collision, Failure, Generation, Hold, Host, Usage};
+use serval_deploy::{Collision, Failure, Generation, Hold, Host, Usage, WriteObserver};
 use serval_http::{App, Reply, Request, Router};
 use serval_servlet::{Engine, Figures};
 use serval_vm::{Leak, TenantFigures, Vm};
@@ -128,6 +128,14 @@ impl Generation for ServletGeneration {
             lasted,
         };
         self.generation.tenant().collisions().into_iter().map(describe).collect()
+    }
+
+    fn locking_library(&self) -> Option<String> {
+        self.generation.tenant().locking_library()
+    }
+
+    fn observe_writes(&self, observer: WriteObserver) {
+        self.generation.tenant().observe_writes(observer);
     }
 
     fn route(&self) {

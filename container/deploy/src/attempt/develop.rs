@@ -9,7 +9,7 @@ use crate::contents;
 use crate::host::Failure;
 use crate::jars::Jars;
 use crate::project::Prepared;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{self, Snapshot};
 use crate::source::Source;
 use crate::state::{App, Deployment, Version};
 use crate::swap::Changes;
@@ -43,12 +43,16 @@ impl Job<'_> {
         };
         if let Some(serving) = &serving {
             let changes = Changes::find(serving, &prepared.contents);
-            if Snapshot::of(source) != snapshot {
+            if self.shared.snapshot(source) != snapshot {
                 return self.await_change().map(|()| None);
             }
             let reason = match changes {
                 _ if lasting.is_none() => {
-                    "a descriptor, a jar, a build file or the folder itself has changed".to_owned()
+                    let now = snapshot::framework_descriptors(source, &self.shared.own_files);
+                    match now.symmetric_difference(&serving.version.descriptors).next() {
+                        Some((name, _)) => format!("WEB-INF/{name} has changed"),
+                        None => "a descriptor, a jar, a build file or the folder itself has changed".to_owned(),
+                    }
                 }
                 _ if serving.version.jars != prepared.jars => "a dependency has changed".to_owned(),
                 Err(error) => format!("a file cannot be read: {error}"),

@@ -1,6 +1,8 @@
 //! One try at bringing an app's newest source into service.
 
 mod develop;
+mod overlap;
+mod repair;
 mod start;
 
 use std::cell::Cell;
@@ -11,7 +13,7 @@ use std::sync::Arc;
 use std::time::Instant;
 
 use parking_lot::{MappedMutexGuard, Mutex, MutexGuard};
-use serval_webapp::{Format, Request, Severity};
+use serval_webapp::{Format, Problem, Request, Severity};
 
 use crate::commands::CommandError;
 use crate::host::Failure;
@@ -20,7 +22,7 @@ use crate::jars::Jars;
 use crate::last_good::LastGood;
 use crate::project::Prepared;
 use crate::settings::AppSettings;
-use crate::snapshot::Snapshot;
+use crate::snapshot::{self, Snapshot};
 use crate::source::{Source, context_path};
 use crate::state::{Attempt, Deployment, Shared, State, Version};
 
@@ -41,7 +43,7 @@ impl Shared {
     /// Starts an attempt at what is in `webapps`, which supersedes all else. `sources` has the best first and is not empty.
     pub(crate) fn begin(self: &Arc<Self>, state: &mut State, name: &str, sources: Vec<Source>) {
         state.refuse_uploads(name);
-        let snapshot = Snapshot::of(&sources[0]);
+        let snapshot = self.snapshot(&sources[0]);
         let app = state.apps.entry(name.to_owned()).or_default();
         if sources[0].is_developed {
             self.host.hold(&context_path(name));
@@ -129,7 +131,7 @@ impl Job<'_> {
         };
         let Some(read) = read else { return Ok(()) };
         // The copy may mix two versions. The supervisor sees the change too, and begins anew.
-        if Snapshot::of(best) != snapshot {
+        if self.shared.snapshot(best) != snapshot {
             return self.await_change();
         }
         let failure = match self.try_version(&read)? {
@@ -146,7 +148,7 @@ impl Job<'_> {
 
     /// An upload that fails leaves the app as it was, so the failure is the uploader's and not the app's.
     fn install(&self, source: &Source, staged: &Path) -> Result<(), Superseded> {
-        let read = self.read(source, staged, Snapshot::of(source), None);
+        let read = self.read(source, staged, self.shared.snapshot(source), None);
         let refusal = match self.try_version(&read)? {
             Ok(started) => {
                 let mut state = self.state()?;
@@ -230,7 +232,7 @@ impl Job<'_> {
         let last_good = self.last_good()?.map(|good| (good.source, good.path));
         let older = sources.iter().filter(|source| source.is_other_version_than(&sources[0]));
         for (source, path) in last_good.into_iter().chain(older.map(|source| (source.clone(), source.path.clone()))) {
-            if let Ok(version) = self.read(&source, &path, Snapshot::of(&source), None)
+            if let Ok(version) = self.read(&source, &path, self.shared.snapshot(&source), None)
                 && (source.format == Format::Folder || tried.insert(key_of(&version)))
                 && let Some(started) = self.start_instead(&version)?
             {
@@ -295,21 +297,25 @@ impl Job<'_> {
             overrides: &self.settings.overrides,
             find_duplicates: false,
         };
-        let outcome = self.shared.reader.read_into(&request, &self.shared.homes_of(self.name));
-        let Some((app, files)) = outcome.app else {
-            let fatal = outcome.problems.iter().filter(|problem| problem.severity == Severity::Fatal);
-            let mut lines: Vec<String> = fatal.map(ToString::to_string).collect();
-            if lines.len() > PROBLEMS_SHOWN {
-                let more = lines.drain(PROBLEMS_SHOWN..).count();
-                lines.push(format!("and {more} more, which `serval check` lists"));
-            }
-            return Err(Failure::plain(lines.join("; ")));
-        };
+        let descriptors = snapshot::framework_descriptors(source, &self.shared.own_files);
+        let outcome = self.read_or_repair(&request)?;
+        let Some((app, files)) = outcome.app else { return Err(failure_of(&outcome.problems)) };
         let warnings: Vec<String> = outcome.problems.iter().map(ToString::to_string).collect();
         warnings.iter().for_each(|warning| tracing::warn!("{warning}"));
         let (contents, jars) = prepared.map(|it| (Mutex::new(it.contents), it.jars)).unwrap_or_default();
         let (source, app) = (source.clone(), Arc::new(app));
-        Ok(Arc::new(Version { source, snapshot, app, contents, jars, archive, warnings, files, _tidy: tidy }))
+        Ok(Arc::new(Version {
+            source,
+            snapshot,
+            app,
+            contents,
+            descriptors,
+            jars,
+            archive,
+            warnings,
+            files,
+            _tidy: tidy,
+        }))
     }
 
     /// With an `error`, `new` stands in for the source that failed.
@@ -343,4 +349,14 @@ impl Job<'_> {
             self.shared.retire(state, old, self.shared.settings.grace);
         }
     }
+}
+
+fn failure_of(problems: &[Problem]) -> Failure {
+    let fatal = problems.iter().filter(|problem| problem.severity == Severity::Fatal);
+    let mut lines: Vec<String> = fatal.map(ToString::to_string).collect();
+    if lines.len() > PROBLEMS_SHOWN {
+        let more = lines.drain(PROBLEMS_SHOWN..).count();
+        lines.push(format!("and {more} more, which `serval check` lists"));
+    }
+    Failure::plain(lines.join("; "))
 }

@@ -1,4 +1,4 @@
-//! Starts a version beside the old generation or, if the VM sees the two collide, after it.
+//! Starts a version beside the old generation or, if the two collide or would harm each other, after it.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{self, RecvTimeoutError};
@@ -12,10 +12,11 @@ use super::{Aim, Job, Superseded};
 use crate::host::{Collision, Failure};
 use crate::source::context_path;
 use crate::state::{Deployment, LoaderOwner, Shared, State, Version};
+use crate::writes::{self, Writes};
 
 /// What a stopped generation has not released goes only with its memory, a moment after a collection. For each try that
 /// follows a collision: whether to cut all that holds such a generation, and how long that moment is.
-const TRIES: [(bool, Duration); 3] =
+pub(super) const TRIES: [(bool, Duration); 3] =
     [(false, Duration::from_millis(20)), (true, Duration::from_millis(250)), (true, Duration::from_secs(2))];
 
 /// A start that has been asking for the same thing for this long is waiting for it. Any other is left to end by itself,
@@ -30,17 +31,34 @@ pub(super) type MayFail<'a> = Option<&'a [String]>;
 
 impl Job<'_> {
     pub(super) fn replace(&self, version: &Arc<Version>, may_fail: MayFail) -> Result<Started, Superseded> {
-        if !self.settings.stop_first && !self.has_collided.get() {
-            match self.launch(version, may_fail)? {
-                (_, Some(collision)) => {
-                    tracing::warn!("an older generation holds {}, so it stops first", collision.resource);
-                    self.discard_starting()?;
-                    self.has_collided.set(true);
-                }
-                (started, None) => return Ok(started),
-            }
+        let may_overlap = !self.settings.stop_first && !self.has_collided.get();
+        if may_overlap && let Some(started) = self.start_beside(version, may_fail)? {
+            return Ok(started);
         }
         self.start_alone(version, may_fail)
+    }
+
+    /// `None` if the old generation has to stop first.
+    fn start_beside(&self, version: &Arc<Version>, may_fail: MayFail) -> Result<Option<Started>, Superseded> {
+        let shared = self.shared_folders(version)?;
+        let last = self.state()?.numbers.get(self.name).copied().unwrap_or(0);
+        if let Some(hazard) = self.hazard(version, &shared, last)? {
+            tracing::info!("{hazard}, so the old generation stops first");
+            return Ok(None);
+        }
+        let (started, collision) = self.launch(version, may_fail)?;
+        if let Some(collision) = collision {
+            tracing::warn!("an older generation holds {}, so it stops first", collision.resource);
+            self.discard_starting()?;
+            self.has_collided.set(true);
+        } else if let Some(hazard) = self.hazard(version, &shared, last)? {
+            tracing::info!("{hazard}, so this start is given up, and the old generation stops first");
+            self.discard_starting()?;
+            self.await_discarded(last);
+        } else {
+            return Ok(Some(started));
+        }
+        Ok(None)
     }
 
     /// Starts the version once no other generation of the app is left.
@@ -48,6 +66,7 @@ impl Job<'_> {
         let mut tries = TRIES.iter();
         loop {
             self.make_room()?;
+            self.unload_locking_libraries()?;
             if self.has_collided.get()
                 && let Some(&(force, pause)) = tries.next()
             {
@@ -112,6 +131,17 @@ impl Job<'_> {
     }
 
     fn create(&self, version: &Arc<Version>, may_fail: MayFail) -> Result<Started, Superseded> {
+        match version.files.restore_class_path() {
+            Ok(None) => {}
+            Ok(Some(kept)) => tracing::warn!(
+                "the folder has new versions of files that the app had written to its class path; the app's are kept in {}",
+                kept.display()
+            ),
+            Err(error) => {
+                return Ok(Err(Failure::plain(format!("cannot restore what it wrote to its class path: {error}"))));
+            }
+        }
+        let (writes, of_app) = (Arc::<Writes>::default(), self.state()?.apps[self.name].writes.clone());
         let number = *self.state()?.numbers.entry(self.name.to_owned()).and_modify(|last| *last += 1).or_insert(1);
         let delegate = self.settings.delegate.or(version.app.context.delegate).unwrap_or(false);
         let has_exited = Arc::new(AtomicBool::new(false));
@@ -135,6 +165,7 @@ impl Job<'_> {
             Ok(generation) => generation,
             Err(failure) => return Ok(Err(failure)),
         };
+        generation.observe_writes(writes::observer(version, [writes.clone(), of_app], self.shared.own_files.clone()));
         let deployment = Arc::new(Deployment {
             number,
             generation,
@@ -142,6 +173,8 @@ impl Job<'_> {
             has_exited,
             starts_alone: self.has_collided.get(),
             failed_servlets: OnceLock::new(),
+            writes,
+            disturbance: OnceLock::new(),
         });
         let mut state = self.shared.state.lock();
         let owner = LoaderOwner { app: self.name.to_owned(), generation: number, delegate, retired: false };
@@ -217,7 +250,8 @@ impl Shared {
         }
     }
 
-    /// Starts anew each generation that has collided since it began to serve, as one does that opens its files on first use.
+    /// Starts anew each generation that another has disturbed or that has collided since it began to serve, as one does
+    /// that opens its files on first use.
     pub(crate) fn restart_collided(self: &Arc<Self>) {
         let mut state = self.state.lock();
         if state.frozen {
@@ -225,8 +259,12 @@ impl Shared {
         }
         let idle = state.apps.iter_mut().filter(|(_, app)| app.attempt.is_none());
         let collided = idle.filter_map(|(name, app)| {
-            let serving = app.serving.as_ref().filter(|serving| !serving.starts_alone)?;
-            let resource = serving.collisions().next()?.resource;
+            let serving = app.serving.as_ref()?;
+            if let Some(disturbance) = serving.disturbance.get() {
+                tracing::warn!(app = name, "{disturbance}, so the app restarts");
+                return Some((name.clone(), serving.version.clone()));
+            }
+            let resource = serving.collisions().next().filter(|_| !serving.starts_alone)?.resource;
             tracing::warn!(
                 app = name,
                 "an older generation held {resource}, so the app restarts, and stops first from now on"

@@ -13,6 +13,15 @@ pub fn replace_durably(path: &Path, contents: &[u8]) -> io::Result<()> {
     rename_durably(&file, path)
 }
 
+/// Copies a file in one step, and makes the folders that it needs.
+pub(super) fn copy_durably(file: &Path, target: &Path) -> io::Result<()> {
+    let folder = target.parent().unwrap_or(target);
+    fs::create_dir_all(folder)?;
+    let draft = tempfile::NamedTempFile::new_in(folder)?;
+    fs::copy(file, &draft)?;
+    rename_durably(&File::open(draft.path())?, target)
+}
+
 /// Moves a file that has just been written.
 pub fn rename_durably(file: &File, target: &Path) -> io::Result<()> {
     file.sync_all()?;

@@ -20,9 +20,10 @@ use std::sync::{Arc, Weak};
 use fs_err as fs;
 use parking_lot::{Mutex, MutexGuard};
 
+use super::durable::copy_durably;
 use super::{plain_name, sync_folder, tree};
 
-/// The key of an app that is a folder. Its home has only `temp`.
+/// The key of an app that is a folder. Its home has only `temp`, and what it has written to its class path.
 pub(crate) const FOLDER_KEY: &str = "folder";
 
 pub struct Homes {
@@ -36,12 +37,17 @@ pub struct Homes {
 pub(crate) struct Home {
     pub folder: PathBuf,
     pub key: String,
+    /// Where the app's files are set aside.
+    pub kept: PathBuf,
+    /// Held while a folder app's writes to its class path are saved or restored.
+    pub saving: Mutex<()>,
     _shared_lock: Option<File>,
 }
 
 /// The sole right to change an app's homes.
 pub(crate) struct Turn<'a> {
     folder: &'a Path,
+    kept: &'a Path,
     in_use: MutexGuard<'a, HashMap<String, Weak<Home>>>,
     /// On `folder`, once that is needed.
     lock: Option<File>,
@@ -67,8 +73,12 @@ impl Homes {
         &self.folder
     }
 
+    pub(super) fn kept(&self) -> &Path {
+        &self.kept
+    }
+
     pub(crate) fn take_turn(&self) -> Turn<'_> {
-        Turn { folder: &self.folder, in_use: self.in_use.lock(), lock: None }
+        Turn { folder: &self.folder, kept: &self.kept, in_use: self.in_use.lock(), lock: None }
     }
 
     /// The keys of the homes that no generation uses.
@@ -123,7 +133,8 @@ impl Turn<'_> {
         let folder = self.folder.join(&key);
         create_private_folder(&folder)?;
         let lock = File::open(&folder).ok().filter(|folder| folder.lock_shared().is_ok());
-        let home = Arc::new(Home { folder, key: key.clone(), _shared_lock: lock });
+        let (kept, saving) = (self.kept.to_owned(), Mutex::default());
+        let home = Arc::new(Home { folder, key: key.clone(), kept, saving, _shared_lock: lock });
         self.in_use.retain(|_, other| other.strong_count() > 0);
         self.in_use.insert(key, Arc::downgrade(&home));
         Ok(home)
@@ -142,12 +153,31 @@ impl Turn<'_> {
 
 /// Moves a folder into `kept`, under a new name that begins with the time in UTC.
 pub fn move_aside(folder: &Path, kept: &Path) -> io::Result<PathBuf> {
-    create_private_folder(kept)?;
-    let time = humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string().replace(':', "");
-    let target = kept.join(format!("{time}-{}", folder.file_name().unwrap_or_default().display()));
+    let target = place_in(kept, folder)?;
     fs::rename(folder, &target)?;
     sync_folder(kept)?;
     Ok(target)
+}
+
+/// As [`move_aside`], for copies of some of a folder's files. `None` if none of them exists.
+pub(super) fn copy_aside(
+    folder: &Path,
+    names: impl Iterator<Item = PathBuf>,
+    kept: &Path,
+) -> io::Result<Option<PathBuf>> {
+    let present: Vec<PathBuf> = names.filter(|name| folder.join(name).is_file()).collect();
+    if present.is_empty() {
+        return Ok(None);
+    }
+    let target = place_in(kept, folder)?;
+    present.iter().try_for_each(|name| copy_durably(&folder.join(name), &target.join(name)))?;
+    Ok(Some(target))
+}
+
+fn place_in(kept: &Path, folder: &Path) -> io::Result<PathBuf> {
+    create_private_folder(kept)?;
+    let time = humantime::format_rfc3339_micros(std::time::SystemTime::now()).to_string().replace(':', "");
+    Ok(kept.join(format!("{time}-{}", folder.file_name().unwrap_or_default().display())))
 }
 
 /// Apps keep passwords and users' uploads there.

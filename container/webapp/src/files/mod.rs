@@ -4,13 +4,15 @@
 //! |---|---|---|---|
 //! | WAR | everything | `WEB-INF/lib/*.jar` | the home |
 //! | Jar | its `META-INF/resources` | the jar and its `lib/*.jar` | the home |
-//! | Folder | | `WEB-INF/classes` and `WEB-INF/lib/*.jar` | the folder itself, so that edits show at once |
+//! | Folder | what the app writes to its class path | `WEB-INF/classes` and `WEB-INF/lib/*.jar` | the folder itself, so that edits show at once |
 
 mod archive;
 mod durable;
 mod homes;
 mod library;
 mod packed;
+mod repair;
+mod resources;
 mod stamp;
 mod store;
 mod translation;
@@ -33,18 +35,23 @@ use homes::Home;
 pub(crate) use homes::{FOLDER_KEY, Turn};
 pub use homes::{Homes, move_aside};
 pub(crate) use library::{FRAGMENT, Library, is_jsp};
+pub use repair::Altered;
+use resources::Resources;
+pub(crate) use resources::save as save_resources;
 pub use stamp::Stamp;
 pub(crate) use store::Store;
 use store::{Item, Origin};
 use tree::Tree;
 
 use crate::Request;
-use crate::problem::{Place, Problem};
+use crate::problem::{Place, Problem, Severity};
 
 pub(crate) const WEB_XML: &str = "WEB-INF/web.xml";
 pub(crate) const TOMCAT_WEB_XML: &str = "WEB-INF/tomcat-web.xml";
 pub(crate) const CLASSES: &str = "WEB-INF/classes";
 pub(crate) const LIB: &str = "WEB-INF/lib";
+/// Those that the container reads from an app's root.
+pub const DESCRIPTORS: [&str; 3] = [WEB_XML, TOMCAT_WEB_XML, crate::context_xml::FILE];
 const SCRATCH: &str = "scratch";
 
 /// The most that a class file or a descriptor may have.
@@ -90,13 +97,63 @@ pub struct Parts {
 pub struct Files {
     folder: TempDir,
     home: Arc<Home>,
+    root: PathBuf,
+    /// A file below an archive's root that the app had written when it was read.
+    written: Option<PathBuf>,
+    /// A folder has them.
+    resources: Option<Resources>,
     _jars: Vec<Item>,
+}
+
+/// Whether it is named like the files in which the container holds the parts of a multipart request.
+pub fn is_uploaded_part(file: &Path) -> bool {
+    let name = file.file_name().unwrap_or_default().to_string_lossy();
+    name.starts_with("upload-") && name.ends_with(".tmp")
 }
 
 impl Files {
     /// The folder that holds what outlasts the generation.
     pub fn home(&self) -> &Path {
         &self.home.folder
+    }
+
+    /// What `getRealPath("/")` names.
+    pub fn root(&self) -> &Path {
+        &self.root
+    }
+
+    /// The root and the home, each of which other generations may have too.
+    pub fn lasting_folders(&self) -> [&Path; 2] {
+        [self.root(), self.home()]
+    }
+
+    /// A file that the app has left in one of these lasting folders. In a folder app's root, its files cannot be told
+    /// from its owner's.
+    pub fn written_file_in(&self, folders: &[&Path]) -> Option<PathBuf> {
+        if !folders.contains(&self.home()) {
+            return None;
+        }
+        let entries = self.temp_folder().read_dir().into_iter().flatten().flatten();
+        let in_temp = entries.map(|entry| entry.path()).find(|path| !is_uploaded_part(path));
+        in_temp.or_else(|| self.written.clone()).or_else(|| resources::any_saved(self.home()))
+    }
+
+    /// The private copy of a folder's `WEB-INF/classes`.
+    pub fn copy_of_classes(&self) -> Option<&Path> {
+        self.resources.as_ref().map(|resources| &*resources.copy)
+    }
+
+    /// Before a generation starts: gives a folder's class path what earlier generations have written to it. Where the
+    /// folder has changed the same file since, the app's is set aside in the folder that this gives.
+    pub fn restore_class_path(&self) -> io::Result<Option<PathBuf>> {
+        let _turn = self.home.saving.lock();
+        self.resources.as_ref().map_or(Ok(None), |resources| resources.restore(&self.home, self.folder.path()))
+    }
+
+    /// After a generation has stopped: keeps what it has written to a folder's class path.
+    pub fn save_class_path(&self) -> io::Result<()> {
+        let _turn = self.home.saving.lock();
+        resources::save(self.folder.path())
     }
 
     /// For the app's own use. It outlasts the generation.
@@ -151,11 +208,21 @@ impl Unpacked {
         Ok(originals)
     }
 
+    /// Tells of files that had to be unpacked again.
+    pub fn warning(&self, label: &str) -> Option<Problem> {
+        let folder = self.tree.as_ref()?.missing.as_ref()?;
+        let message = format!("its files were missing from {}, and are unpacked again", folder.display());
+        Some(Place::file(label).problem(Severity::Warning, message))
+    }
+
     pub fn into_files(self, label: &str) -> Result<Files, Problem> {
         let failed = |error: io::Error| Place::file(label).fatal(error);
+        let written = self.tree.as_ref().and_then(Tree::any_written);
+        let resources = self.tree.is_none().then(|| Resources::of(self.libraries[0].path.clone()));
+        let resources = resources.transpose().map_err(failed)?;
         self.tree.map_or(Ok(()), Tree::complete).map_err(failed)?;
         let jars = self.libraries.into_iter().filter_map(|library| library.item).collect();
-        let files = Files { folder: self.folder, home: self.home, _jars: jars };
+        let files = Files { folder: self.folder, home: self.home, root: self.root, written, resources, _jars: jars };
         fs::create_dir_all(files.temp_folder()).map_err(failed)?;
         Ok(files)
     }

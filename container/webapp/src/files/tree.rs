@@ -26,8 +26,10 @@ pub(crate) struct Tree {
     home: PathBuf,
     pub root: PathBuf,
     manifest: Manifest,
-    /// What the app has added, changed or deleted. Unless the tree is being unpacked, only its class path is looked at.
+    /// What the app has added, changed or deleted. Unless the tree is being unpacked, only its class path is searched for additions.
     pub written: BTreeSet<String>,
+    /// A folder that had lost all the archive's files, and gets them again.
+    pub missing: Option<PathBuf>,
     /// Whether every file that is not `written` is to be unpacked, and the tree then [completed](Tree::complete).
     is_unpacking: bool,
     /// Of the files that have just been unpacked, as the archive states them.
@@ -51,20 +53,27 @@ struct Unpacked {
     changed: SystemTime,
 }
 
+enum Condition {
+    Intact,
+    /// Nobody has touched it, and yet it has another size.
+    Damaged,
+    Written,
+}
+
 impl Tree {
     pub fn open(home: &Path) -> io::Result<Tree> {
         let manifest = Manifest::of(home)?;
         let (home, root) = (home.to_owned(), home.join(ROOT));
-        let mut tree =
-            Tree { home, root, manifest, written: BTreeSet::new(), is_unpacking: true, checksums: BTreeMap::new() };
+        let (written, checksums) = Default::default();
+        let mut tree = Tree { home, root, manifest, written, missing: None, is_unpacking: true, checksums };
         if let Some(spared) = tree.manifest.spared.take() {
             tree.written = spared;
-        } else if tree.is_stale() {
-            tree.written = tree.written_below("")?;
+        } else if tree.survey() || tree.manifest.index_format != INDEX_FORMAT {
+            tree.written.extend(tree.added_below("")?);
             tree.manifest.spared = Some(tree.written.clone());
             tree.save_manifest()?;
         } else {
-            tree.written = &tree.written_below(CLASSES)? | &tree.written_below(LIB)?;
+            tree.written.extend([tree.added_below(CLASSES)?, tree.added_below(LIB)?].concat());
             tree.is_unpacking = false;
         }
         fs::create_dir_all(&tree.root)?;
@@ -102,18 +111,47 @@ impl Tree {
         self.checksums.retain(|name, _| !Path::new(name).starts_with(folder));
     }
 
-    fn is_stale(&self) -> bool {
-        let is_damaged = |(name, file): (&String, &Unpacked)| file.is_damaged(&self.root.join(name));
-        self.manifest.index_format != INDEX_FORMAT || self.manifest.files.iter().any(is_damaged)
+    /// Notes which of the archive's files the app has changed or deleted. True if any has to be unpacked again.
+    fn survey(&mut self) -> bool {
+        let has_lost = |folder: &&str| {
+            let mut names = self.manifest.files.keys().filter(|name| Path::new(name).starts_with(folder)).peekable();
+            names.peek().is_some() && names.all(|name| !self.root.join(name).exists())
+        };
+        // No app means to delete itself.
+        let lost = Some(if self.root.exists() { "WEB-INF" } else { "" }).filter(has_lost);
+        self.missing = lost.map(|folder| self.root.join(folder));
+        let mut is_damaged = lost.is_some();
+        for (name, file) in &self.manifest.files {
+            match file.condition(&self.root.join(name)) {
+                Condition::Intact => {}
+                Condition::Damaged => is_damaged = true,
+                Condition::Written if lost.is_some_and(|folder| Path::new(name).starts_with(folder)) => {}
+                Condition::Written => _ = self.written.insert(name.clone()),
+            }
+        }
+        is_damaged
     }
 
-    fn written_below(&self, folder: &str) -> io::Result<BTreeSet<String>> {
+    fn added_below(&self, folder: &str) -> io::Result<Vec<String>> {
         let within = |name: String| Path::new(folder).join(name).to_string_lossy().into_owned();
         let present = files_in(&self.root.join(folder))?.into_iter().map(within);
-        let unpacked = self.manifest.files.keys().filter(|name| Path::new(name).starts_with(folder)).cloned();
-        let mut names: BTreeSet<String> = present.chain(unpacked).collect();
-        names.retain(|name| self.manifest.files.get(name).is_none_or(|file| file.is_written(&self.root.join(name))));
-        Ok(names)
+        Ok(present.filter(|name| !self.manifest.files.contains_key(name)).collect())
+    }
+
+    /// Whether the tree has a file with this name, and the archive has none.
+    pub fn is_added(&self, name: &str) -> bool {
+        !self.is_unpacking && !self.manifest.files.contains_key(name) && self.root.join(name).is_file()
+    }
+
+    /// One file that the app has added, changed or deleted. It looks no further, since there may be millions.
+    pub fn any_written(&self) -> Option<PathBuf> {
+        let is_added = |path: &PathBuf| {
+            let name = path.strip_prefix(&self.root).unwrap_or(path).to_string_lossy();
+            !self.manifest.files.contains_key(&*name)
+        };
+        let files = WalkDir::new(&self.root).into_iter().flatten().filter(|entry| !entry.file_type().is_dir());
+        let changed = self.written.first().map(|name| self.root.join(name));
+        changed.or_else(|| files.map(walkdir::DirEntry::into_path).take_while(|_| !self.is_unpacking).find(is_added))
     }
 
     /// Notes what has been unpacked.
@@ -194,15 +232,14 @@ impl Manifest {
 }
 
 impl Unpacked {
-    /// Nobody has touched it, and yet it has another size.
-    fn is_damaged(&self, path: &Path) -> bool {
-        Stamp::of(path).is_ok_and(|stamp| stamp.changed() == self.changed && stamp.size != self.size)
-    }
-
-    /// A copy of `data/` has other times, so these alone do not tell.
-    fn is_written(&self, path: &Path) -> bool {
-        let is_untouched = Stamp::of(path).is_ok_and(|stamp| stamp.changed() == self.changed);
-        !is_untouched && !self.has_same_contents(path)
+    fn condition(&self, path: &Path) -> Condition {
+        match Stamp::of(path).ok().filter(|stamp| stamp.changed() == self.changed) {
+            Some(untouched) if untouched.size == self.size => Condition::Intact,
+            Some(_) => Condition::Damaged,
+            // A copy of `data/` has other times, so these alone do not tell.
+            None if self.has_same_contents(path) => Condition::Intact,
+            None => Condition::Written,
+        }
     }
 
     fn has_same_contents(&self, path: &Path) -> bool {
@@ -212,7 +249,7 @@ impl Unpacked {
 }
 
 /// As an archive states it for an [`Entry`].
-fn checksum_of(path: &Path) -> io::Result<u32> {
+pub(super) fn checksum_of(path: &Path) -> io::Result<u32> {
     let mut reader = flate2::CrcReader::new(BufReader::with_capacity(64 << 10, File::open(path)?));
     io::copy(&mut reader, &mut io::sink())?;
     Ok(reader.crc().sum())

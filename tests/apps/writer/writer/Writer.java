@@ -11,7 +11,7 @@ import java.nio.file.Files;
 import java.nio.file.Path;
 import java.util.concurrent.locks.LockSupport;
 
-/** Reads the file that the path names below "/root" or "/temp", after doing to it what the parameters ask for. */
+/** Reads the file that the path names below "/root", "/temp" or "/resource", after doing to it what the parameters ask for. */
 @WebServlet({"/root/*", "/temp/*", "/resource/*"})
 public class Writer extends HttpServlet {
     private static final long serialVersionUID = 1;
@@ -19,16 +19,18 @@ public class Writer extends HttpServlet {
     @Override
     protected void doGet(HttpServletRequest request, HttpServletResponse response) throws IOException {
         String name = request.getPathInfo();
-        if (request.getServletPath().equals("/resource")) {
+        if (request.getServletPath().equals("/resource") && request.getQueryString() == null) {
             try (InputStream resource = Writer.class.getResourceAsStream(name)) {
                 if (resource != null) resource.transferTo(response.getOutputStream());
             }
             return;
         }
         ServletContext context = getServletContext();
-        String place = request.getServletPath().equals("/root")
-                ? context.getRealPath(name)
-                : context.getAttribute(ServletContext.TEMPDIR) + name;
+        String place = switch (request.getServletPath()) {
+            case "/root" -> context.getRealPath(name);
+            case "/resource" -> Writer.class.getResource("/").getPath() + name;
+            default -> context.getAttribute(ServletContext.TEMPDIR) + name;
+        };
         if (place == null) {
             response.getWriter().print("nowhere");
             return;

@@ -2,9 +2,14 @@
 //!
 //! What the tenant does with the error does not matter: the refusal is noted where the JDK makes it (`refusals`). Who
 //! holds a port, a file lock or a native library is noted when it is taken (`claims`).
+//!
+//! Some clashes bring no refusal, so the host has to foresee them: from a tenant's native code (`native_locks`), and from
+//! the files that it changes (`writes`).
 
 mod claims;
+mod native_locks;
 mod refusals;
+mod writes;
 
 use std::sync::{Arc, Weak};
 use std::time::{Duration, Instant};
@@ -13,6 +18,9 @@ use parking_lot::Mutex;
 use serval_runtime::native::Native;
 use serval_runtime::tenant::Tenant;
 use serval_runtime::{Method, Thread};
+
+pub use native_locks::locking_library_of;
+pub use writes::{WriteObserver, observe_writes_of};
 
 #[derive(Clone, Debug)]
 pub struct Collision {
@@ -42,7 +50,7 @@ pub fn collisions_of(tenant: &Tenant) -> Vec<Collision> {
     own.map(|entry| entry.collision.clone()).collect()
 }
 
-/// Wraps a native method that is about to be bound, if its calls tell of a claim or a refusal.
+/// Wraps a native method that is about to be bound, if its calls tell of a claim, a refusal or a write.
 pub(crate) fn observe(method: &'static Method, native: Native) -> Native {
     if !method.class.loader.is_bootstrap() {
         return native;
@@ -52,9 +60,9 @@ pub(crate) fn observe(method: &'static Method, native: Native) -> Native {
         (b"sun/nio/ch/Net", b"bind0") => claims::observe_bind(native, claims::port),
         (b"sun/nio/ch/UnixDomainSockets", b"bind0") => claims::observe_bind(native, claims::socket_file),
         (b"sun/nio/ch/FileDispatcherImpl", b"lock0") => claims::observe_lock(native),
-        (b"jdk/internal/loader/NativeLibraries", b"load") => claims::observe_load(native),
+        (b"jdk/internal/loader/NativeLibraries", b"load") => native_locks::observe_load(claims::observe_load(native)),
         (b"jdk/internal/loader/NativeLibraries", b"unload") => claims::observe_unload(native),
-        _ => native,
+        _ => writes::observe(method, native),
     }
 }
 
