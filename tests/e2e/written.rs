@@ -142,6 +142,10 @@ fn a_damaged_copy_is_named_and_gives_way_to_the_archive() {
     damage(&server);
     server.get("/app/root/WEB-INF/lib/plugin.jar?write=damaged").ok();
     restart_without_work(&mut server);
+    // The archive's descriptor may lack a constraint that the damaged one had.
+    server.await_error("app", "serval deploy");
+    assert_eq!(server.get("/app/note.txt").status, 503);
+    server.admin("PUT", "/api/apps/app.war", &war(1).zip()).ok();
     assert_eq!(server.get("/app/probe/version").ok(), "version-1");
     assert_eq!(server.get("/app/note.txt").ok(), "anna");
 }

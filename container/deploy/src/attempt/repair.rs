@@ -4,11 +4,10 @@ use serval_webapp::{Format, Outcome, Request};
 
 use super::{Job, failure_of};
 use crate::host::Failure;
-use crate::state::App;
 
 impl Job<'_> {
-    /// Reads the app into its home. If only changes in that home stand in the way, they are undone and kept aside. But
-    /// unless the archive was uploaded, a generation that serves goes on, since the change may be a slip in an edit.
+    /// Reads the app into its home. If only changes in that home stand in the way, an upload undoes them and keeps
+    /// them aside. Nothing else does: the change may be a slip in an edit that was to protect the app.
     pub(super) fn read_or_repair(&self, request: &Request) -> Result<Outcome, Failure> {
         let (reader, homes) = (&self.shared.reader, self.shared.homes_of(self.name));
         let mut outcome = reader.read_into(request, &homes);
@@ -23,8 +22,8 @@ impl Job<'_> {
         {
             let (cause, names, root) = (failure_of(&outcome.problems).message, &altered.names, altered.root());
             let damage = format!("{cause}; the archive is sound, but {names:?} changed in its copy {}", root.display());
-            let may_repair = |app: &App| app.serving.is_none() || !app.uploads.is_empty();
-            if !self.state().is_ok_and(|state| may_repair(&state.apps[self.name])) {
+            let is_upload = self.state().is_ok_and(|state| !state.apps[self.name].uploads.is_empty());
+            if !is_upload {
                 let cure = "mend the copy, or upload the archive with `serval deploy` to have its files back";
                 return Err(Failure::plain(format!("{damage}; {cure}")));
             }
