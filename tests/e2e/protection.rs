@@ -102,6 +102,18 @@ fn no_version_of_a_descriptor_turns_protections_off() {
 }
 
 #[test]
+fn a_dispatch_to_a_disabled_servlet_fails_before_its_filters() {
+    let page = "<servlet-class>guarded.Parts$Page</servlet-class>";
+    let guard = "<filter><filter-name>f</filter-name><filter-class>guarded.Parts$Guard</filter-class></filter>
+        <filter-mapping><filter-name>f</filter-name><url-pattern>/off</url-pattern><dispatcher>INCLUDE</dispatcher></filter-mapping>";
+    let servlets = servlet("on", "/on", page) + &servlet("off", "/off", &format!("{page}<enabled>false</enabled>"));
+    let app = compile("guarded/guarded/Parts.java")
+        .below("WEB-INF/classes")
+        .with("WEB-INF/web.xml", web_xml(&(servlets + guard)));
+    expect(&serve(&[app]), &[("GET /0/on", 200), ("GET /0/on?include=/off", 404)]);
+}
+
+#[test]
 fn no_method_or_path_slips_between_the_rules() {
     let only_get = constraint("/admin/*", "<http-method>GET</http-method>", ADMINS);
     let who = "<servlet-class>guarded.Annotated$Who</servlet-class>";

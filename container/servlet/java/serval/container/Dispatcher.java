@@ -107,6 +107,8 @@ public final class Dispatcher implements RequestDispatcher {
 
     void dispatch(DispatcherType type, ServletRequest request, ServletResponse response)
             throws ServletException, IOException {
+        // As on Tomcat, before the filters: one that answered in its place would make the dispatch pass for a success.
+        servlet.checkAvailable();
         ServletRequestWrapper outer = null;
         ServletRequest inner = request;
         while (inner instanceof ServletRequestWrapper wrapper && !(inner instanceof DispatchedRequest)) {

@@ -139,7 +139,7 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
     void service(ServletRequest request, ServletResponse response) throws ServletException, IOException {
         calls.incrementAndGet();
         try {
-            if (retired || unavailableUntil != 0) checkAvailable();
+            checkAvailable();
             call(request, response);
         } finally {
             if (calls.decrementAndGet() == 0 && retired && calls.get() == 0) destroy();
@@ -186,8 +186,9 @@ public final class ServletHolder extends Holder<Servlet> implements ServletRegis
         return cause.isPermanent() ? new OutOfService(getName()) : new OutOfService(getName(), seconds);
     }
 
-    private void checkAvailable() throws UnavailableException {
+    void checkAvailable() throws UnavailableException {
         if (retired) throw new OutOfService(getName());
+        if (unavailableUntil == 0) return;
         long left = unavailableUntil - System.currentTimeMillis();
         if (left > 0) throw new OutOfService(getName(), (int) ((left + 999) / 1000));
         unavailableUntil = 0;
