@@ -309,7 +309,8 @@ fn an_upload_that_hangs_is_ended_by_the_next_or_by_an_undeploy() {
         })
     };
     hang(&|| assert!(bench.deployer.remove("a").unwrap().deleted.is_empty()));
-    bench.await_events("stop hangs");
+    // The stop and the end of the route come in either order.
+    until("the start is stopped", || bench.record.events.lock().contains(&"stop hangs".to_owned()));
     hang(&|| assert_eq!(bench.upload("2").unwrap().state, AppState::Running));
     bench.await_route("/a", Some("2"));
 }
